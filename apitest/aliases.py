@@ -1,0 +1,66 @@
+"""How Paddle spells one thing in several ways: function, method and in-place forms, and keyword aliases."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+# Where `Tensor.<name>` looks for its function.
+_METHOD_HOMES = ("", "linalg.", "signal.", "nn.functional.")
+# Namespaces that re-export the top-level functions.
+_MIRRORS = ("tensor.", "functional.")
+
+# Paddle accepts torch's names for many parameters. Each alias stands for the first of these that the API has.
+KEYWORD_ALIASES: dict[str, tuple[str, ...]] = {
+    "input": ("x", "arr"),
+    "self": ("x",),
+    "tensor": ("x", "arr"),
+    "tensors": ("x", "inputs"),
+    "x": ("input",),
+    "other": ("y",),
+    "mat2": ("y",),
+    "exponent": ("y",),
+    "dim": ("axis",),
+    "dims": ("axis", "perm", "axes", "repeat_times"),
+    "keepdims": ("keepdim",),
+    "size": ("shape",),
+    "eps": ("epsilon",),
+    "index": ("indices",),
+    "indices": ("index",),
+    "src": ("values", "value", "updates"),
+    "source": ("value",),
+    "target": ("label",),
+    "start_dim": ("start_axis",),
+    "end_dim": ("stop_axis",),
+    "dim1": ("axis1",),
+    "dim2": ("axis2",),
+    "ord": ("p",),
+    "A": ("x",),
+    "steps": ("num",),
+    "split_size_or_sections": ("num_or_sections",),
+}
+
+
+def short_name(api: str) -> str:
+    return api.removeprefix("paddle.")
+
+
+def related_names(api: str) -> Iterator[str]:
+    """Short names under which to look `api` up, the closest first: itself, its function, their out-of-place forms."""
+    name = short_name(api)
+    for form in (name, name[:-1]) if name.endswith("_") and not name.endswith("__") else (name,):
+        yield form
+        leaf = form.rpartition(".")[2]
+        if form.startswith("Tensor."):
+            yield from (home + leaf for home in _METHOD_HOMES)
+        elif form.startswith(_MIRRORS):
+            yield from (leaf, f"linalg.{leaf}")
+
+
+def resolve_aliases(kwargs: Mapping[str, Any], parameters: Collection[str]) -> dict[str, Any]:
+    """`kwargs` with each alias replaced by the parameter that it stands for."""
+    resolved = {}
+    for key, value in kwargs.items():
+        if key not in parameters:
+            targets = KEYWORD_ALIASES.get(key, ())
+            key = next((target for target in targets if target in parameters and target not in kwargs), key)
+        resolved[key] = value
+    return resolved

@@ -1,0 +1,71 @@
+"""Which names a case may call: Paddle's tensor APIs, and nothing that reaches files, the network or global state."""
+
+import re
+from functools import lru_cache
+
+NAMESPACES = frozenset(
+    f"paddle{suffix}"
+    for suffix in (
+        "",
+        ".Tensor",
+        "._C_ops",
+        ".audio.functional",
+        ".autograd",
+        ".compat",
+        ".compat.nn.functional",
+        ".fft",
+        ".functional",
+        ".geometric",
+        ".incubate",
+        ".incubate.nn.functional",
+        ".linalg",
+        ".nn.functional",
+        ".nn.functional.flash_attention",
+        ".nn.init",
+        ".nn.quant",
+        ".nn.utils",
+        ".signal",
+        ".sparse",
+        ".sparse.nn.functional",
+        ".special",
+        ".tensor",
+        ".tensor.creation",
+        ".tensor.linalg",
+        ".tensor.logic",
+        ".tensor.manipulation",
+        ".tensor.math",
+        ".tensor.random",
+        ".tensor.search",
+        ".tensor.stat",
+        ".vision.ops",
+    )
+)
+
+_BINARY_OPERATORS = "add|sub|mul|div|truediv|floordiv|mod|pow|matmul|and|or|xor|lshift|rshift"
+_TENSOR_OPERATOR = re.compile(
+    rf"__([ri]?({_BINARY_OPERATORS})|eq|ne|lt|le|gt|ge|neg|pos|abs|invert|getitem|setitem|len"
+    r"|bool|nonzero|int|long|float|complex|index)__"
+)
+# Matched by word, not by exact name, so that it also holds for names that a later Paddle adds.
+_NOT_A_TENSOR_API = re.compile(
+    r"(.*_)?(save|load|file|print|printoptions|download|seed|flags|hook|hooks|rng_state|dlpack|guard|patch)(_.*)?"
+    r"|(enable|disable|register|use)_.*|set_(?!value|$).*"
+    r"|autocast|batch|device|flops|summary|new_init|original_init|fetch|feed|run_program"
+    r"|(send|recv)_v2|p_(send|recv).*|barrier|all_(gather|reduce_?|to_all)|c_(?!embedding).*|sync_c.*_stream_?"
+)
+
+
+@lru_cache(maxsize=4096)
+def why_refused(api: str) -> str | None:
+    """Why a case may not call `api`, or None if it may."""
+    namespace, _, name = api.rpartition(".")
+    if namespace not in NAMESPACES:
+        return f"{api} is not in one of Paddle's tensor namespaces"
+    if name.startswith("_"):
+        allowed = api == "paddle._C_ops._run_custom_op" or (
+            namespace == "paddle.Tensor" and _TENSOR_OPERATOR.fullmatch(name)
+        )
+        return None if allowed else f"{api} is private, not a tensor API"
+    if name[0].isupper() or _NOT_A_TENSOR_API.fullmatch(name):
+        return f"{api} is not a tensor API"
+    return None

@@ -1,0 +1,69 @@
+"""The canonical text of a case. Result ids and input values derive from it, so it must never change."""
+
+import math
+from typing import Any
+
+from apitest.cases.model import Case, DtypeSpec, NumpyComplex, NumpyFloat, PlaceSpec, TensorSpec
+
+
+def format_case(case: Case) -> str:
+    positional = "".join([f"{format_value(value)}, " for value in case.args])
+    named = "".join([f"{name}={format_value(value)}, " for name, value in case.kwargs.items()])
+    return f"{case.api}({positional}{named})"
+
+
+def format_value(value: Any) -> str:
+    match value:
+        case TensorSpec():
+            return _format_tensor(value)
+        case None | bool() | int():
+            return str(value)
+        case NumpyFloat():
+            return f"{value:.0f}."
+        case NumpyComplex():
+            return f"{value.real}{value.imag:+}j"
+        case float():
+            return _format_float(value)
+        case str():
+            # The syntax has no escapes, so the other quote is the only way to hold a double quote.
+            return f"'{value}'" if '"' in value and "'" not in value else f'"{value}"'
+        case list():
+            return f"list[{_format_items(value)}]"
+        case tuple():
+            return f"tuple({_format_items(value)})"
+        case slice():
+            return f"slice({format_value(value.start)},{format_value(value.stop)},{format_value(value.step)})"
+        case complex():
+            return f"complex({_format_float(value.real)},{_format_float(value.imag)})"
+        case DtypeSpec(form="numpy"):
+            return f"type(numpy.{value.name})"
+        case DtypeSpec(form="builtin"):
+            return f"type({value.name})"
+        case DtypeSpec():
+            return f"{value.form}({value.name})"
+        case PlaceSpec():
+            return f"Place({value.name})"
+    if value is Ellipsis:
+        return "Ellipsis"
+    raise TypeError(f"a case cannot hold a {type(value).__name__}")
+
+
+def _format_items(items: list[Any] | tuple[Any, ...]) -> str:
+    return "".join([f"{format_value(item)}," for item in items])
+
+
+def _format_float(value: float) -> str:
+    if math.isinf(value):
+        return "math.inf" if value > 0 else "-math.inf"
+    return repr(value)
+
+
+def _format_tensor(tensor: TensorSpec) -> str:
+    text = f'Tensor({list(tensor.shape)},"{tensor.dtype}"'
+    if tensor.place is not None:
+        text += f",place={format_value(tensor.place)}"
+    if tensor.is_contiguous is not None:
+        text += f",is_contiguous={tensor.is_contiguous}"
+    if tensor.strides is not None:
+        text += f",strides={list(tensor.strides)}"
+    return text + ")"

@@ -1,0 +1,101 @@
+"""Finding case files and streaming the cases in them."""
+
+import glob
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from apitest.cases.model import Case
+from apitest.cases.parser import ParseError, parse_line
+from apitest.errors import UsageError
+from apitest.text_files import read_lines
+
+SUITES = Path(__file__).parent / "suites"
+_CASE_FILE_ENDINGS = (".txt", ".txt.gz")
+_MAX_KEPT_CHARACTERS = 50_000
+
+
+@dataclass(frozen=True)
+class CaseFile:
+    path: Path
+    label: str
+    # The SOURCE by which another process finds this file, and perhaps others with it.
+    source: str
+
+
+@dataclass(frozen=True)
+class BadLine:
+    text: str
+    message: str
+
+
+def suite_names() -> list[str]:
+    return sorted(folder.name for folder in SUITES.iterdir() if folder.is_dir())
+
+
+@contextmanager
+def open_sources(sources: Sequence[str]) -> Iterator[list[CaseFile]]:
+    """The files that the sources name. Pipes are saved to a scratch file, so that each can be read twice."""
+    with ExitStack() as cleanup:
+        files: list[CaseFile] = []
+        for source in sources:
+            path = Path(source)
+            if source == "-" or path.is_fifo() or path.is_char_device():
+                copy = cleanup.enter_context(tempfile.NamedTemporaryFile(prefix="apitest-", suffix=".txt"))
+                shutil.copyfileobj(sys.stdin.buffer if source == "-" else cleanup.enter_context(path.open("rb")), copy)
+                copy.flush()
+                found = [CaseFile(Path(copy.name), "standard input" if source == "-" else source, copy.name)]
+            else:
+                found = _find_files(source)
+            if next(read_cases(found), None) is None:
+                raise UsageError(f"{found[0].label if len(found) == 1 else source} is empty: it holds no cases")
+            files += found
+        yield files
+
+
+def source_arguments(files: Iterable[CaseFile]) -> list[str]:
+    return list(dict.fromkeys(file.source for file in files))
+
+
+def _find_files(source: str) -> list[CaseFile]:
+    path = Path(source)
+    if source in suite_names():
+        return [CaseFile(file, f"{source}/{file.name}", source) for file in _files_in(SUITES / source)]
+    if path.exists():
+        matches = [path]
+    else:
+        matches = [Path(match) for match in sorted(glob.glob(source, recursive=True))]
+        if not matches:
+            raise UsageError(f"{source}: no such file, folder or built-in suite ({', '.join(suite_names())})")
+    files = [file for match in matches for file in (_files_in(match) if match.is_dir() else [match])]
+    if not files:
+        raise UsageError(f"{source} holds no case files ({' or '.join('*' + end for end in _CASE_FILE_ENDINGS)})")
+    return [CaseFile(file, str(file), source) for file in files]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.rglob("*") if file.name.lower().endswith(_CASE_FILE_ENDINGS))
+
+
+def read_cases(files: Iterable[CaseFile]) -> Iterator[Case | BadLine]:
+    for file in files:
+        for number, line in enumerate(read_lines(file.path, file.label), 1):
+            yield from read_line(line, f"{file.label}:{number}")
+
+
+def read_line(line: str, origin: str) -> Iterator[Case | BadLine]:
+    # Concatenated files leave a byte-order mark at the start of a line, and DOS editors a Ctrl-Z at the end.
+    line = line.lstrip("\ufeff").rstrip("\r\n\x1a")
+    try:
+        yield from parse_line(line)
+    except ParseError as error:
+        yield BadLine(line.strip()[:_MAX_KEPT_CHARACTERS], f"{origin}:{error.column}: {error.cause}")
+
+
+def count_lines(files: Iterable[CaseFile]) -> int:
+    """About how many cases there are, without parsing them."""
+    return sum(line.lstrip()[:1] not in ("", "#") for file in files for line in read_lines(file.path, file.label))
