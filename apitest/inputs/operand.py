@@ -1,0 +1,158 @@
+"""A tensor argument while its values are being chosen."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from apitest.cases.model import INEXACT_DTYPES, TensorSpec
+from apitest.dtypes import NUMPY_DTYPES, Array
+
+FLOAT_RANGE = (-2.0, 2.0)
+INTEGER_RANGE = (-50, 51)
+
+
+class NoValidValues(Exception):
+    """No values make this call meaningful, as for an index into an empty axis. The message says why."""
+
+
+@dataclass(frozen=True)
+class View:
+    """How a non-contiguous operand lies in flat storage. The strides and the offset count elements."""
+
+    storage: Array
+    strides: tuple[int, ...]
+    offset: int = 0
+
+
+class Operand:
+    """A constraint calls these methods; whatever it leaves alone gets default values. Each returns the operand.
+
+    `uniform`, `integers`, `positive` and `nonzero` describe a domain, inside which the `special` variation may
+    still plant its own values. `set` and `indices` fix the values.
+    """
+
+    def __init__(self, spec: TensorSpec, rng: np.random.Generator, special: str | None = None) -> None:
+        self.spec = spec
+        self.shape = spec.shape
+        self.dtype = spec.dtype
+        self.rng = rng
+        self.special = special
+        self.needs_grad = spec.dtype in INEXACT_DTYPES
+        self.is_mutated = False
+        self.is_fixed = False
+        self.domain = (-math.inf, math.inf)
+        self.allows_zero = True
+        self.sparse_layout: Literal["coo", "csr"] | None = None
+        self.sparse_dim = 0
+        self.view: View | None = None
+        self._values: Array | None = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self.spec.size
+
+    @property
+    def is_inexact(self) -> bool:
+        return self.dtype in INEXACT_DTYPES
+
+    @property
+    def values(self) -> Array:
+        if self._values is None:
+            if self.is_inexact:
+                self.uniform(*FLOAT_RANGE)
+            else:
+                self.integers(*INTEGER_RANGE)
+        assert self._values is not None
+        return self._values
+
+    def uniform(self, low: float, high: float) -> "Operand":
+        """Draws from [low, high), for both parts of a complex number. An integer dtype gets the integers in it."""
+        if not self.is_inexact:
+            return self.integers(math.ceil(low), max(math.floor(high), math.ceil(low)) + 1)
+        return self.replace(draw_uniform(self.rng, self.shape, self.dtype, low, high))
+
+    def integers(self, low: int, high: int) -> "Operand":
+        """Draws whole numbers from `low` to `high - 1`, as far as the dtype can hold them."""
+        if self.dtype == "bool":
+            low, high = min(max(low, 0), 1), min(high, 2)
+        elif not self.is_inexact:
+            limits = np.iinfo(NUMPY_DTYPES[self.dtype])
+            low, high = max(low, limits.min), min(high, limits.max + 1)
+        carrier = "int64" if self.is_inexact else self.dtype
+        return self.replace(self.rng.integers(low, max(high, low + 1), self.shape, dtype=NUMPY_DTYPES[carrier]))
+
+    def within(self, low: float = -math.inf, high: float = math.inf) -> "Operand":
+        """States the closed interval on which the API is defined. Special values stay inside it."""
+        self.domain = (low, high)
+        return self
+
+    def positive(self, low: float = 0.1, high: float = 4.0) -> "Operand":
+        """For an API that is defined from zero upward. Follow with `nonzero` to leave zero out."""
+        return self.uniform(low, high).within(low=0)
+
+    def nonzero(self, least: float = 0.25) -> "Operand":
+        """Moves values that are nearer to zero than `least` (for integers, zeros) away from it: a divisor."""
+        values = self.values
+        self.allows_zero = False
+        if not self.is_inexact:
+            return self.replace(np.where(values == 0, 1, values))
+        return self.replace(np.where(np.abs(values) < least, values + np.copysign(least, values.real), values))
+
+    def indices(self, length: int, *, distinct: bool = False, negative: bool = False) -> "Operand":
+        """Positions along an axis of `length`, with no repeats if `distinct`, some from the end if `negative`."""
+        if self.size and (length == 0 or (distinct and self.size > length)):
+            raise NoValidValues(f"there are no {self.size}{' distinct' * distinct} indices into an axis of {length}")
+        if distinct:
+            positions = self.rng.choice(length, self.size, replace=False).reshape(self.shape)
+        else:
+            positions = self.integers(0, length).values
+        if negative and self.dtype.startswith("int") and length <= np.iinfo(NUMPY_DTYPES[self.dtype]).max:
+            positions = positions - length * self.rng.integers(0, 2, self.shape)
+        return self.set(positions).no_grad()
+
+    def set(self, values: ArrayLike) -> "Operand":
+        """Fixes the values. They are reshaped if there are just enough, and broadcast otherwise."""
+        array = np.asarray(values)
+        self.is_fixed = True
+        return self.replace(
+            array.reshape(self.shape) if array.size == self.size else np.broadcast_to(array, self.shape)
+        )
+
+    def replace(self, values: ArrayLike) -> "Operand":
+        """New values of the same shape, without fixing them."""
+        array = np.asarray(values, dtype=NUMPY_DTYPES[self.dtype], order="C")
+        self._values = array if array.flags.writeable else array.copy()
+        return self
+
+    def no_grad(self) -> "Operand":
+        """The API has no gradient for this argument: a label, a mask, a size."""
+        self.needs_grad = False
+        return self
+
+    def mutated(self) -> "Operand":
+        """The API is documented to write to this argument, so its final value is an output."""
+        self.is_mutated = True
+        return self
+
+    def sparse(self, layout: Literal["coo", "csr"] = "coo", sparse_dim: int | None = None) -> "Operand":
+        """Hands the present values over as a sparse tensor, in which the zeros are the missing entries."""
+        self.sparse_layout = layout
+        self.sparse_dim = self.ndim if sparse_dim is None else sparse_dim
+        return self.set(self.values)
+
+
+def draw_uniform(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, low: float, high: float) -> Array:
+    is_complex = dtype.startswith("complex")
+    carrier = np.float64 if dtype in ("float64", "complex128") else np.float32
+    values: Array = rng.random(math.prod(shape) * (2 if is_complex else 1), dtype=carrier)
+    values *= high - low
+    values += low
+    target = NUMPY_DTYPES[dtype]
+    return (values.view(target) if is_complex else values.astype(target, copy=False)).reshape(shape)

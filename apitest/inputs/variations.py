@@ -1,0 +1,76 @@
+"""The draws that make up each variation of a case."""
+
+from collections.abc import Iterator
+
+from apitest.cases.model import INEXACT_DTYPES, Case
+from apitest.inputs import special
+from apitest.inputs.draw import Draw, make_draw
+from apitest.inputs.layouts import LAYOUTS, lay_out, lay_out_as_written
+from apitest.inputs.registry import policy_for
+
+_MOST_PARTIAL_DRAWS = 4
+
+
+def may_apply(variation: str, case: Case) -> bool:
+    """What can be told from the text alone. A variation that passes here may still have no draws."""
+    if variation == "partial-grad":
+        return sum(tensor.dtype in INEXACT_DTYPES for tensor in case.tensors) > 1
+    if variation == "device-state":
+        # It sets the inputs' device against the default one, and on the CPU they are the same.
+        return False
+    return variation == "plain" or any(tensor.size for tensor in case.tensors)
+
+
+def draws(case: Case, text: str, seed: int, variation: str) -> Iterator[Draw]:
+    make = {"plain": _plain, "special": _special, "strided": _strided, "partial-grad": _partial_grad}[variation]
+    for draw in make(case, text, seed):
+        for operand in draw.operands:
+            if operand.view is None:
+                lay_out_as_written(operand)
+        yield draw
+
+
+def _plain(case: Case, text: str, seed: int) -> Iterator[Draw]:
+    yield make_draw(case, text, seed)
+
+
+def _special(case: Case, text: str, seed: int) -> Iterator[Draw]:
+    policy = policy_for(case.api)
+    if policy.output != "determined":
+        return
+    rounds = special.rounds_needed(make_draw(case, text, seed).operands)
+    for kind in (*special.KINDS, *policy.extra_special):
+        if kind in policy.no_special:
+            continue
+        for round_number in range(rounds):
+            draw = make_draw(case, text, seed, f"{kind} {round_number}", kind)
+            if kind not in policy.extra_special and not special.plant(draw, kind, round_number):
+                break
+            if kind in special.FORWARD_ONLY_KINDS:
+                for operand in draw.operands:
+                    operand.no_grad()
+            draw.note = f"with special values ({kind})"
+            yield draw
+
+
+def _strided(case: Case, text: str, seed: int) -> Iterator[Draw]:
+    if policy_for(case.api).no_strided:
+        return
+    for layout in LAYOUTS:
+        draw = make_draw(case, text, seed, layout)
+        laid_out = [lay_out(operand, layout) for operand in draw.operands]
+        if any(laid_out):
+            draw.note = f"with {layout} inputs"
+            yield draw
+
+
+def _partial_grad(case: Case, text: str, seed: int) -> Iterator[Draw]:
+    for chosen in range(_MOST_PARTIAL_DRAWS):
+        draw = make_draw(case, text, seed, f"partial {chosen}")
+        candidates = draw.differentiated
+        if len(candidates) < max(2, chosen + 1):
+            return
+        for operand in candidates:
+            operand.needs_grad = operand is candidates[chosen]
+        draw.note = f"with a gradient for {draw.label(candidates[chosen])} only"
+        yield draw

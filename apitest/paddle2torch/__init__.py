@@ -1,0 +1,12 @@
+"""Paddle's tensor APIs on torch tensors. It needs torch, and never imports Paddle.
+
+>>> import torch
+>>> from apitest.paddle2torch import convert
+>>> convert("paddle.sum")(torch.ones(2, 3), axis=1)
+tensor([3., 3.])
+"""
+
+from apitest.paddle2torch.converter import NoRule, convert, has_rule
+from apitest.paddle2torch.registry import InvalidCall
+
+__all__ = ["InvalidCall", "NoRule", "convert", "has_rule"]

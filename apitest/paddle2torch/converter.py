@@ -1,0 +1,132 @@
+"""From a Paddle API name to a function on torch tensors."""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+
+from apitest.aliases import related_names, resolve_aliases, short_name
+from apitest.paddle2torch import rules
+from apitest.paddle2torch.registry import GUIDES, RULES, InvalidCall
+
+# In-place forms that give their argument a new shape. For any other, a result of another shape has no meaning.
+_RESHAPING = frozenset({"cumprod", "cumsum", "flatten", "reshape", "squeeze", "t", "transpose", "unsqueeze"})
+
+
+class NoRule(LookupError):
+    """There is no rule for this API."""
+
+
+class Converted:
+    """A rule behind Paddle's calling conventions: keyword aliases, `name`, `out` and the in-place form."""
+
+    def __init__(self, api: str, rule_name: str) -> None:
+        self.api = api
+        self.rule_name = rule_name
+        self.rule = RULES[rule_name]
+        self.derives_in_place = api.endswith("_") and not rule_name.endswith("_")
+        self.rule_signature = inspect.signature(self.rule)
+        self._parameters = self.rule_signature.parameters
+        kinds = [parameter.kind for parameter in self._parameters.values()]
+        takes_name = "name" in self._parameters or inspect.Parameter.VAR_POSITIONAL in kinds
+        self._name_position = None if takes_name else kinds.count(inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        self.__name__ = api.rpartition(".")[2]
+        self.__signature__ = self._with_name()
+
+    def __repr__(self) -> str:
+        return f"<{self.api} on torch tensors>"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        out = None if "out" in self._parameters else kwargs.pop("out", None)
+        args, kwargs = self.for_rule(args, kwargs)
+        if self.derives_in_place:
+            return self._in_place(args, kwargs)
+        result = self.rule(*args, **kwargs)
+        if out is None:
+            return result
+        return _overwrite(out, result) if isinstance(out, torch.Tensor) else tuple(map(_overwrite, out, result))
+
+    def for_rule(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arguments as the rule itself takes them."""
+        if self._name_position is not None and len(args) == self._name_position + 1:
+            args = args[:-1]
+        if kwargs:
+            kwargs = resolve_aliases(kwargs, self._parameters)
+            for convention in ("name", "out"):
+                if convention not in self._parameters:
+                    kwargs.pop(convention, None)
+        return args, kwargs
+
+    def _in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.Tensor:
+        bound = self.rule_signature.bind(*args, **kwargs)
+        first, target = next(iter(bound.arguments.items()))
+        # The backward pass may need the values that are about to be overwritten.
+        bound.arguments[first] = target.clone()
+        result = self.rule(*bound.args, **bound.kwargs)
+        if result.shape != target.shape and self.rule_name.rpartition(".")[2] not in _RESHAPING:
+            raise InvalidCall(f"a result of shape {list(result.shape)} does not fit in place of {list(target.shape)}")
+        return _overwrite(target, result)
+
+    def _with_name(self) -> inspect.Signature:
+        if self._name_position is None:
+            return self.rule_signature
+        parameters = list(self._parameters.values())
+        name = inspect.Parameter("name", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None)
+        parameters.insert(self._name_position, name)
+        return self.rule_signature.replace(parameters=parameters)
+
+
+def _overwrite(target: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
+    if (target.shape, target.dtype) == (result.shape, result.dtype):
+        return target.copy_(result)
+    # Autograd cannot follow a tensor that changes shape or dtype, so then only the returned one has the history.
+    if not target.requires_grad or result.is_floating_point() or result.is_complex():
+        target.data = result.detach()
+    return result
+
+
+@cache
+def load_rules() -> None:
+    for module in pkgutil.iter_modules(rules.__path__):
+        importlib.import_module(f"{rules.__name__}.{module.name}")
+
+
+def _look_up(api: str, table: dict[str, Callable[..., Any]]) -> str | None:
+    load_rules()
+    return next((name for name in related_names(api) if name in table), None)
+
+
+def has_rule(api: str) -> bool:
+    return _look_up(api, RULES) is not None
+
+
+@cache
+def convert(api: str) -> Converted:
+    """A function that takes the arguments of `api`, such as `paddle.Tensor.add_`, with torch tensors for Paddle's."""
+    rule_name = _look_up(api, RULES)
+    if rule_name is None:
+        raise NoRule(f"there is no torch rule for {api}")
+    return Converted(f"paddle.{short_name(api)}", rule_name)
+
+
+@cache
+def guide_for(api: str) -> Callable[..., Any] | None:
+    """The API's guide, as a function of the answer, the rule's outputs and the call's arguments."""
+    converted = convert(api)
+    function = GUIDES.get(converted.rule_name)
+    if function is None:
+        return None
+    wanted = list(inspect.signature(function).parameters)[1:]
+
+    def guided(answer: list[Any], expected: list[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        args, kwargs = converted.for_rule(args, kwargs)
+        bound = converted.rule_signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        available = {**bound.arguments, "expected": expected}
+        return function(answer, **{name: available[name] for name in wanted})
+
+    return guided

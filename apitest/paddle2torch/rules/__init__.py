@@ -1,0 +1,1 @@
+"""The rules, one file for each operator family. Every file here is loaded."""
