@@ -1,0 +1,1 @@
+"""One file for each way to execute a call. Each has `run(draw, ...) -> Outcome`."""

@@ -1,0 +1,140 @@
+"""Paddle in eager mode, forward and backward."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+import paddle
+
+from apitest.backends.paddle_errors import classify
+from apitest.backends.paddle_tensors import operand_to_tensor, to_argument, to_leaf, to_tensor
+from apitest.backends.poison import poison_fresh_memory
+from apitest.cases.model import is_in_place, map_leaves
+from apitest.dtypes import is_inexact, same_bits
+from apitest.inputs.draw import Draw
+from apitest.inputs.operand import Operand
+from apitest.outcome import EnterStage, Failure, Leaf, Outcome, flatten
+from apitest.status import Stage, Status
+
+_FOREIGN_MODULES = (sys.stdlib_module_names - {"builtins"}) | {"numpy", "PIL", "typing_extensions"}
+
+
+def resolve(api: str) -> Callable[..., Any]:
+    namespace, _, name = api.rpartition(".")
+    try:
+        owner = paddle.Tensor if namespace == "paddle.Tensor" else importlib.import_module(namespace)
+        function: Callable[..., Any] = getattr(owner, name)
+    except (ImportError, AttributeError):
+        raise Failure(Status.UNSUPPORTED, Stage.FORWARD, f"this build has no {api}") from None
+    # A namespace also holds whatever it imports for its own use.
+    home = (getattr(function, "__module__", None) or "").partition(".")[0]
+    if isinstance(function, type) or not callable(function) or home in _FOREIGN_MODULES:
+        raise Failure(Status.INVALID, Stage.FORWARD, f"{api} is not one of Paddle's functions")
+    return function
+
+
+def run(draw: Draw, enter: EnterStage, seed: int | None = None) -> Outcome:
+    """Raises `Failure` if the forward pass does. `seed` replaces the draw's own seed for Paddle's generator."""
+    enter(Stage.FORWARD)
+    poison_fresh_memory(True)
+    try:
+        try:
+            call = _Call(draw)
+            outcome = call.forward((draw.key if seed is None else seed) % 2**31)
+        except (Exception, SystemExit) as error:
+            raise classify(error, Stage.FORWARD) from None
+        if call.leaves:
+            enter(Stage.BACKWARD)
+            try:
+                outcome.gradients = call.backward(outcome.outputs)
+            except (Exception, SystemExit) as error:
+                outcome.backward_failure = classify(error, Stage.BACKWARD)
+        outcome.damaged = call.damaged_operands()
+        return outcome
+    finally:
+        poison_fresh_memory(False)
+        _restore_global_state()
+
+
+def _restore_global_state() -> None:
+    if not paddle.in_dynamic_mode():
+        paddle.disable_static()
+    if not paddle.is_grad_enabled():
+        paddle.set_grad_enabled(True)
+    if paddle.get_default_dtype() != "float32":
+        paddle.set_default_dtype("float32")
+
+
+class _Call:
+    def __init__(self, draw: Draw) -> None:
+        self.draw = draw
+        self.function = resolve(draw.api)
+        self.leaves: list[Any] = []
+        self.passed: dict[Operand, Any] = {}
+        self.results: list[Any] = []
+
+    def forward(self, seed: int) -> Outcome:
+        draw = self.draw
+        args, kwargs = map_leaves((draw.args, draw.kwargs), self._argument)
+        paddle.seed(seed)
+        result = self.function(*args, **kwargs)
+        written = [tensor for operand, tensor in self.passed.items() if operand.is_mutated]
+        returned: Literal["argument", "none", "other"] | None = None
+        if written and is_in_place(draw.api) and not isinstance(result, (tuple, list)):
+            returned = "none" if result is None else "argument" if _is_alias(result, written[0]) else "other"
+            self.results = written
+        else:
+            self.results = flatten(result, paddle.Tensor) + written
+        return Outcome([to_leaf(item) for item in self.results], returned=returned)
+
+    def _argument(self, value: Any) -> Any:
+        if type(value) is not Operand:
+            return to_argument(value)
+        try:
+            tensor = operand_to_tensor(value)
+        except Exception as error:
+            # Whatever went wrong, it is not the fault of the API under test.
+            failure = classify(error, Stage.INPUTS)
+            if failure.status is Status.PADDLE_ERROR:
+                failure.status = Status.INPUT_ERROR
+            raise failure from None
+        if value.needs_grad:
+            tensor.stop_gradient = False
+            self.leaves.append(tensor)
+            if value.is_mutated:
+                # Autograd forbids writing to a leaf.
+                tensor = tensor.clone()
+        self.passed[value] = tensor
+        return tensor
+
+    def backward(self, outputs: list[Leaf]) -> list[Leaf]:
+        roots: list[Any] = []
+        gradients = []
+        for position, (tensor, values) in enumerate(zip(self.results, outputs, strict=True)):
+            if not isinstance(values, np.ndarray) or not is_inexact(values):
+                continue
+            gradient = self.draw.output_gradient(position, values)
+            if isinstance(tensor, paddle.Tensor) and not tensor.stop_gradient:
+                if tensor.is_sparse():
+                    tensor = tensor.to_dense()
+                # Paddle refuses the same tensor twice among the roots.
+                roots.append(tensor.clone() if any(tensor is root for root in roots) else tensor)
+                gradients.append(to_tensor(gradient))
+        if roots:
+            paddle.autograd.backward(roots, gradients)
+        return [to_leaf(leaf.grad) for leaf in self.leaves]
+
+    def damaged_operands(self) -> list[str]:
+        return [
+            self.draw.label(operand)
+            for operand, tensor in self.passed.items()
+            if not operand.is_mutated and operand.size and not same_bits(to_leaf(tensor), operand.values)
+        ]
+
+
+def _is_alias(result: Any, argument: Any) -> bool:
+    if result is argument:
+        return True
+    return isinstance(result, paddle.Tensor) and bool(result._is_shared_buffer_with(argument))

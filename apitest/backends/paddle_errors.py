@@ -1,0 +1,35 @@
+"""What an exception from Paddle means."""
+
+import re
+
+from apitest.outcome import Failure, describe_error
+from apitest.status import Stage, Status
+
+# Paddle's ways of saying that this build, device or dtype has no implementation.
+_UNSUPPORTED = re.compile(
+    r"\(NotFound\) The kernel|\(Unimplemented\)|^NotImplementedError"
+    r"|module 'paddle[\w.]*' has no attribute"
+    r"|The data type of .* must be \[.*\], but received"
+    r"|Do not support \w+ for cpu|The derivative of \w+ is not implemented"
+    r"|[Nn]ot compiled with|only (be )?support(s|ed)?( \w+)? (GPU|CUDA|XPU)"
+)
+_OUT_OF_MEMORY = re.compile(r"\(ResourceExhausted\)|^MemoryError|bad_alloc")
+_ARGUMENT_ERROR = re.compile(r"\((InvalidArgument|InvalidType|OutOfRange|PreconditionNotMet)\)")
+
+
+def classify(error: BaseException, stage: Stage) -> Failure:
+    if isinstance(error, Failure):
+        return error
+    message = describe_error(error)
+    if _OUT_OF_MEMORY.search(message):
+        status = Status.OOM
+    elif _UNSUPPORTED.search(message):
+        status = Status.UNSUPPORTED
+    elif stage is Stage.FORWARD and (
+        isinstance(error, (ValueError, TypeError, IndexError, AssertionError)) or _ARGUMENT_ERROR.search(message)
+    ):
+        # Only in the forward pass: by the backward pass, Paddle has accepted the arguments.
+        status = Status.INVALID
+    else:
+        status = Status.PADDLE_ERROR
+    return Failure(status, stage, message)

@@ -1,0 +1,15 @@
+"""Filling fresh memory with 0xff bytes, so that output which a kernel never wrote reads as NaN or -1."""
+
+import ctypes
+
+_M_PERTURB = -6
+# glibc fills with the complement of the low byte, and takes 0 to mean off.
+_FILL_WITH_ONES = 256
+
+# Only glibc has this switch. Paddle's own FLAGS_alloc_fill_value leaves CPU memory alone.
+_mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+
+
+def poison_fresh_memory(enabled: bool) -> None:
+    if _mallopt is not None:
+        _mallopt(_M_PERTURB, _FILL_WITH_ONES if enabled else 0)

@@ -1,0 +1,185 @@
+"""A call's torch rule, forward and backward, in the call's own dtypes or in float64."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+
+from apitest.cases.model import DtypeSpec, PlaceSpec, is_in_place, map_leaves
+from apitest.dtypes import BIT_CARRIERS, NUMPY_DTYPES, Array, dtype_name, is_inexact, widen
+from apitest.inputs.draw import Draw
+from apitest.inputs.operand import Operand
+from apitest.outcome import Failure, Leaf, Outcome, describe_error, flatten
+from apitest.paddle2torch.converter import convert, guide_for
+from apitest.status import Stage, Status
+
+Nudge = Callable[[Array], Array]
+
+_NARROW_FLOATS = ("float8_e4m3fn", "float8_e5m2", "float16", "bfloat16")
+_WIDER_DTYPES = dict.fromkeys((*_NARROW_FLOATS, "float32"), "float64") | {"complex64": "complex128"}
+_CARRIED = {getattr(torch, name): (name, getattr(torch, carrier)) for name, carrier in BIT_CARRIERS.items()}
+
+
+def to_tensor(values: Array) -> torch.Tensor:
+    name = dtype_name(values)
+    if name in BIT_CARRIERS:
+        return torch.from_numpy(values.view(BIT_CARRIERS[name])).view(getattr(torch, name))
+    return torch.from_numpy(values)
+
+
+def to_leaf(value: Any) -> Leaf:
+    if not isinstance(value, torch.Tensor):
+        leaf: Leaf = value
+        return leaf
+    value = _dense(value)
+    if value.dtype in _CARRIED:
+        name, carrier = _CARRIED[value.dtype]
+        return value.detach().view(carrier).numpy().view(NUMPY_DTYPES[name])
+    return value.numpy(force=True)
+
+
+def run(
+    draw: Draw,
+    answer: list[Leaf] | None = None,
+    *,
+    wide: bool = False,
+    nudge: Nudge | None = None,
+    seed: int | None = None,
+    watch: Callable[[Stage], AbstractContextManager[Any]] = lambda stage: nullcontext(),
+) -> Outcome:
+    """Raises whatever the rule's forward pass raises.
+
+    `answer` is the subject's outputs, for the API's guide to follow. `nudge` is applied to the inputs and output
+    gradients of a wide run. `watch` gives a context for each pass.
+    """
+    torch.default_generator.manual_seed(draw.key if seed is None else seed)
+    if not wide:
+        outcome = None
+        try:
+            outcome = _Call(draw, False, None).run(answer, watch)
+            if outcome.backward_failure is None or not _lacks_kernel(outcome.backward_failure.message, draw):
+                return outcome
+        except (RuntimeError, TypeError) as error:
+            if not _lacks_kernel(str(error), draw):
+                raise
+        return _narrowed(run(draw, answer, wide=True, seed=seed, watch=watch), draw, outcome)
+    torch.set_default_dtype(torch.float64)
+    try:
+        return _Call(draw, True, nudge).run(answer, watch)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def _lacks_kernel(message: str, draw: Draw) -> bool:
+    is_narrow = any(operand.dtype in _NARROW_FLOATS for operand in draw.operands)
+    return is_narrow and any(phrase in message for phrase in ("not implemented for", "nsupported dtype", "precision"))
+
+
+def _narrowed(wide: Outcome, draw: Draw, native: Outcome | None) -> Outcome:
+    """Stands in for a run in a narrow dtype for which torch has no kernel."""
+
+    def rounded(leaf: Leaf, dtype: str) -> Leaf:
+        return leaf.astype(NUMPY_DTYPES[dtype]) if isinstance(leaf, np.ndarray) and leaf.dtype == np.float64 else leaf
+
+    dtype = next(operand.dtype for operand in draw.operands if operand.dtype in _NARROW_FLOATS)
+    wide.outputs = native.outputs if native else [rounded(leaf, dtype) for leaf in wide.outputs]
+    pairs = zip(wide.gradients, draw.differentiated, strict=False)
+    wide.gradients = [rounded(leaf, operand.dtype) for leaf, operand in pairs]
+    return wide
+
+
+class _Call:
+    def __init__(self, draw: Draw, wide: bool, nudge: Nudge | None) -> None:
+        self.draw = draw
+        self.wide = wide
+        self.nudge = nudge
+        self.tensors = {operand: self._input(operand) for operand in draw.operands}
+        self.written: list[torch.Tensor] = []
+
+    def run(self, answer: list[Leaf] | None, watch: Callable[[Stage], AbstractContextManager[Any]]) -> Outcome:
+        with watch(Stage.FORWARD):
+            results = self._forward()
+            guided = guide_for(self.draw.api)
+            if guided and answer is not None and _have_same_form(answer, results):
+                given = [to_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in answer]
+                results = flatten(guided(given, results, *self._arguments()), torch.Tensor)
+        outcome = Outcome([to_leaf(item) for item in results])
+        if leaves := [self.tensors[operand] for operand in self.draw.differentiated]:
+            try:
+                with watch(Stage.BACKWARD):
+                    outcome.gradients = self._backward(results, outcome.outputs, leaves)
+            except Exception as error:
+                message = f"the reference's backward pass failed: {describe_error(error)}"
+                outcome.backward_failure = Failure(Status.REFERENCE_ERROR, Stage.REFERENCE, message)
+        return outcome
+
+    def _forward(self) -> list[Any]:
+        args, kwargs = self._arguments()
+        result = convert(self.draw.api)(*args, **kwargs)
+        if self.written and is_in_place(self.draw.api) and not isinstance(result, (tuple, list)):
+            return [result if isinstance(result, torch.Tensor) else self.written[0], *self.written[1:]]
+        return flatten(result, torch.Tensor) + self.written
+
+    def _backward(self, results: list[Any], outputs: list[Leaf], leaves: list[torch.Tensor]) -> list[Leaf]:
+        roots, gradients = [], []
+        for position, (tensor, values) in enumerate(zip(results, outputs, strict=True)):
+            if isinstance(tensor, torch.Tensor) and tensor.requires_grad and isinstance(values, np.ndarray):
+                gradient = self.draw.output_gradient_like(position, values)
+                roots.append(_dense(tensor))
+                gradients.append(to_tensor(self._widened(gradient) if self.wide else gradient).to(tensor.dtype))
+        if not roots:
+            return [None] * len(leaves)
+        return [to_leaf(gradient) for gradient in torch.autograd.grad(roots, leaves, gradients, allow_unused=True)]
+
+    def _widened(self, values: Array) -> Array:
+        return np.asarray(self.nudge(widen(values))) if self.nudge else widen(values)
+
+    def _input(self, operand: Operand) -> torch.Tensor:
+        values = operand.values
+        if self.wide and is_inexact(values):
+            # Fixed values without a gradient are settings, such as a scale factor, not data.
+            values = widen(values) if operand.is_fixed and not operand.needs_grad else self._widened(values)
+            if operand.sparse_layout:
+                values = values * (operand.values != 0)
+        return to_tensor(values).requires_grad_(operand.needs_grad)
+
+    def _arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        self.written = []
+        arguments: tuple[tuple[Any, ...], dict[str, Any]] = map_leaves(
+            (self.draw.args, self.draw.kwargs), self._argument
+        )
+        return arguments
+
+    def _argument(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is Operand:
+            tensor = self.tensors[value]
+            if value.sparse_layout:
+                return tensor.to_sparse_csr() if value.sparse_layout == "csr" else tensor.to_sparse(value.sparse_dim)
+            if value.is_mutated:
+                tensor = tensor.clone()
+                self.written.append(tensor)
+            return tensor
+        if kind is PlaceSpec:
+            return "cpu"
+        if kind is DtypeSpec:
+            value, kind = value.name, str
+        return _WIDER_DTYPES.get(value, value) if self.wide and kind is str else value
+
+
+def _dense(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if tensor.layout is torch.strided else tensor.to_dense()
+
+
+def _have_same_form(answer: list[Leaf], results: list[Any]) -> bool:
+    if len(answer) != len(results):
+        return False
+    for given, own in zip(answer, results, strict=True):
+        if isinstance(own, torch.Tensor):
+            if not isinstance(given, np.ndarray) or given.shape != tuple(own.shape):
+                return False
+            if is_inexact(given) != (own.is_floating_point() or own.is_complex()):
+                return False
+    return True

@@ -1,0 +1,96 @@
+"""Eager Paddle against its torch rule: outputs, their form, and gradients."""
+
+from apitest.backends import eager, torch_reference
+from apitest.inputs.registry import policy_for
+from apitest.modes import paddle_only
+from apitest.modes.evidence import TorchEvidence
+from apitest.modes.sampling import check_random
+from apitest.modes.trial import Trial, verdict_of
+from apitest.oracle.account import preview, preview_inputs
+from apitest.oracle.compare import check_contracts, check_form, compare_outcomes, full_account
+from apitest.oracle.verdict import Verdict
+from apitest.outcome import Failure, Outcome, describe_error
+from apitest.paddle2torch.converter import guide_for, has_rule, load_rules
+from apitest.paddle2torch.registry import InvalidCall, PromisedError, WrongAnswer
+from apitest.status import Stage, Status
+
+load_rules()
+
+
+def check(trial: Trial) -> Verdict:
+    draw = trial.draw
+    if not has_rule(draw.api):
+        verdict = paddle_only.check(trial)
+        if verdict.status is Status.PASS:
+            return Verdict(
+                Status.NO_REFERENCE, Stage.REFERENCE, f"there is no torch rule for {draw.api}", verdict.detail
+            )
+        return verdict
+    try:
+        subject = trial.subject = eager.run(draw, trial.enter)
+    except Failure as failure:
+        return _judge_refusal(trial, failure)
+
+    trial.enter(Stage.REFERENCE)
+    try:
+        reference = torch_reference.run(draw, subject.outputs)
+    except WrongAnswer as error:
+        shown = [*preview_inputs(draw), *(preview("actual", leaf) for leaf in subject.outputs[:4])]
+        return Verdict(Status.MISMATCH, Stage.FORWARD, str(error), "\n".join(shown))
+    except PromisedError as error:
+        message = f"no exception was raised, though {error}"
+        return Verdict(Status.MISMATCH, Stage.FORWARD, message, "\n".join(preview_inputs(draw)))
+    except InvalidCall as error:
+        return Verdict(Status.INVALID, Stage.REFERENCE, str(error))
+    except Exception as error:
+        return _reference_failure(error)
+
+    trial.enter(Stage.COMPARE)
+    verdict = (
+        check_form(draw, subject, reference) or check_contracts(draw, subject) or _judge(trial, subject, reference)
+    )
+    if verdict.status is Status.PASS and (failure_after := subject.backward_failure or reference.backward_failure):
+        return verdict_of(failure_after)
+    if trial.settings.explain and not verdict.detail:
+        is_comparable = policy_for(draw.api).output == "determined" or guide_for(draw.api)
+        verdict.detail = full_account(draw, subject, reference if is_comparable else None)
+    return verdict
+
+
+def _judge(trial: Trial, subject: Outcome, reference: Outcome) -> Verdict:
+    api = trial.draw.api
+    output = policy_for(api).output
+    if output == "random" and (finding := check_random(trial, subject)):
+        return finding
+    if output != "determined" and guide_for(api) is None:
+        return Verdict(Status.PASS)
+    evidence = TorchEvidence(trial, subject, reference)
+    return compare_outcomes(trial.draw, subject, reference, evidence, trial.settings.tolerance_for(api))
+
+
+def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
+    """Paddle raised. That is a finding only if the reference accepts the call."""
+    if failure.status in (Status.UNSUPPORTED, Status.OOM, Status.INPUT_ERROR):
+        return verdict_of(failure)
+    trial.enter(Stage.REFERENCE)
+    try:
+        torch_reference.run(trial.draw)
+    except InvalidCall as error:
+        return Verdict(Status.INVALID, Stage.FORWARD, str(error), f"Paddle: {failure.message}")
+    except Exception as error:
+        return Verdict(Status.INVALID, Stage.FORWARD, failure.message, f"reference: {describe_error(error)}")
+    if _names_a_later_parameter(failure):
+        return Verdict(Status.UNSUPPORTED, Stage.FORWARD, failure.message)
+    return Verdict(Status.PADDLE_ERROR, failure.stage, failure.message, "\n".join(preview_inputs(trial.draw)))
+
+
+def _names_a_later_parameter(failure: Failure) -> bool:
+    """The rule has the newest signature, so a parameter that only the rule knows is one that this build lacks."""
+    phrases = ("got an unexpected keyword argument", "positional arguments but", "has too many arguments")
+    return any(phrase in failure.message for phrase in phrases)
+
+
+def _reference_failure(error: Exception) -> Verdict:
+    message = describe_error(error)
+    is_out_of_memory = isinstance(error, MemoryError) or "can't allocate memory" in message
+    return Verdict(Status.OOM if is_out_of_memory else Status.REFERENCE_ERROR, Stage.REFERENCE, message)

@@ -1,0 +1,107 @@
+"""The further runs of the torch reference by which the oracle tells rounding from error."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from apitest.backends import torch_reference
+from apitest.backends.reduction_meter import ReductionMeter
+from apitest.dtypes import Array
+from apitest.inputs.registry import policy_for
+from apitest.modes.trial import Trial
+from apitest.oracle.tolerance import FLOAT64_EPSILON, Neighbour
+from apitest.outcome import Leaf, Outcome
+from apitest.status import Stage
+
+_OTHER_DRAWS = 4
+_FAR = 2.0**20
+# What moves an exact zero to one side of a kink. Its square must not underflow.
+_OFF_ZERO = 1e-100
+
+
+class TorchEvidence:
+    def __init__(self, trial: Trial, subject: Outcome, reference: Outcome) -> None:
+        self._trial = trial
+        self._answer = subject.outputs
+        self._reference = reference
+        self._can_widen = not policy_for(trial.draw.api).no_widening
+        self._neighbours: dict[int, tuple[list[Leaf], list[Leaf]]] = {}
+
+    def exact(self, slot: int) -> Array | None:
+        return self._pick(self._wide, slot)
+
+    def neighbour(self, slot: int, number: int) -> Neighbour | None:
+        if number not in self._neighbours:
+            self._neighbours[number] = (
+                self._run_wide(self._nudge(number, 1.0)),
+                self._run_wide(self._nudge(number, _FAR)),
+            )
+        near, far = (self._pick(values, slot) for values in self._neighbours[number])
+        if near is None:
+            return None
+        # A guide may refuse the far run, whose ties have come apart. Then only rounding counts.
+        return Neighbour(near, near if far is None else far)
+
+    def reduction_length(self, slot: int) -> int:
+        forward, backward = (self._meters[stage].longest for stage in (Stage.FORWARD, Stage.BACKWARD))
+        return forward if slot < len(self._answer) else max(forward, backward)
+
+    def other_draws(self, slot: int) -> list[Array]:
+        leaves = [values[slot] for values in self._others if slot < len(values)]
+        return [leaf for leaf in leaves if isinstance(leaf, np.ndarray)]
+
+    @cached_property
+    def _wide(self) -> list[Leaf]:
+        return self._run_wide(None)
+
+    @cached_property
+    def _meters(self) -> dict[Stage, ReductionMeter]:
+        meters = {Stage.FORWARD: ReductionMeter(), Stage.BACKWARD: ReductionMeter()}
+        self._trial.enter(Stage.REFERENCE)
+        with suppress(Exception):
+            torch_reference.run(self._trial.draw, self._answer, watch=meters.__getitem__)
+        return meters
+
+    @cached_property
+    def _others(self) -> list[list[Leaf]]:
+        runs = []
+        for number in range(_OTHER_DRAWS):
+            self._trial.enter(Stage.REFERENCE)
+            with suppress(Exception):
+                draw = self._trial.redraw(number)
+                for operand, original in zip(draw.operands, self._trial.draw.operands, strict=True):
+                    operand.needs_grad = original.needs_grad
+                runs.append(torch_reference.run(draw).values)
+        return runs
+
+    def _run_wide(self, nudge: torch_reference.Nudge | None) -> list[Leaf]:
+        """Empty if the run fails: evidence only ever excuses a difference, so having none hides nothing."""
+        self._trial.enter(Stage.REFERENCE)
+        if self._can_widen:
+            with suppress(Exception):
+                return torch_reference.run(self._trial.draw, self._answer, wide=True, nudge=nudge).values
+        return []
+
+    def _nudge(self, number: int, distance: float) -> torch_reference.Nudge:
+        """Neighbours come in pairs that move each element in opposite directions."""
+        rng = np.random.default_rng([self._trial.draw.key, number // 2])
+        step = (-1) ** number * distance
+
+        def move(part: Array) -> Array:
+            ulps = step * np.array([-2.0, -1.0, 1.0, 2.0])[rng.integers(0, 4, part.shape)]
+            return np.where(part == 0, ulps * _OFF_ZERO, part * (1 + ulps * FLOAT64_EPSILON))
+
+        def nudge(values: Array) -> Array:
+            if values.dtype.kind != "c":
+                return move(values)
+            return move(values.reshape(-1).view(np.float64)).view(np.complex128).reshape(values.shape)
+
+        return nudge
+
+    def _pick(self, values: list[Leaf], slot: int) -> Array | None:
+        native = self._reference.values[slot]
+        leaf = values[slot] if len(values) == len(self._reference.values) else None
+        if not isinstance(leaf, np.ndarray) or not isinstance(native, np.ndarray) or leaf.shape != native.shape:
+            return None
+        return leaf

@@ -1,0 +1,20 @@
+"""Eager Paddle alone: the forward and backward passes must run, and the call must keep its contracts."""
+
+from apitest.backends import eager
+from apitest.modes.trial import Trial, verdict_of
+from apitest.oracle.compare import check_contracts, full_account
+from apitest.oracle.verdict import Verdict
+from apitest.outcome import Failure
+from apitest.status import Status
+
+
+def check(trial: Trial) -> Verdict:
+    try:
+        subject = trial.subject = eager.run(trial.draw, trial.enter)
+    except Failure as failure:
+        return verdict_of(failure)
+    if broken := check_contracts(trial.draw, subject):
+        return broken
+    if subject.backward_failure:
+        return verdict_of(subject.backward_failure)
+    return Verdict(Status.PASS, detail=full_account(trial.draw, subject, None) if trial.settings.explain else "")

@@ -1,0 +1,98 @@
+"""Running one variation of one case in a mode: all its draws, folded into one result."""
+
+import importlib
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from apitest.cases.model import Case
+from apitest.inputs.draw import make_draw
+from apitest.inputs.operand import NoValidValues
+from apitest.inputs.registry import load_families, policy_for
+from apitest.inputs.variations import draws
+from apitest.modes.trial import Trial
+from apitest.oracle.verdict import Verdict
+from apitest.outcome import EnterStage, describe_error
+from apitest.results.fingerprint import Fingerprint
+from apitest.results.result import Result
+from apitest.settings import Settings
+from apitest.status import FINDINGS, GAPS, Stage, Status
+
+_MOST_OTHER_FINDINGS = 20
+
+
+@cache
+def load_mode(mode: str) -> Callable[[Trial], Verdict]:
+    load_families()
+    check: Callable[[Trial], Verdict] = importlib.import_module(f"apitest.modes.{mode.replace('-', '_')}").check
+    return check
+
+
+def run_case(case: Case, text: str, variation: str, settings: Settings, enter: EnterStage) -> Result | None:
+    """None if the variation has no draw for this case."""
+    started = time.perf_counter()
+    fingerprint = Fingerprint()
+    verdicts = list(_verdicts(case, text, variation, settings, enter, fingerprint))
+    if not verdicts:
+        return None
+    verdict = max(verdicts, key=_weight)
+    result = Result(text, case.api, settings.mode, variation, verdict.status, verdict.stage, verdict.message)
+    others = [f"also {item.message}" for item in verdicts if item is not verdict and item.status in FINDINGS]
+    result.detail = "\n".join(filter(None, [verdict.detail, *others[:_MOST_OTHER_FINDINGS]]))
+    result.error = max((item.error for item in verdicts if item.error is not None), default=None)
+    result.inputs = fingerprint.inputs
+    # A wrong result may be whatever lay in memory.
+    if verdict.status is not Status.MISMATCH:
+        result.outputs, result.sketch = fingerprint.outputs, fingerprint.sketch
+    result.returned = fingerprint.returned
+    result.seconds = time.perf_counter() - started
+    return result
+
+
+def _verdicts(
+    case: Case, text: str, variation: str, settings: Settings, enter: EnterStage, fingerprint: Fingerprint
+) -> Iterator[Verdict]:
+    check = load_mode(settings.mode)
+    is_defined = policy_for(case.api).output != "uninitialised"
+    remaining = draws(case, text, settings.seed, variation)
+    is_supported = True
+    while True:
+        enter(Stage.INPUTS)
+        try:
+            draw = next(remaining, None)
+        except NoValidValues as error:
+            yield Verdict(Status.INVALID, Stage.INPUTS, str(error))
+            return
+        except Exception as error:
+            yield _own_failure(Status.INPUT_ERROR, Stage.INPUTS, error)
+            return
+        if draw is None:
+            return
+        fingerprint.add_inputs(operand.values for operand in draw.operands)
+        if not is_supported:
+            # The other draws are still digested, to match a build that does support the call.
+            continue
+        trial = Trial(draw, settings, enter, lambda number: make_draw(case, text, settings.seed, f"other {number}"))
+        try:
+            verdict = check(trial)
+        except Exception as error:
+            verdict = _own_failure(Status.REFERENCE_ERROR, Stage.COMPARE, error)
+        if trial.subject is not None:
+            fingerprint.add_outcome(trial.subject, is_defined and verdict.status is not Status.INVALID)
+        is_supported = (verdict.status, verdict.stage) != (Status.UNSUPPORTED, Stage.FORWARD)
+        if draw.note and is_supported and verdict.status is not Status.PASS:
+            verdict.message = f"{draw.note}: {verdict.message}"
+        yield verdict
+
+
+def _own_failure(status: Status, stage: Stage, error: Exception) -> Verdict:
+    return Verdict(Status.OOM if isinstance(error, MemoryError) else status, stage, describe_error(error))
+
+
+def _weight(verdict: Verdict) -> int:
+    """Which draw speaks for the variation. A pass outweighs only a draw whose values both sides reject."""
+    if verdict.status in FINDINGS:
+        return 4 if verdict.status is Status.IMPRECISE else 5
+    if verdict.status in GAPS:
+        return 3
+    return {Status.INVALID: 0, Status.PASS: 1}.get(verdict.status, 2)

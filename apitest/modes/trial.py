@@ -1,0 +1,25 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from apitest.inputs.draw import Draw
+from apitest.oracle.verdict import Verdict
+from apitest.outcome import EnterStage, Failure, Outcome
+from apitest.settings import Settings
+
+
+@dataclass
+class Trial:
+    """One draw of one case, as a mode sees it."""
+
+    draw: Draw
+    settings: Settings
+    # Notes the stage, so that a crash or a hang can be pinned on it.
+    enter: EnterStage
+    # Other plain values for the same case, by number.
+    redraw: Callable[[int], Draw]
+    # The mode leaves the subject's outcome here, to be digested.
+    subject: Outcome | None = None
+
+
+def verdict_of(failure: Failure) -> Verdict:
+    return Verdict(failure.status, failure.stage, failure.message)

@@ -1,0 +1,133 @@
+"""Comparing a subject's whole outcome with the reference's: form, values, contracts and gradients."""
+
+import numpy as np
+
+from apitest.dtypes import dtype_name, epsilon, is_inexact
+from apitest.inputs.draw import Draw
+from apitest.inputs.registry import policy_for
+from apitest.oracle.account import describe_difference, describe_largest_gap, form_of, preview, preview_inputs
+from apitest.oracle.arrays import Terms, compare_arrays
+from apitest.oracle.tolerance import Evidence
+from apitest.oracle.verdict import Verdict
+from apitest.outcome import Leaf, Outcome
+from apitest.settings import Tolerance
+from apitest.status import Stage, Status
+
+_RETURNS = {"argument": "its argument", "none": "None", "other": "another object"}
+
+
+def check_contracts(draw: Draw, subject: Outcome) -> Verdict | None:
+    """What holds for every API, with or without a reference."""
+    if subject.damaged:
+        return Verdict(Status.MISMATCH, Stage.FORWARD, f"the call changed its input: {', '.join(subject.damaged)}")
+    documented = policy_for(draw.api).returns
+    if subject.returned is None or subject.returned == documented:
+        return None
+    if documented == "either" and subject.returned != "other":
+        return None
+    expected = _RETURNS.get(documented, "its argument or None")
+    message = f"the in-place call returned {_RETURNS[subject.returned]}, not {expected}"
+    return Verdict(Status.MISMATCH, Stage.FORWARD, message)
+
+
+def check_form(draw: Draw, subject: Outcome, reference: Outcome) -> Verdict | None:
+    """The number of outputs, and the shape and dtype of each."""
+    if len(subject.outputs) != len(reference.outputs):
+        got, want = (", ".join(map(form_of, outcome.outputs[:8])) for outcome in (subject, reference))
+        message = f"{len(subject.outputs)} outputs ({got}), expected {len(reference.outputs)} ({want})"
+        return Verdict(Status.MISMATCH, Stage.FORWARD, message)
+    for slot, (actual, expected) in enumerate(zip(subject.outputs, reference.outputs, strict=True)):
+        if problem := _form_problem(actual, expected):
+            return _finding(draw, Stage.FORWARD, _title(draw, subject, slot), problem, actual, expected)
+    return None
+
+
+def compare_outcomes(
+    draw: Draw, subject: Outcome, reference: Outcome, evidence: Evidence, fixed: Tolerance | None = None
+) -> Verdict:
+    """The values of outputs whose form has been checked, and the gradients if both sides have them."""
+    passed = Verdict(Status.PASS, error=0.0)
+    imprecise = None
+    for slot, (actual, expected) in enumerate(zip(subject.values, reference.values, strict=False)):
+        is_gradient = slot >= len(subject.outputs)
+        stage = Stage.BACKWARD if is_gradient else Stage.FORWARD
+        is_missing = actual is None
+        if is_gradient:
+            actual, expected = (_as_gradient(draw, slot - len(subject.outputs), leaf) for leaf in (actual, expected))
+            if problem := _form_problem(actual, expected):
+                return _finding(draw, stage, _title(draw, subject, slot), problem, actual, expected)
+        if not isinstance(actual, np.ndarray) or not isinstance(expected, np.ndarray):
+            continue
+        # A gradient is no more precise than the outputs through which it flows.
+        precision = _coarsest([actual, *subject.outputs]) if is_gradient else dtype_name(actual)
+        terms = Terms(evidence, slot, precision, is_gradient, draw.special is not None, fixed)
+        error, difference = compare_arrays(actual, expected, terms)
+        passed.error = max(passed.error or 0.0, error)
+        if difference is None:
+            continue
+        problem = "Paddle gave none" if is_missing else describe_difference(actual, difference)
+        finding = _finding(draw, stage, _title(draw, subject, slot), problem, actual, difference.expected)
+        finding.error = passed.error
+        if not difference.is_only_imprecise:
+            return finding
+        finding.status = Status.IMPRECISE
+        imprecise = imprecise or finding
+    if not draw.special and _is_mostly_nan(reference.values):
+        passed.message = "the reference is mostly NaN here, so little was compared"
+    return imprecise or passed
+
+
+def full_account(draw: Draw, subject: Outcome, reference: Outcome | None) -> str:
+    """Inputs, and expected against actual for everything, for a person who asked about one case."""
+    lines = preview_inputs(draw)
+    expected_values = reference.values if reference else []
+    for slot, actual in enumerate(subject.values[:12]):
+        title = _title(draw, subject, slot)
+        expected = expected_values[slot] if slot < len(expected_values) else None
+        if expected is not None:
+            lines.append(preview(f"{title}, expected", expected))
+        lines.append(preview(f"{title}, actual", actual))
+        if isinstance(actual, np.ndarray) and isinstance(expected, np.ndarray) and actual.shape == expected.shape:
+            lines.append(f"{title}: {describe_largest_gap(actual, expected)}")
+    return "\n".join(lines)
+
+
+def _form_problem(actual: Leaf, expected: Leaf) -> str | None:
+    if not isinstance(actual, np.ndarray) or not isinstance(expected, np.ndarray):
+        return None if form_of(actual) == form_of(expected) else f"got {form_of(actual)}, expected {form_of(expected)}"
+    if actual.shape != expected.shape:
+        return f"shape is {list(actual.shape)}, expected {list(expected.shape)}"
+    if actual.dtype != expected.dtype:
+        return f"dtype is {dtype_name(actual)}, expected {dtype_name(expected)}"
+    return None
+
+
+def _as_gradient(draw: Draw, position: int, leaf: Leaf) -> Leaf:
+    operand = draw.differentiated[position]
+    if leaf is None:
+        return np.zeros_like(operand.values)
+    if operand.sparse_layout and isinstance(leaf, np.ndarray) and leaf.shape == operand.shape:
+        # A sparse tensor has a gradient only at the entries that it stores.
+        return np.where(operand.values != 0, leaf, np.zeros_like(leaf))
+    return leaf
+
+
+def _coarsest(leaves: list[Leaf]) -> str:
+    return max((dtype_name(leaf) for leaf in leaves if isinstance(leaf, np.ndarray) and is_inexact(leaf)), key=epsilon)
+
+
+def _is_mostly_nan(leaves: list[Leaf]) -> bool:
+    samples = [leaf.flat[:32] for leaf in leaves if isinstance(leaf, np.ndarray) and is_inexact(leaf)]
+    return any(np.count_nonzero(values != values) * 3 > values.size for values in samples)
+
+
+def _title(draw: Draw, subject: Outcome, slot: int) -> str:
+    count = len(subject.outputs)
+    if slot >= count:
+        return f"gradient of {draw.label(draw.differentiated[slot - count])}"
+    return "output" if count == 1 else f"output {slot + 1}"
+
+
+def _finding(draw: Draw, stage: Stage, title: str, problem: str, actual: Leaf, expected: Leaf) -> Verdict:
+    lines = [*preview_inputs(draw), preview(f"{title}, expected", expected), preview(f"{title}, actual", actual)]
+    return Verdict(Status.MISMATCH, stage, f"{title}: {problem}", "\n".join(lines))

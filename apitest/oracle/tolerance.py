@@ -1,0 +1,118 @@
+"""How much rounding error each element of a result is allowed."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+
+from apitest.dtypes import Array, epsilon, float_info, widen
+
+FLOAT64_EPSILON = epsilon("float64")
+# Fewer elements than this say little about how large the output usually is.
+FEW_ELEMENTS = 64
+_MOST_NEIGHBOURS = 8
+_SAMPLE_SIZE = 256
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """The float64 reference with its inputs moved by about two ulps, and much further in the same direction."""
+
+    near: Array
+    far: Array
+
+
+class Evidence(Protocol):
+    """Further runs of the reference, made only when a comparison needs them. `slot` indexes `Outcome.values`."""
+
+    def exact(self, slot: int) -> Array | None: ...
+
+    def neighbour(self, slot: int, number: int) -> Neighbour | None: ...
+
+    def reduction_length(self, slot: int) -> int: ...
+
+    def other_draws(self, slot: int) -> list[Array]: ...
+
+
+@cache
+def slack(dtype: str) -> float:
+    """A correct kernel may lose a fifth of its bits: 4 ulps in float16, 24 in float32, 1,351 in float64."""
+    return float(epsilon(dtype) ** -0.2)
+
+
+@cache
+def underflow(dtype: str) -> float:
+    """Kernels may flush subnormals to zero, but in a narrow dtype those are everyday values."""
+    info = float_info(dtype)
+    return float(info.tiny if info.bits >= 32 else info.smallest_subnormal)
+
+
+def typical_size(magnitudes: Array) -> float:
+    """The upper quartile of the non-zero magnitudes, which neither a few huge ones nor many zeros move."""
+    flat = magnitudes.reshape(-1)
+    sample = flat[:: flat.size // _SAMPLE_SIZE | 1]
+    usable = np.sort(sample[(sample > 0) & (sample < math.inf)])
+    return float(usable[(usable.size - 1) * 3 // 4]) if usable.size else 0.0
+
+
+class Allowance:
+    """The error allowed around `truth`, which grows as each further piece of evidence is taken in.
+
+    Without `native`, the reference's run in the subject's own dtype, the values are special: then neither torch's
+    own error nor the size of the other elements excuses anything.
+    """
+
+    def __init__(self, truth: Array, native: Array | None) -> None:
+        self.truth = truth
+        self._is_special = native is None
+        # For each element, the size of the numbers from which it was computed.
+        self._scale = _finite(np.abs(truth))
+        self._floor = 0.0 if native is None else typical_size(self._scale)
+        self._terms = 1
+        self._own_error: Array | float = 0.0
+        if native is not None:
+            own_error = _finite(np.abs(widen(native) - truth))
+            self._own_error = np.maximum(own_error, typical_size(own_error))
+        self.one_sided: list[Array] = []
+
+    def bound(self, dtype: str) -> Array:
+        # A plain loop's rounding errors add up like a random walk.
+        ulps = slack(dtype) + math.sqrt(self._terms - 1)
+        rounding = ulps * epsilon(dtype) * np.maximum(self._scale, self._floor)
+        bound = np.asarray(rounding + slack(dtype) * (self._own_error + underflow(dtype)))
+        if self._terms > 1:
+            # Terms beyond the dtype's range overflow, and then cancel to NaN, whatever their exact sum is.
+            bound[self._scale > float(float_info(dtype).max) / 2] = math.inf
+        return bound
+
+    def refinements(self, evidence: Evidence, slot: int) -> Iterator[None]:
+        """Yields at once, and again after each piece of evidence, the cheapest first."""
+        yield
+        self._terms = evidence.reduction_length(slot)
+        yield
+        if self._is_special or self.truth.size < FEW_ELEMENTS or not self._floor:
+            others = [np.abs(widen(other)).reshape(-1)[: 4 * _SAMPLE_SIZE] for other in evidence.other_draws(slot)]
+            if others:
+                self._floor = max(self._floor, typical_size(np.concatenate(others)))
+            yield
+        for number in range(_MOST_NEIGHBOURS):
+            if neighbour := evidence.neighbour(slot, number):
+                self._take_in(neighbour)
+                yield
+
+    def _take_in(self, neighbour: Neighbour) -> None:
+        near, far = (_finite(np.abs(moved - self.truth)) for moved in (neighbour.near, neighbour.far))
+        # A step of a discontinuous function is as high near as far; sensitivity grows, and rounding stays tiny.
+        is_smooth = (near * 256 <= far) | (near <= 1e-10 * np.maximum(self._scale, self._floor or 1.0))
+        condition = np.where(is_smooth, near / (2 * FLOAT64_EPSILON), 0.0)
+        self._scale = np.maximum(self._scale, condition)
+        if not self._is_special:
+            self._floor = max(self._floor, typical_size(condition))
+        self.one_sided.append(neighbour.near)
+
+
+def _finite(magnitudes: Array) -> Array:
+    return np.where(magnitudes < math.inf, magnitudes, 0.0)

@@ -1,0 +1,1 @@
+"""Results, the run folder that stores them, and the differences between two runs."""

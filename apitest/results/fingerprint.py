@@ -1,0 +1,90 @@
+"""Digests and a sketch of a result's values, by which a diff sees numerics change where the status does not.
+
+A sketch is a row of little-endian float64 for each of the first inputs and outputs: whether it is an output, its sum,
+its sum of magnitudes, and five of its elements. Stored runs hold these, so neither they nor the digests may change.
+"""
+
+import struct
+from collections.abc import Iterable
+
+import numpy as np
+import xxhash
+
+from apitest.dtypes import Array, as_bytes, dtype_name
+from apitest.outcome import Leaf, Outcome
+
+_SAMPLES = 5
+_ROW = struct.Struct(f"<{3 + _SAMPLES}d")
+_MOST_INPUT_ROWS, _MOST_ROWS = 2, 12
+
+
+class Fingerprint:
+    def __init__(self) -> None:
+        self._inputs = xxhash.xxh3_64()
+        self._outputs = xxhash.xxh3_64()
+        self._has_inputs = self._has_outputs = False
+        self._rows: list[bytes] = []
+        self.returned: str | None = None
+
+    @property
+    def inputs(self) -> str | None:
+        return self._inputs.hexdigest() if self._has_inputs else None
+
+    @property
+    def outputs(self) -> str | None:
+        return self._outputs.hexdigest() if self._has_outputs else None
+
+    @property
+    def sketch(self) -> bytes | None:
+        return b"".join(self._rows) or None
+
+    def add_inputs(self, arrays: Iterable[Array]) -> None:
+        self._has_inputs = True
+        for array in arrays:
+            self._inputs.update(as_bytes(array).data)
+            if len(self._rows) < _MOST_INPUT_ROWS:
+                self._rows.append(_sketch_row(array, False))
+
+    def add_outcome(self, outcome: Outcome, with_values: bool) -> None:
+        """Without values, for output that is uninitialised or has no meaning, only shapes and dtypes count."""
+        self._has_outputs = True
+        self.returned = outcome.returned
+        for leaf in outcome.values:
+            self._add_output(leaf, with_values)
+
+    def _add_output(self, leaf: Leaf, with_values: bool) -> None:
+        if not isinstance(leaf, np.ndarray):
+            self._outputs.update(str(leaf).encode())
+            return
+        self._outputs.update(f"{dtype_name(leaf)}{leaf.shape}".encode())
+        if with_values and leaf.dtype.kind not in "OUS":
+            self._outputs.update(as_bytes(leaf).data)
+            if len(self._rows) < _MOST_ROWS:
+                self._rows.append(_sketch_row(leaf, True))
+
+
+def _sketch_row(array: Array, is_output: bool) -> bytes:
+    flat = array.reshape(-1)
+    if flat.dtype.kind == "c":
+        flat = np.ascontiguousarray(flat).view(flat.real.dtype)
+    elif flat.dtype.kind != "f" or flat.itemsize < 4:
+        flat = flat.astype(np.float32 if flat.itemsize < 4 else np.float64)
+    samples = flat[:: flat.size // _SAMPLES or 1][:_SAMPLES].tolist()
+    with np.errstate(all="ignore"):
+        sums = np.add.reduce(flat, dtype=np.float64), np.add.reduce(np.abs(flat), dtype=np.float64)
+    return _ROW.pack(is_output, *sums, *samples, *[0.0] * (_SAMPLES - len(samples)))
+
+
+def size_of_change(base: bytes | None, head: bytes | None) -> float | None:
+    """The largest relative change that two sketches show: a lower bound. None if they cannot be compared."""
+    if not base or not head or len(base) != len(head):
+        return None
+    before, after = (np.frombuffer(sketch, "<f8").reshape(-1, 3 + _SAMPLES)[:, 1:] for sketch in (base, head))
+    with np.errstate(all="ignore"):
+        change = np.nan_to_num(np.abs(after - before), nan=np.inf, posinf=np.inf)
+        change[(after == before) | (np.isnan(after) & np.isnan(before))] = 0
+        size = np.nan_to_num(np.maximum(np.abs(before), np.abs(after)), posinf=0)
+        # Sums are measured against the sum of magnitudes, and elements against the largest element seen.
+        size[:, :2] = size[:, 1:2]
+        size[:, 2:] = size[:, 2:].max(axis=1, keepdims=True)
+        return float(np.max(np.where(change > 0, change / size, 0)))

@@ -1,0 +1,47 @@
+"""Each rule takes its arguments as the installed Paddle does."""
+
+import inspect
+
+import pytest
+
+from apitest.backends.eager import resolve
+from apitest.outcome import Failure
+from apitest.paddle2torch.converter import load_rules
+from apitest.paddle2torch.registry import RULES
+
+load_rules()
+VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+def documented_parameters(name):
+    try:
+        parameters = list(inspect.signature(resolve(f"paddle.{name}")).parameters.values())
+    except (Failure, ValueError):
+        return None
+    return None if any(parameter.kind in VARIADIC for parameter in parameters) else parameters
+
+
+def comparable(parameters):
+    while parameters and parameters[-1].name in ("name", "out"):
+        parameters = parameters[:-1]
+    return [parameter for parameter in parameters if parameter.name != "out"]
+
+
+# Operators are only ever called by position.
+NAMES = [name for name in sorted(RULES) if not name.endswith("__") and documented_parameters(name) is not None]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_rule_has_paddles_parameters_and_defaults(name):
+    theirs = comparable(documented_parameters(name))
+    ours = {parameter.name: parameter for parameter in inspect.signature(RULES[name]).parameters.values()}
+    first = 1 if theirs and theirs[0].name == "self" else 0
+    positional = [parameter for parameter in theirs if parameter.kind is not parameter.KEYWORD_ONLY]
+    expected_order = [parameter.name for parameter in comparable(positional)][first:]
+    assert list(ours)[first : first + len(expected_order)] == expected_order
+    for parameter in theirs[first:]:
+        if parameter.name == "name":
+            continue
+        assert parameter.name in ours
+        if isinstance(parameter.default, (bool, int, float, str, type(None))):
+            assert ours[parameter.name].default == parameter.default, parameter.name
