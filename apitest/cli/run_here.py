@@ -1,0 +1,88 @@
+"""`apitest run` on this interpreter's own Paddle."""
+
+import itertools
+from collections.abc import Iterable
+from pathlib import Path
+
+from apitest.cases.model import Case
+from apitest.cases.printer import format_case
+from apitest.cases.sources import BadLine, CaseFile, count_lines, read_cases, read_line
+from apitest.cli.options import RunOptions
+from apitest.engine.planner import Selection
+from apitest.engine.resources import default_workers
+from apitest.engine.run import run_cases
+from apitest.errors import Exit, IncompleteError, UsageError
+from apitest.report.progress import RunProgress
+from apitest.report.terminal import make_console, print_account, print_run
+from apitest.results.result import result_id
+from apitest.results.store import Store, read_store, write_store
+from apitest.status import FINDINGS, Status
+
+Entries = Iterable[tuple[Case | BadLine, Iterable[str]]]
+
+
+def run_here(
+    files: list[CaseFile], texts: list[str], out: Path, is_kept: bool, chosen: RunOptions, retest: frozenset[Status]
+) -> Exit:
+    variations = chosen.variations()
+    lines = [line for text in texts for line in text.encode(errors="replace").decode().splitlines()]
+    given = [entry for number, line in enumerate(lines, 1) for entry in read_line(line, f"--case:{number}")]
+    entries: Entries = ((entry, variations) for entry in itertools.chain(given, read_cases(files)))
+    expected = (len(given) + count_lines(files)) * len(variations)
+    if retest:
+        with read_store(out) as store:
+            if not (files or given):
+                entries = _stored_entries(store, chosen.mode, retest)
+                expected = len(entries)
+
+    settings = chosen.settings(explain=bool(given) and not files)
+    selection = Selection(variations, chosen.shard_numbers(), retest, chosen.max_elements, chosen.timeout)
+    with write_store(out) as store:
+        try:
+            with RunProgress(quiet=settings.explain) as progress:
+                run_cases(entries, expected, store, settings, selection, chosen.workers or default_workers(), progress)
+        except KeyboardInterrupt:
+            kept = f"; {store.counts().total():,} results are kept, and running again with --out {out} resumes"
+            raise IncompleteError("interrupted" + kept * is_kept) from None
+        statuses = _print_accounts(store, given, chosen.mode, variations)
+        if not settings.explain:
+            print_run(make_console(), store)
+            statuses = set(store.counts())
+        if is_kept:
+            make_console().print(f"Run folder: {out}")
+        return _exit_status(statuses, store)
+
+
+def _stored_entries(store: Store, mode: str, statuses: frozenset[Status]) -> list[tuple[Case | BadLine, Iterable[str]]]:
+    """A stored line that still does not parse keeps its result, which says where in its file it is."""
+    return [
+        (entry, [result.variation])
+        for result in store.results(statuses)
+        if result.mode == mode
+        for entry in read_line(result.case, "")
+        if isinstance(entry, Case)
+    ]
+
+
+def _print_accounts(store: Store, given: list[Case | BadLine], mode: str, variations: tuple[str, ...]) -> set[Status]:
+    console = make_console()
+    statuses = set()
+    for entry in given:
+        text, kinds = (entry.text, ("plain",)) if isinstance(entry, BadLine) else (format_case(entry), variations)
+        results = [result for kind in kinds if (result := store.get(result_id(text, mode, kind)))]
+        for result in results:
+            print_account(console, result)
+            statuses.add(result.status)
+        if not results:
+            console.print(f"{text}\nleft out: it is in another shard, or no chosen variation applies to it\n")
+    return statuses
+
+
+def _exit_status(statuses: set[Status], store: Store) -> Exit:
+    if not store.provenance.complete:
+        raise IncompleteError(
+            f"the run in {store.folder} was interrupted earlier; run it without --retest to finish it"
+        )
+    if statuses == {Status.PARSE_ERROR} and not store.provenance.shards:
+        raise UsageError("no line could be read as a case")
+    return Exit.FINDINGS if statuses & FINDINGS else Exit.CLEAN

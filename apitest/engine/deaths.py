@@ -1,0 +1,64 @@
+"""Turning a worker's death into a result for the case that it was running."""
+
+import re
+import signal
+from dataclasses import dataclass
+
+from apitest.engine.job import Job
+from apitest.results.result import Result
+from apitest.status import Stage, Status
+
+_PADDLE_STAGES = (Stage.FORWARD, Stage.BACKWARD)
+_NATIVE_FRAME = re.compile(r"^\d+ +(\S.*)$", re.MULTILINE)
+# Addresses, process ids and times differ between two runs of the same crash.
+_NOISE = re.compile(r"^(\s*\[(TimeInfo|SignalInfo).*|-+|\s*)$")
+_HEAP_ABORT = re.compile(r"^(\w+\(\): |double free|corrupted |Fatal glibc error).*\n?\Z", re.MULTILINE)
+_LONGEST_LINE, _MOST_LINES = 240, 60
+
+
+@dataclass(frozen=True)
+class Death:
+    stage: Stage
+    # Negative for a signal. None if the watchdog ended it.
+    exit_code: int | None
+    output: str
+    seconds: float
+
+    @property
+    def was_killed(self) -> bool:
+        """Nothing in Paddle sends SIGKILL: it comes from the kernel's OOM killer, or from a person."""
+        return self.exit_code == -signal.SIGKILL
+
+    def to_result(self, job: Job, mode: str) -> Result:
+        if self.was_killed:
+            status = Status.OOM
+        elif self.stage in _PADDLE_STAGES:
+            status = Status.TIMEOUT if self.exit_code is None else Status.CRASH
+        else:
+            status = Status.INPUT_ERROR if self.stage is Stage.INPUTS else Status.REFERENCE_ERROR
+        result = job.result(mode, status, self.stage, self._cause(job) + _innermost_frame(self.output))
+        lines = [line[:_LONGEST_LINE] for line in self.output.splitlines()]
+        result.detail = "\n".join([line for line in lines if not _NOISE.match(line)][-_MOST_LINES:])
+        result.seconds = self.seconds
+        return result
+
+    def _cause(self, job: Job) -> str:
+        if self.exit_code is None:
+            return f"no answer within {job.time_limit:g} s"
+        if self.exit_code >= 0:
+            return f"the process exited with status {self.exit_code}"
+        names = {member.value: member.name for member in signal.Signals}
+        return names.get(-self.exit_code, f"signal {-self.exit_code}")
+
+
+def _innermost_frame(output: str) -> str:
+    frames = _NATIVE_FRAME.findall(output.partition("C++ Traceback")[2].partition("Error Message Summary")[0])
+    if not frames:
+        return ""
+    name = frames[-1].replace("(anonymous namespace)::", "").removeprefix("void ")
+    return f" in {re.split('[<(]', name)[0].strip()}"
+
+
+def is_stuck_aborting(output: str) -> bool:
+    """glibc aborts with its allocator locked, and Paddle's signal handler then waits for that lock for ever."""
+    return _HEAP_ABORT.search(output) is not None

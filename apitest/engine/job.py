@@ -1,0 +1,19 @@
+from dataclasses import dataclass
+
+from apitest.results.result import Result
+from apitest.status import Stage, Status
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One variation of one case."""
+
+    text: str
+    api: str
+    variation: str
+    elements: int
+    # The seconds that any one stage of it may take.
+    time_limit: float
+
+    def result(self, mode: str, status: Status, stage: Stage, message: str) -> Result:
+        return Result(self.text, self.api, mode, self.variation, status, stage, message)

@@ -1,0 +1,69 @@
+"""Spreading batches over several lanes."""
+
+import queue
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from pathlib import Path
+
+from apitest.engine.environment import worker_context
+from apitest.engine.job import Job
+from apitest.engine.lane import Lane
+from apitest.engine.process import WorkerProcess
+from apitest.results.provenance import Provenance
+from apitest.results.result import Result
+from apitest.settings import Settings
+
+Batch = list[Job]
+
+
+class Pool:
+    def __init__(self, lanes: list[Lane], threads: ThreadPoolExecutor) -> None:
+        self._lanes = lanes
+        self._threads = threads
+        # Last in, first out, so that a short run starts no more workers than it needs.
+        self._idle: queue.LifoQueue[Lane] = queue.LifoQueue()
+        for lane in reversed(lanes):
+            self._idle.put(lane)
+
+    def describe_build(self) -> Provenance:
+        return self._threads.submit(self._lanes[0].process.describe_build).result()
+
+    def run(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, list[Result]]]:
+        """Each batch with its results, as they finish. Batches are taken only a little ahead of the work."""
+        running: dict[Future[list[Result]], Batch] = {}
+        remaining = iter(batches)
+        while True:
+            while len(running) < 2 * len(self._lanes) and (batch := next(remaining, None)) is not None:
+                running[self._threads.submit(self._run_batch, batch)] = batch
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
+
+    def _run_batch(self, batch: Batch) -> list[Result]:
+        lane = self._idle.get()
+        try:
+            return lane.run(batch)
+        finally:
+            self._idle.put(lane)
+
+
+@contextmanager
+def open_pool(settings: Settings, workers: int, memory_budget: int) -> Iterator[Pool]:
+    """However the block ends, no worker outlives it."""
+    context = worker_context(settings.mode)
+    stop = threading.Event()
+    threads = ThreadPoolExecutor(workers, thread_name_prefix="lane")
+    with tempfile.TemporaryDirectory(prefix="apitest-") as scratch:
+        folders = [Path(tempfile.mkdtemp(dir=scratch)) for _ in range(workers)]
+        lanes = [Lane(WorkerProcess(context, folder, settings, memory_budget, stop), settings) for folder in folders]
+        try:
+            yield Pool(lanes, threads)
+        finally:
+            stop.set()
+            threads.shutdown(cancel_futures=True)
+            for lane in lanes:
+                lane.process.retire()

@@ -1,0 +1,47 @@
+"""What the machine has, and what a case needs of it."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from apitest.cases.model import Case
+from apitest.dtypes import NUMPY_DTYPES
+from apitest.inputs.registry import policy_for
+
+_BASE_SECONDS = 20.0
+_SECONDS_PER_MILLION_ELEMENTS = 10.0
+# NumPy, Paddle and torch each hold the inputs, outputs and gradients, and a comparison makes copies.
+_COPIES = 16
+
+
+def default_workers() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def available_memory() -> int:
+    available = int(psutil.virtual_memory().available)
+    for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            available = min(available, int(Path(limit).read_text()))
+    return available
+
+
+def elements_of(case: Case) -> int:
+    """The input elements, or the output's where a shape argument sets them and they are more."""
+    position = policy_for(case.api).shape_position
+    if position is None:
+        return case.elements
+    shape = case.args[position] if position < len(case.args) else case.kwargs.get("shape", ())
+    sizes = shape if isinstance(shape, (list, tuple)) else [shape]
+    return max(case.elements, math.prod(size for size in sizes if isinstance(size, int) and size >= 0))
+
+
+def memory_needed(case: Case, elements: int) -> int:
+    return _COPIES * elements * max((NUMPY_DTYPES[tensor.dtype].itemsize for tensor in case.tensors), default=4)
+
+
+def time_limit(elements: int) -> float:
+    return _BASE_SECONDS + round(_SECONDS_PER_MILLION_ELEMENTS * elements / 1e6)

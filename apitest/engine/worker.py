@@ -1,0 +1,82 @@
+"""The tasks that a worker process runs."""
+
+import fcntl
+import multiprocessing
+import os
+import platform
+import resource
+import signal
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+import psutil
+
+import apitest
+from apitest.cases.parser import parse_case
+from apitest.engine.job import Job
+from apitest.engine.journal import Journal, JournalWriter
+from apitest.modes.runner import load_mode, run_case
+from apitest.results.provenance import Provenance
+from apitest.settings import Settings
+
+_writer: JournalWriter
+
+
+def start(journal: Journal, mode: str, memory_budget: int) -> int:
+    """The first task of every worker. A pebble initializer would do, but its failure is only logged."""
+    global _writer
+    _writer = JournalWriter(journal)
+    _die_with_the_coordinator()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    load_mode(mode)
+    # An allocation past the budget then fails in the case that made it, before the machine runs out.
+    with suppress(AttributeError, ValueError):
+        limit = psutil.Process().memory_info().data + memory_budget
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    return os.getpid()
+
+
+def _die_with_the_coordinator() -> None:
+    """The kernel sends SIGKILL when the coordinator's end of the pipe closes, even to a worker stuck in C++."""
+    parent = multiprocessing.parent_process()
+    if parent is not None and hasattr(fcntl, "F_SETSIG"):
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, fcntl.fcntl(parent.sentinel, fcntl.F_GETFL) | os.O_ASYNC)
+        if not parent.is_alive():
+            os._exit(1)
+
+
+def run_jobs(jobs: list[Job], settings: Settings) -> None:
+    for job in jobs:
+        _writer.finish_job(run_case(parse_case(job.text), job.text, job.variation, settings, _writer.enter))
+
+
+def describe_build(settings: Settings) -> Provenance:
+    paddle, torch, numpy = (sys.modules.get(name) for name in ("paddle", "torch", "numpy"))
+    assert paddle is not None
+    assert numpy is not None
+    return Provenance(
+        paddle=paddle.__version__,
+        paddle_commit=paddle.version.commit,
+        torch=str(torch.__version__) if torch else None,
+        numpy=numpy.__version__,
+        python=platform.python_version(),
+        apitest=apitest.__version__,
+        device=settings.device,
+        hardware=_processor_name(),
+        flags=dict(settings.flags),
+        seed=settings.seed,
+        modes=[settings.mode],
+        tolerances={pattern: asdict(tolerance) for pattern, tolerance in settings.tolerances.items()},
+    )
+
+
+def _processor_name() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.machine()

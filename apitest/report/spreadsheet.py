@@ -1,0 +1,25 @@
+"""CSV."""
+
+import csv
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+from apitest.report.jsonl import result_row
+from apitest.report.text import printable
+from apitest.results.result import Result
+
+_COLUMNS = ("id", "case", "api", "mode", "variation", "status", "stage", "message", "seconds", "error")
+
+
+def write_results(results: Iterable[Result], out: TextIO) -> None:
+    writer = csv.writer(out)
+    writer.writerow(_COLUMNS)
+    for row in map(result_row, results):
+        writer.writerow(_as_text(row[column]) for column in _COLUMNS)
+
+
+def _as_text(cell: Any) -> Any:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    if not isinstance(cell, str):
+        return cell
+    return "'" + printable(cell) if cell.lstrip().startswith(("=", "+", "-", "@")) else printable(cell)

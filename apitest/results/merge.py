@@ -1,0 +1,52 @@
+"""Joining run folders of one build: shards, or modes."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from apitest.errors import UsageError
+from apitest.results.provenance import Provenance
+from apitest.results.result import Result
+from apitest.results.store import FILE_NAME, Store, read_store, write_store
+
+
+@dataclass
+class Merged:
+    provenance: Provenance
+    results: int = 0
+    # Results that two folders hold with different statuses. The later folder's is kept.
+    disagreements: int = 0
+
+
+def merge(folders: Sequence[Path], out: Path) -> Merged:
+    """What `out` already holds is kept, as if it were the first folder."""
+    with ExitStack() as cleanup:
+        sources = [cleanup.enter_context(read_store(path)) for path in folders if path.resolve() != out.resolve()]
+        earlier = [cleanup.enter_context(read_store(out))] if (out / FILE_NAME).exists() or not sources else []
+        merged = Merged(_joint_provenance([*earlier, *sources]))
+        target = cleanup.enter_context(write_store(out))
+        target.set_provenance(replace(merged.provenance, complete=False))
+        for source in sources:
+            target.add(_counting_disagreements(source, target, merged))
+        target.set_provenance(merged.provenance)
+        merged.results = target.counts().total()
+        return merged
+
+
+def _joint_provenance(stores: list[Store]) -> Provenance:
+    parts = [store.provenance for store in stores]
+    joint = replace(parts[0], torch=next((part.torch for part in parts if part.torch), None))
+    for store, part in zip(stores, parts, strict=True):
+        if conflicts := joint.conflicts_with(part):
+            raise UsageError(f"cannot merge {store.folder} with {stores[0].folder}: its {'; its '.join(conflicts)}")
+    joint.modes = sorted({mode for part in parts for mode in part.modes})
+    joint.shards = sorted({shard for part in parts for shard in part.shards})
+    joint.complete = all(part.complete for part in parts)
+    return joint
+
+
+def _counting_disagreements(source: Store, target: Store, merged: Merged) -> Iterator[Result]:
+    for result_id, result in source.results_by_id():
+        merged.disagreements += target.status_of(result_id) not in (None, result.status)
+        yield result
