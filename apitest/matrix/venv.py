@@ -1,19 +1,14 @@
 """The venv runtime: one cached virtual environment for each build."""
 
-import importlib.metadata
 import json
 import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
-import threading
 import time
-import urllib.request
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,13 +17,11 @@ import xxhash
 from filelock import FileLock
 
 import apitest
-from apitest.errors import Exit, IncompleteError, UsageError
+from apitest.errors import Exit, UsageError
 from apitest.matrix.builds import Build
-
-Say = Callable[[str], None]
+from apitest.matrix.install import Say, install_paddle, install_torch, own_requirements, run_step
 
 _READY = "apitest-ready"
-_PROBE_SECONDS = 3
 _DESCRIBE_INTERPRETER = """
 import importlib.util, json, site, sys
 print(json.dumps({
@@ -105,13 +98,9 @@ def _describe(python: Path) -> dict[str, Any]:
     return description
 
 
-def _own_requirements() -> list[str]:
-    return [line for line in importlib.metadata.requires("apitest") or [] if "extra ==" not in line]
-
-
 def _folder_name(build: Build, interpreter: dict[str, Any]) -> str:
     """Named by content, so that `3.3.1` and `release-cpu` share one, and a rebuilt wheel gets its own."""
-    recipe = [build.paddle, build.numpy, build.reference.torch, _own_requirements(), str(build.python.resolve())]
+    recipe = [build.paddle, build.numpy, build.reference.torch, own_requirements(), str(build.python.resolve())]
     label = "interpreter"
     if build.paddle is None:
         recipe.append(json.dumps(interpreter))
@@ -124,52 +113,13 @@ def _folder_name(build: Build, interpreter: dict[str, Any]) -> str:
 
 
 def _create(build: Build, interpreter: dict[str, Any], folder: Path, say: Say) -> None:
-    _run(build, [str(build.python), "-m", "venv", "--without-pip", str(folder)])
-    # Bytecode is left to the first import, which needs a small part of it.
-    pip = [sys.executable, "-m", "pip", f"--python={folder / 'bin' / 'python'}", "install", "--no-compile", "--quiet"]
+    run_step(build, [str(build.python), "-m", "venv", "--without-pip", str(folder)])
+    python = folder / "bin" / "python"
     if build.paddle is None:
         # The user's own environment shows through this one, and is never written to.
         (site_packages,) = folder.glob("lib/python*/site-packages")
         lines = [f"import site; site.addsitedir({path!r})\n" for path in interpreter["sites"]]
         (site_packages / "build.pth").write_text("".join(lines))
-        _run(build, [*pip, *_own_requirements()])
-    else:
-        # Paddle imports setuptools without declaring it.
-        _run(build, [*pip, build.paddle, f"numpy=={build.numpy}", "setuptools", *_own_requirements()])
+    install_paddle(build, python)
     if build.paddle is not None or "torch" not in interpreter["has"]:
-        torch, index = f"torch=={build.reference.torch}", build.reference.torch_index
-        if index and is_reachable(index):
-            with suppress(IncompleteError):
-                _run(build, [*pip, "--index-url", index, torch])
-                return
-        if index:
-            say(f"{build.name}: torch's CPU index is not available, so torch comes from pip's own")
-        _run(build, [*pip, torch])
-
-
-def is_reachable(index: str) -> bool:
-    """pip would retry for minutes. A thread sets the limit here, since a name look-up takes no timeout."""
-    answered = threading.Event()
-
-    def probe() -> None:
-        with (
-            suppress(OSError, ValueError),
-            urllib.request.urlopen(f"{index.rstrip('/')}/torch/", timeout=_PROBE_SECONDS),
-        ):
-            answered.set()
-
-    thread = threading.Thread(target=probe, daemon=True)
-    thread.start()
-    thread.join(_PROBE_SECONDS)
-    return answered.is_set()
-
-
-def _run(build: Build, command: list[str]) -> None:
-    finished = subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
-    if finished.returncode:
-        lines = [
-            line
-            for line in (finished.stdout + finished.stderr).splitlines()
-            if not line.startswith("WARNING: Location")
-        ]
-        raise IncompleteError(f"cannot install {build.name}:\n" + "\n".join(lines[-12:]))
+        install_torch(build, python, say)
