@@ -34,7 +34,7 @@ def elements_of(case: Case) -> int:
     position = policy_for(case.api).shape_position
     if position is None:
         return case.elements
-    shape = case.args[position] if position < len(case.args) else case.kwargs.get("shape", ())
+    shape = case.args[position] if position < len(case.args) else case.kwargs.get("shape", case.kwargs.get("size"))
     sizes = shape if isinstance(shape, (list, tuple)) else [shape]
     return max(case.elements, math.prod(size for size in sizes if isinstance(size, int) and size >= 0))
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from apitest.cases.model import Case, NumpyComplex, NumpyFloat, TensorSpec, is_in_place, map_leaves
+from apitest.cases.model import Case, NumpyComplex, NumpyFloat, TensorSpec, find_all, is_in_place, map_leaves
 from apitest.dtypes import Array, dtype_name
 from apitest.inputs.operand import Operand, draw_uniform
 from apitest.inputs.registry import constraint_for, policy_for
@@ -70,6 +70,9 @@ def make_draw(case: Case, text: str, seed: int, salt: str = "", special: str | N
     if operands:
         if is_in_place(case.api):
             _first_operand(args, kwargs, operands).mutated()
+        if "out" in kwargs:
+            for operand in find_all(kwargs["out"], Operand):
+                operand.mutated().no_grad()
         if constraint := constraint_for(case.api):
             constraint.apply(args, kwargs)
     has_backward = not policy_for(case.api).no_backward
