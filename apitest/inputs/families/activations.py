@@ -1,0 +1,93 @@
+"""Inputs that reach past each kink of an activation."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint, policy
+
+
+def functional(*names: str) -> list[str]:
+    return [f"nn.functional.{name}" for name in names]
+
+
+def _around(x: Operand, *kinks: float) -> None:
+    """Spans zero and the kinks, with room on both sides."""
+    low, high = min(0, *kinks), max(0, *kinks)
+    room = max((high - low) / 3, 1.0)
+    x.uniform(low - room, high + room)
+
+
+@constraint(*functional("relu6"))
+def relu6(x: Operand) -> None:
+    _around(x, 6)
+
+
+@constraint(*functional("hardswish"))
+def hardswish(x: Operand) -> None:
+    if not x.dtype.startswith("complex"):
+        _around(x, -3, 3)
+
+
+@constraint(*functional("hardsigmoid"))
+def hardsigmoid(x: Operand, slope: float = 0.1666667, offset: float = 0.5) -> None:
+    if slope:
+        _around(x, -offset / slope, (1 - offset) / slope)
+
+
+@constraint(*functional("hardtanh"))
+def hardtanh(x: Operand, min: float = -1.0, max: float = 1.0) -> None:
+    _around(x, *(bound for bound in (min, max) if abs(bound) < 1e4), 0)
+
+
+@constraint(*functional("hardshrink", "softshrink"))
+def shrink(x: Operand, threshold: float = 0.5) -> None:
+    _around(x, -threshold, threshold)
+
+
+@constraint(*functional("thresholded_relu"))
+def thresholded_relu(x: Operand, threshold: float = 1.0) -> None:
+    _around(x, threshold)
+
+
+@constraint(*functional("softplus"))
+def softplus(x: Operand, beta: float = 1, threshold: float = 20) -> None:
+    if beta and x.is_inexact and not x.dtype.startswith("complex"):
+        # Most values stay where the curve bends, and a quarter straddle the switch to the straight line.
+        near_switch = threshold / beta * x.rng.uniform(0.5, 1.5, x.shape)
+        x.replace(np.where(x.rng.random(x.shape) < 0.25, near_switch, x.values))
+
+
+@constraint(*functional("silu"))
+def silu(x: Operand, inplace: bool = False) -> None:
+    if inplace:
+        x.mutated()
+
+
+def _mask(x: Operand, axis: Any) -> None:
+    """Minus infinity, as an attention mask puts it, for about half of each row but never for all of it."""
+    if x.special == "masked" and x.size and x.is_inexact and isinstance(axis, int) and -x.ndim <= axis < x.ndim:
+        order = x.rng.random(x.shape)
+        x.replace(np.where(order < np.median(order, axis, keepdims=True), -math.inf, x.values))
+
+
+@constraint(*functional("softmax", "log_softmax"))
+def softmax(x: Operand, axis: Any = -1) -> None:
+    _mask(x, axis)
+
+
+@constraint("softmax", "special.softmax", "compat.nn.functional.softmax")
+def softmax_as_in_torch(input: Operand, dim: Any = None) -> None:
+    _mask(input, int(input.ndim not in (0, 1, 3)) if dim is None else dim)
+
+
+policy(
+    *functional("softmax", "log_softmax"),
+    "softmax",
+    "special.softmax",
+    "compat.nn.functional.softmax",
+    no_special={"inf": "a row with +inf, or with nothing but -inf, is inf / inf or 0 / 0; `masked` covers the rest"},
+    extra_special=("masked",),
+)

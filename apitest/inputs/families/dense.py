@@ -1,0 +1,22 @@
+"""Inputs for fully connected layers, distances between rows, and label smoothing."""
+
+from typing import Any
+
+from apitest.inputs.families.activations import functional
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint
+
+
+def distribution(operand: Operand, axis: int = -1) -> Operand:
+    """Positive values that sum to 1 along the axis."""
+    values = operand.rng.uniform(0.1, 1.0, operand.shape)
+    if -operand.ndim <= axis < operand.ndim:
+        values = values / values.sum(axis, keepdims=True)
+    return operand.replace(values).within(0, 1)
+
+
+@constraint(*functional("label_smooth"))
+def label_smooth(label: Operand, prior_dist: Any = None) -> None:
+    distribution(label)
+    if isinstance(prior_dist, Operand):
+        distribution(prior_dist).no_grad()
