@@ -73,7 +73,7 @@ def weighted_sample_neighbors(
 def graph_khop_sampler(
     row: Operand, colptr: Operand, input_nodes: Operand, sample_sizes: Any, sorted_eids: Any = None
 ) -> None:
-    """The outputs' shapes follow from the nodes reached. So a node with edges to spare has them all from one neighbour."""
+    """The outputs' shapes follow from the nodes reached, so a node with spare edges has them all from one node."""
     degrees = _choose_graph(row, colptr, input_nodes, sorted_eids)
     fewest = min((size for size in sample_sizes if size >= 0), default=row.size)
     neighbors = row.values.reshape(-1)

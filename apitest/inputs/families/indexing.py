@@ -136,7 +136,7 @@ def _walk(x: Operand, item: Any, value: Any) -> tuple[list[_ArrayIndex], int]:
 
 
 def _choose_slice(part: slice, length: int, count: int | None = None) -> None:
-    """Fills the tensors among a slice's bounds so that it selects `count` positions, or else a good part of the axis."""
+    """Fills the tensors among a slice's bounds so that it selects `count` positions, or else half of the axis."""
     step = pin(part.step, 2 if count is None else 1) or 1
     if not isinstance(step, int):
         return
