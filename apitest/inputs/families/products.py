@@ -1,0 +1,39 @@
+"""Inputs for products of vectors, matrices and tensors."""
+
+from typing import Any
+
+from apitest.inputs.arguments import length_of, operands_in, pin, pin_each
+from apitest.inputs.operand import NoValidValues, Operand
+from apitest.inputs.registry import constraint, policy
+
+
+def _matching_axes(x: Operand, y: Operand, count: int, *, same: bool) -> list[tuple[int, int]]:
+    """Pairs of axes that can be contracted: those of equal length first, and then those that broadcast."""
+    pairs = [(i, j) for i in range(x.ndim) for j in range(y.ndim) if i == j or not same]
+    equal = [(i, j) for i, j in pairs if x.shape[i] == y.shape[j]]
+    chosen: list[tuple[int, int]] = []
+    for i, j in equal + [(i, j) for i, j in pairs if 1 in (x.shape[i], y.shape[j])]:
+        if all(i != taken_i and j != taken_j for taken_i, taken_j in chosen):
+            chosen.append((i, j))
+    if len(chosen) < count:
+        raise NoValidValues(f"x and y have no {count} axes of matching lengths")
+    return chosen[:count]
+
+
+@constraint("tensordot")
+def tensordot(x: Operand, y: Operand, axes: Any = 2) -> None:
+    if not operands_in(axes):
+        return
+    if isinstance(axes, Operand) and axes.ndim == 0:
+        counts = range(min(x.ndim, y.ndim) + 1)
+        pin(axes, max(count for count in counts if x.shape[x.ndim - count :] == y.shape[:count]))
+    elif isinstance(axes, Operand):
+        pairs = _matching_axes(x, y, axes.shape[-1], same=axes.size == axes.shape[-1])
+        axes.set([[pair[row % 2] for pair in pairs] for row in range(axes.size // max(axes.shape[-1], 1))]).no_grad()
+    else:
+        pairs = _matching_axes(x, y, max(map(length_of, axes[:2])), same=len(axes) == 1)
+        for side, given in enumerate(axes[:2]):
+            pin_each(given, [pair[side] for pair in pairs[: length_of(given)]])
+
+
+policy("linalg.fp8_fp8_half_gemm_fused", no_backward="it is an inference kernel")
