@@ -8,6 +8,7 @@ import torch
 from apitest.paddle2torch.arguments import DtypeLike, Ints, Tensor, is_inexact, require, to_axes, to_axis, to_dtype
 from apitest.paddle2torch.registry import rule
 from apitest.paddle2torch.rules.matrix_checks import broadcast, in_one_dtype, require_factorable, require_matrices
+from apitest.paddle2torch.rules.solvers import inv
 
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 _COMPUTE_MODES = ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
@@ -68,8 +69,12 @@ def cond(x: Tensor, p: float | str | None = None) -> Tensor:
     p = 2 if p is None else p
     require(p in _MATRIX_ORDERS, f"there is no matrix norm of order {p!r}")
     require_factorable(x, square=p not in (2, -2))
-    number: Tensor = torch.linalg.cond(x, p)
-    return number
+    if not x.numel():
+        return x.sum((-2, -1))
+    if p not in (2, -2):
+        return matrix_norm(x, p) * matrix_norm(inv(x), p)
+    values: Tensor = torch.linalg.svdvals(x)
+    return values[..., 0] / values[..., -1] if p == 2 else values[..., -1] / values[..., 0]
 
 
 @rule("dist")
