@@ -1,0 +1,16 @@
+"""Diagonals, triangles and other matrices with a pattern."""
+
+from typing import Any
+
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint, policy
+
+policy("diag_embed", no_backward="Paddle defines no gradient for it, and marks its output as stopping gradients")
+policy("vander", no_special={"extremes": "the powers overflow, and signed overflow is undefined"})
+
+
+@constraint("vander")
+def vander(x: Operand, n: Any = None) -> None:
+    # Small enough that the highest power fits the dtype.
+    highest = max((x.size if n is None else n) - 1, 1)
+    x.uniform(-(limit := min(2.0 if x.is_inexact else 9.0, 2 ** (30 / highest))), limit)

@@ -1,0 +1,50 @@
+"""Bounds, steps and counts that are passed as tensors."""
+
+import math
+from typing import Any
+
+from apitest.cases.model import DtypeSpec
+from apitest.inputs.arguments import operands_in, pin
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint, policy
+
+policy("linspace", "logspace", shape_position=2)
+
+
+@constraint("arange", "range")
+def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None) -> None:
+    tensors = operands_in(start, end, step)
+    if not tensors:
+        return
+    if end is None:
+        start, end = 0, start
+    rng = tensors[0].rng
+    is_whole = "int" in str(dtype.name if isinstance(dtype, DtypeSpec) else dtype)
+
+    def held(argument: Any, value: float) -> Any:
+        has_fraction = isinstance(argument, Operand) and argument.is_inexact and not is_whole
+        return pin(argument, value if has_fraction else math.floor(value))
+
+    # Multiples of a quarter, so that rounding cannot change the length.
+    is_descending = not operands_in(start, end) and end < start
+    step = held(step, (-1 if is_descending else 1) * int(rng.integers(5, 12)) / 4)
+    span = step * int(rng.integers(9, 30)) / 2
+    start = held(start, int(rng.integers(-12, 12)) / 4 if isinstance(end, Operand) else end - span)
+    held(end, start + span)
+
+
+@constraint("linspace")
+def linspace(start: Any, stop: Any, num: Any) -> None:
+    for tensor in operands_in(start, stop):
+        tensor.set(tensor.uniform(-9, 9).values).no_grad()
+    for tensor in operands_in(num):
+        tensor.set(tensor.integers(3, 12).values).no_grad()
+
+
+@constraint("logspace")
+def logspace(start: Any, stop: Any, num: Any, base: Any = 10.0) -> None:
+    linspace(None, None, num)
+    for tensor in operands_in(start, stop):
+        tensor.set(tensor.uniform(-3, 3).values).no_grad()
+    for tensor in operands_in(base):
+        tensor.set(tensor.uniform(2, 5).values).no_grad()
