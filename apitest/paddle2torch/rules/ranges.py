@@ -61,9 +61,9 @@ def closed_range(
 def _spaced(start: Scalar, stop: Scalar, num: Int, dtype: torch.dtype) -> Tensor:
     """In float64, between bounds that are first converted to the dtype."""
     count = to_number(num)
-    require(isinstance(count, int) and count >= 0, "the number of values is not a non-negative integer")
+    require(count >= 0 and count % 1 == 0, "the number of values is not a non-negative integer")
     first, last = (to_element(bound, dtype).item() for bound in (start, stop))
-    return torch.linspace(first, last, count, dtype=torch.float64)
+    return torch.linspace(first, last, int(count), dtype=torch.float64)
 
 
 def _powers(start: Scalar, stop: Scalar, num: Int, base: Scalar, dtype: torch.dtype) -> Tensor:

@@ -127,9 +127,10 @@ def unsqueeze(x: Tensor, axis: Ints) -> Tensor:
 
 @rule("permute")
 def permute(input: Tensor, dims: Ints, *more: Any) -> Tensor:
+    """A permutation of the leading axes alone leaves the others in place."""
     axes = to_distinct_axes(spread_ints(dims, more), input.ndim)
-    require(len(axes) == input.ndim, "the permutation leaves out an axis")
-    return input.permute(axes)
+    require(all(axis < len(axes) for axis in axes), "the permutation leaves out an axis")
+    return input.permute([*axes, *range(len(axes), input.ndim)])
 
 
 @rule("transpose", "swapaxes", "swapdims")
