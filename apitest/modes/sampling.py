@@ -1,17 +1,208 @@
-"""Checking a random API."""
+"""Checking a random API against its torch rule, which is a sampler of the documented distribution."""
 
-from apitest.backends import eager
-from apitest.dtypes import same_bits
-from apitest.modes.trial import Trial
+import copy
+import itertools
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from apitest.backends import eager, torch_reference
+from apitest.cases.model import map_leaves
+from apitest.dtypes import Array, is_inexact, same_bits, widen
+from apitest.inputs.draw import Draw
+from apitest.inputs.operand import Operand
+from apitest.modes.evidence import TorchEvidence
+from apitest.modes.trial import Trial, verdict_of
+from apitest.oracle.account import form_of, preview, preview_inputs
+from apitest.oracle.compare import compare_outcomes
+from apitest.oracle.distribution import MOST_ELEMENTS, Frame, Run, find_discrepancy
+from apitest.oracle.tolerance import typical_size
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import Outcome
+from apitest.outcome import Failure, Leaf, Outcome
+from apitest.paddle2torch.converter import convert, guide_for
+from apitest.paddle2torch.registry import WrongAnswer
 from apitest.status import Stage, Status
 
+_LEAST_RUNS, _MOST_RUNS = 2, 64
+_LEAST_PILOT_RUNS, _MOST_PILOT_RUNS = 3, 12
+# A run takes time in proportion to its inputs too, however little it returns.
+_MOST_INPUT_ELEMENTS = 1_000_000
+# One coin toss repeats by luck half of the time, so a small output is replayed under several seeds.
+_REPLAYED_ELEMENTS, _MOST_REPLAYS = 256, 12
+# Rounding errors grow through a layer of several operators.
+_COMPOSITE_ROUNDING = 4.0
 
-def check_random(trial: Trial, subject: Outcome) -> Verdict | None:
-    """A finding, or None if the outputs, whose form has been checked, are a plausible sample."""
-    again = eager.run(trial.draw, trial.enter)
-    for first, second in zip(subject.outputs, again.outputs, strict=True):
-        if not (first is None or isinstance(first, str) or same_bits(second, first)):
-            return Verdict(Status.MISMATCH, Stage.FORWARD, "the same seed gave two different results")
-    return None
+
+class _Finding(Exception):
+    def __init__(self, message: str, shown: list[Leaf], stage: Stage = Stage.FORWARD) -> None:
+        super().__init__(message)
+        self.shown = shown
+        self.stage = stage
+
+
+def check_random(trial: Trial, subject: Outcome, reference: Outcome | None = None) -> Verdict | None:
+    """The verdict on outputs whose form has been checked, or None if they are a plausible sample.
+
+    After None, the caller compares values and gradients with `reference`, if that followed a guide.
+    """
+    draw = trial.draw
+    has_guide = guide_for(draw.api) is not None
+    trial.enter(Stage.REFERENCE)
+    reference = reference or torch_reference.run(draw, subject.outputs)
+    if not _reference_drew_numbers(draw):
+        evidence = TorchEvidence(trial, subject, reference)
+        return compare_outcomes(draw, subject, reference, evidence, trial.settings.tolerance_for(draw.api))
+
+    # Where no guide can recover the noise from the outputs, the gradients are a sample too.
+    has_random_gradients = _have_gradients(subject, reference) and (
+        not has_guide
+        or (
+            not any(map(_is_nonzero, reference.gradients))
+            and any(map(_is_nonzero, torch_reference.run(draw).gradients))
+        )
+    )
+    try:
+        _Sampler(trial, subject, has_random_gradients).check()
+    except Failure as failure:
+        failure.status = Status.PADDLE_ERROR if failure.status is Status.INVALID else failure.status
+        return verdict_of(failure)
+    except _Finding as finding:
+        shown = [*preview_inputs(draw), *(preview("actual", leaf) for leaf in finding.shown[:4])]
+        return Verdict(Status.MISMATCH, finding.stage, str(finding), "\n".join(shown))
+    return Verdict(Status.PASS) if has_random_gradients else None
+
+
+def _reference_drew_numbers(draw: Draw) -> bool:
+    """Whether the last run of the rule moved torch's generator. If not, the arguments make the call deterministic."""
+    untouched = torch.Generator().manual_seed(draw.key)
+    return not torch.equal(torch.default_generator.get_state(), untouched.get_state())
+
+
+def _have_gradients(*outcomes: Outcome) -> bool:
+    return all(outcome.gradients for outcome in outcomes)
+
+
+def _is_nonzero(leaf: Leaf) -> bool:
+    return isinstance(leaf, np.ndarray) and bool(leaf.any())
+
+
+class _Sampler:
+    """Repeats one call on both sides, each time under a new seed."""
+
+    def __init__(self, trial: Trial, subject: Outcome, with_gradients: bool) -> None:
+        self.trial = trial
+        self.subject = subject
+        self.draw = trial.draw if with_gradients else _without_gradients(trial.draw)
+        self.has_guide = guide_for(self.draw.api) is not None
+        self.seed_argument = _seed_argument(self.draw)
+        self.seeds = itertools.count(self.draw.key % 2**30 + 1)
+        values = self._values(subject)
+        self.slots = [slot for slot, leaf in enumerate(values) if isinstance(leaf, np.ndarray) and leaf.size]
+        self.first = self._arrays(subject)
+        self.size = max((array.size for array in self.first), default=0)
+
+    def check(self) -> None:
+        if not self.slots:
+            return
+        self._check_replays()
+        input_elements = sum(operand.size for operand in self.draw.operands)
+        runs = min(math.ceil(MOST_ELEMENTS / self.size), _MOST_INPUT_ELEMENTS // max(input_elements, 1), _MOST_RUNS)
+        runs = max(runs, _LEAST_RUNS)
+        pilot = [self._reference_run() for _ in range(min(max(runs // 3, _LEAST_PILOT_RUNS), _MOST_PILOT_RUNS))]
+        found = find_discrepancy(self._frames(pilot), self._draw_pairs, runs)
+        if found is not None:
+            slot, outputs = self.slots[found.slot], len(self.subject.outputs)
+            if slot >= outputs:
+                title, stage = (
+                    f"gradient of {self.draw.label(self.draw.differentiated[slot - outputs])}",
+                    Stage.BACKWARD,
+                )
+            else:
+                title, stage = "output" if outputs == 1 else f"output {slot + 1}", Stage.FORWARD
+            measured = f"{found.statistic} is {found.actual:.3g}, expected {found.expected:.3g} ({found.runs} runs)"
+            raise _Finding(f"{title}: wrong distribution: {measured}", [self.first[found.slot]], stage)
+
+    def _check_replays(self) -> None:
+        count = min(_REPLAYED_ELEMENTS // self.size, _MOST_REPLAYS)
+        originals: list[tuple[Draw, int, Outcome]] = [(self.draw, self.draw.key, self.subject)]
+        for seed in itertools.islice(self.seeds, count):
+            draw = self._seeded(seed)
+            originals.append((draw, seed, eager.run(draw, self.trial.enter, seed)))
+        for draw, seed, original in originals:
+            # A call with a seed of its own must not depend on the global one.
+            again = eager.run(draw, self.trial.enter, seed if self.seed_argument is None else next(self.seeds))
+            for first, second in zip(original.outputs, again.outputs, strict=True):
+                if isinstance(first, np.ndarray) and not same_bits(second, first):
+                    raise _Finding("the same seed gave two different results", [first, second])
+
+    def _frames(self, pilot: list[Run]) -> list[Frame]:
+        inputs = [operand.values for operand in self.draw.operands]
+        least_size = 0.0
+        if not self.has_guide:
+            sizes = [typical_size(np.abs(widen(array))) for array in pilot[0] if is_inexact(array)]
+            least_size = _COMPOSITE_ROUNDING * max(sizes, default=0.0)
+        return [
+            Frame(first, [run[position] for run in pilot], inputs, least_size)
+            for position, first in enumerate(self.first)
+        ]
+
+    def _draw_pairs(self, count: int) -> tuple[list[Run], list[Run]]:
+        return [self._subject_run() for _ in range(count)], [self._reference_run() for _ in range(count)]
+
+    def _subject_run(self) -> Run:
+        seed = next(self.seeds)
+        outcome = eager.run(self._seeded(seed), self.trial.enter, seed)
+        if outcome.backward_failure:
+            raise outcome.backward_failure
+        if list(map(form_of, outcome.outputs)) != list(map(form_of, self.subject.outputs)):
+            raise _Finding("the shape or dtype of the result changes with the seed", outcome.outputs)
+        if self.has_guide and self.size < MOST_ELEMENTS:
+            self.trial.enter(Stage.REFERENCE)
+            try:
+                torch_reference.run(self.draw, outcome.outputs)
+            except WrongAnswer as error:
+                raise _Finding(str(error), outcome.outputs) from None
+        return self._arrays(outcome)
+
+    def _reference_run(self) -> Run:
+        self.trial.enter(Stage.REFERENCE)
+        return self._arrays(torch_reference.run(self.draw, seed=next(self.seeds)))
+
+    def _seeded(self, seed: int) -> Draw:
+        draw, place = self.draw, self.seed_argument
+        if isinstance(place, int):
+            return replace(draw, args=(*draw.args[:place], seed, *draw.args[place + 1 :]))
+        return draw if place is None else replace(draw, kwargs={**draw.kwargs, place: seed})
+
+    def _values(self, outcome: Outcome) -> list[Leaf]:
+        pairs = zip(outcome.gradients, self.draw.differentiated, strict=False)
+        return [*outcome.outputs, *(np.zeros_like(operand.values) if leaf is None else leaf for leaf, operand in pairs)]
+
+    def _arrays(self, outcome: Outcome) -> list[Array]:
+        values = self._values(outcome)
+        return [np.asarray(values[slot]) for slot in self.slots]
+
+
+def _without_gradients(draw: Draw) -> Draw:
+    copies = {operand: copy.copy(operand).no_grad() for operand in draw.operands}
+
+    def copied(value: Any) -> Any:
+        return copies[value] if type(value) is Operand else value
+
+    args, kwargs = map_leaves((draw.args, draw.kwargs), copied)
+    return replace(draw, args=args, kwargs=kwargs, operands=list(copies.values()))
+
+
+def _seed_argument(draw: Draw) -> int | str | None:
+    """The position or keyword of a `seed` argument that takes the place of the global seed."""
+    parameters = convert(draw.api).rule_signature.parameters
+    if "seed" not in parameters:
+        return None
+    position = list(parameters).index("seed")
+    place: int | str = position if position < len(draw.args) else "seed"
+    default = parameters["seed"].default
+    given = draw.args[position] if position < len(draw.args) else draw.kwargs.get("seed", default)
+    return place if isinstance(given, int) and given != default else None

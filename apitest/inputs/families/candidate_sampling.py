@@ -1,0 +1,26 @@
+"""Random choices among classes and tokens."""
+
+from typing import Any
+
+import numpy as np
+
+from apitest.inputs.arguments import operands_in
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint, policy
+
+policy("nn.functional.gumbel_softmax", "nn.functional.class_center_sample", "top_p_sampling", output="random")
+policy("top_p_sampling", no_backward="a choice of token has no gradient")
+
+
+@constraint("nn.functional.class_center_sample")
+def class_center_sample(label: Operand, num_classes: int) -> None:
+    label.indices(num_classes)
+
+
+@constraint("top_p_sampling")
+def top_p_sampling(x: Operand, ps: Operand, threshold: Any = None) -> None:
+    weights = np.exp(2 * x.values.astype(np.float64))
+    x.set(weights / weights.sum(axis=-1, keepdims=True))
+    ps.uniform(0.3, 0.9)
+    for operand in operands_in(threshold):
+        operand.uniform(0, 1 / max(x.shape[-1], 1))

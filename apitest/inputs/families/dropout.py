@@ -1,0 +1,52 @@
+"""Inputs from which the mask of a dropout can be read back."""
+
+from typing import Any
+
+from apitest.inputs.arguments import pin
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint, policy
+
+_DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout", "rrelu")
+
+policy(*(f"nn.functional.{name}" for name in _DROPOUTS), "incubate.nn.functional.fused_dropout_add", output="random")
+
+
+def fix_values(*operands: Operand) -> None:
+    """For a call that draws random numbers: a special value would hide what was drawn."""
+    for operand in operands:
+        operand.set(operand.values)
+
+
+@constraint("nn.functional.dropout1d", "nn.functional.dropout2d", "nn.functional.dropout3d")
+def masked(x: Operand, p: Any = 0.5, training: bool = True) -> None:
+    if pin(p, 0.375) and training:
+        fix_values(x.nonzero())
+
+
+@constraint("nn.functional.dropout")
+def dropout(x: Operand, p: Any = 0.5, axis: Any = None, training: bool = True, inplace: bool = False) -> None:
+    masked(x, p, training)
+    if inplace:
+        x.mutated()
+
+
+@constraint("nn.functional.alpha_dropout", "nn.functional.feature_alpha_dropout")
+def alpha_dropout(x: Operand, p: float = 0.5, training: bool = True) -> None:
+    if p and training:
+        # A kept input near -1.76 would look dropped.
+        fix_values(x.uniform(-1.25, 2))
+
+
+@constraint("incubate.nn.functional.fused_dropout_add")
+def fused_dropout_add(x: Operand, y: Operand, p: float = 0.5, training: bool = True) -> None:
+    if p and training:
+        fix_values(x.nonzero(), y)
+
+
+@constraint("nn.functional.rrelu")
+def rrelu(x: Operand, lower: Any = None, upper: Any = None, training: bool = True) -> None:
+    if training:
+        values = x.nonzero().values.reshape(-1)
+        # Even the smallest tensor needs a negative element to have a slope.
+        values[:1] = -abs(values[:1])
+        x.set(values)
