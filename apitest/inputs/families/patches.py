@@ -1,0 +1,13 @@
+"""Inputs for cutting images into patches."""
+
+from typing import Any
+
+from apitest.inputs.arguments import operands_in
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint
+
+
+@constraint("compat.nn.functional.unfold")
+def compat_unfold(input: Operand, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> None:
+    for setting in operands_in(kernel_size, dilation, padding, stride):
+        setting.set(setting.integers(1, 3).values).no_grad()
