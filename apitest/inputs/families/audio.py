@@ -1,0 +1,25 @@
+"""Inputs for `paddle.audio.functional`."""
+
+from typing import Any
+
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint
+
+
+@constraint("audio.functional.hz_to_mel")
+def hz_to_mel(freq: Any) -> None:
+    if isinstance(freq, Operand):
+        # On both sides of 1,000 Hz, where the scale turns logarithmic.
+        freq.positive(20, 3000)
+
+
+@constraint("audio.functional.mel_to_hz")
+def mel_to_hz(mel: Any, htk: Any = False) -> None:
+    if isinstance(mel, Operand):
+        mel.positive(1, 3000 if htk else 40)
+
+
+@constraint("audio.functional.power_to_db")
+def power_to_db(spect: Operand) -> None:
+    # Wide enough for the default floor, 80 dB below the peak, to cut some off.
+    spect.replace(10 ** spect.rng.uniform(-8 if spect.dtype != "float16" else -4, 2, spect.shape)).within(low=0)

@@ -1,0 +1,29 @@
+"""Inputs for running totals and integrals."""
+
+from typing import Any
+
+from apitest.inputs.arguments import pin_axis
+from apitest.inputs.families.reductions import make_factors, row_length, survive_cast
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint, policy
+
+
+@constraint("cumsum", "logcumsumexp")
+def running_total(x: Operand, axis: Any = None, dtype: Any = None) -> None:
+    pin_axis(axis, x.ndim)
+    survive_cast(x, dtype)
+
+
+@constraint("cumprod")
+def cumprod(x: Operand, dim: Any = None, dtype: Any = None) -> None:
+    make_factors(x, row_length(x, dim), dtype)
+
+
+@constraint("trapezoid", "cumulative_trapezoid")
+def trapezoid(y: Operand, x: Any = None, dx: Any = None) -> None:
+    if isinstance(dx, Operand):
+        # It is documented as a plain number.
+        dx.set(dx.positive().values).no_grad()
+
+
+policy("cummax", "cummin", no_special={"nan": "NaN has no place in an order"})

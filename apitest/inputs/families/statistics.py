@@ -1,0 +1,48 @@
+"""Inputs for medians and quantiles."""
+
+from typing import Any
+
+from apitest.inputs.arguments import operands_in
+from apitest.inputs.families.reductions import sprinkle_nan
+from apitest.inputs.families.sorting import avoid_ties
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint
+
+
+def _avoid_untold_ties(x: Operand, axis: Any, mode: str) -> None:
+    if mode != "min" or axis is None or isinstance(axis, (list, tuple)):
+        avoid_ties(x, axis)
+
+
+@constraint("median")
+def median(x: Operand, axis: Any = None, keepdim: Any = False, mode: str = "avg") -> None:
+    _avoid_untold_ties(x, axis, mode)
+
+
+@constraint("nanmedian")
+def nanmedian(x: Operand, axis: Any = None, keepdim: Any = False, mode: str = "avg") -> None:
+    _avoid_untold_ties(x, axis, mode)
+    sprinkle_nan(x, axis)
+
+
+@constraint("compat.median")
+def compat_median(input: Operand, dim: Any = None) -> None:
+    median(input, dim, mode="min")
+
+
+@constraint("compat.nanmedian")
+def compat_nanmedian(input: Operand, dim: Any = None) -> None:
+    nanmedian(input, dim, mode="min")
+
+
+@constraint("quantile")
+def quantile(x: Operand, q: Any, axis: Any = None) -> None:
+    avoid_ties(x, axis)
+    for fractions in operands_in(q):
+        fractions.set(fractions.uniform(0, 1).values).no_grad()
+
+
+@constraint("nanquantile")
+def nanquantile(x: Operand, q: Any, axis: Any = None) -> None:
+    quantile(x, q, axis)
+    sprinkle_nan(x, axis)
