@@ -60,8 +60,3 @@ def compat_split(tensor: Operand, split_size_or_sections: Any, dim: Any = 0) -> 
 @constraint("tensor_split")
 def tensor_split(x: Operand, num_or_indices: Any, axis: Any = 0) -> None:
     _pin_suitable_axis(axis, x.ndim)
-
-
-@constraint("unbind")
-def unbind(input: Operand, axis: Any = 0) -> None:
-    _pin_suitable_axis(axis, input.ndim)

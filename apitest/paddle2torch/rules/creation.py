@@ -122,6 +122,8 @@ def full_like(
     dtype, number = to_dtype(dtype, x.dtype), to_number(fill_value)
     if dtype.is_floating_point and isinstance(number, (int, float)):
         require(not torch.finfo(dtype).max < abs(number) < math.inf, "the value is out of the range of the dtype")
+    if dtype == torch.bool and isinstance(number, (int, float)):
+        require(0 <= number <= 1, "the value is out of the range of bool")
     return full(x.shape, number, dtype, device=device or x.device, requires_grad=requires_grad)
 
 

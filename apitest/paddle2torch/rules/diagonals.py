@@ -7,6 +7,7 @@ import torch
 
 from apitest.paddle2torch.arguments import DtypeLike, Tensor, require, to_dtype
 from apitest.paddle2torch.registry import rule
+from apitest.paddle2torch.rules.copying import assign
 from apitest.paddle2torch.rules.creation import to_element
 from apitest.paddle2torch.rules.joining import require_one_dtype
 from apitest.paddle2torch.rules.reshaping import to_distinct_axes
@@ -28,7 +29,7 @@ def diagflat(x: Tensor, offset: int = 0) -> Tensor:
 
 @rule("diag_embed")
 def diag_embed(input: Any, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
-    require(isinstance(input, Tensor) and input.ndim, "the input is not a tensor of one or more dimensions")
+    input = input if isinstance(input, Tensor) else assign(input)
     return torch.diag_embed(input, offset, *to_distinct_axes([dim1, dim2], input.ndim + 1))
 
 

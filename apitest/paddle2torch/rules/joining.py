@@ -118,7 +118,8 @@ def dsplit(x: Tensor, num_or_indices: Ints) -> list[Tensor]:
 
 
 @rule("unbind")
-def unbind(input: Tensor, axis: Int = 0) -> list[Tensor]:
+def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
+    require(isinstance(axis, int), "the axis is not an integer")
     return list(input.unbind(_existing_axis(input, axis)))
 
 

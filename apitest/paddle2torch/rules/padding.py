@@ -24,7 +24,7 @@ def _padded(x: Tensor, margins: Margins, mode: str, value: Scalar) -> Tensor:
     require(mode in ("constant", "reflect", "replicate", "circular"), f"there is no mode {mode!r}")
     require(all(x.shape[axis] + sum(pair) >= 0 for axis, pair in margins.items()), "more is cropped than there is")
     if mode == "constant":
-        return _padded_with(x, margins, to_element(value, x.dtype))
+        return _padded_with(x, margins, to_element(float(value) if isinstance(value, int) else value, x.dtype))
     shape = [size + sum(margins.get(axis, ())) for axis, size in enumerate(x.shape)]
     for axis, (before, after) in margins.items():
         length = x.shape[axis]
@@ -84,8 +84,10 @@ def zeropad2d(x: Tensor, padding: Ints, data_format: str = "NCHW") -> Tensor:
 
 @rule("compat.nn.functional.pad")
 def compat_pad(input: Tensor, pad: Ints, mode: str = "constant", value: Scalar = 0.0) -> Tensor:
-    axes = range(input.ndim)[::-1]
+    amounts, axes = to_ints(pad), range(input.ndim)[::-1]
     if mode != "constant":
         require(2 <= input.ndim <= 5, f"{mode} mode needs two to five dimensions")
         axes = axes[:-1][:3]
-    return _padded(input, _margins(to_ints(pad), axes), mode, value)
+    elif not isinstance(pad, Tensor) and len(amounts) != 2 * (input.ndim - 2):
+        require(min(amounts, default=0) >= 0, "only the spatial form of pad can crop")
+    return _padded(input, _margins(amounts, axes), mode, value)
