@@ -10,7 +10,7 @@ _MIRRORS = ("tensor.", "functional.")
 
 # Paddle accepts torch's names for many parameters. Each alias stands for the first of these that the API has.
 KEYWORD_ALIASES: dict[str, tuple[str, ...]] = {
-    "input": ("x", "arr"),
+    "input": ("x", "arr", "values"),
     "self": ("x",),
     "tensor": ("x", "arr"),
     "tensors": ("x", "inputs"),
@@ -18,7 +18,7 @@ KEYWORD_ALIASES: dict[str, tuple[str, ...]] = {
     "other": ("y",),
     "mat2": ("y",),
     "exponent": ("y",),
-    "dim": ("axis",),
+    "dim": ("axis", "axes"),
     "dims": ("axis", "perm", "axes", "repeat_times"),
     "keepdims": ("keepdim",),
     "size": ("shape", "shape_or_dtype"),
@@ -44,6 +44,20 @@ KEYWORD_ALIASES: dict[str, tuple[str, ...]] = {
     "dim2": ("axis2",),
     "ord": ("p",),
     "A": ("x",),
+    "x1": ("x",),
+    "x2": ("y",),
+    "lambd": ("threshold", "lam"),
+    "from": ("min", "from_"),
+    "to": ("max",),
+    "boundaries": ("sorted_sequence",),
+    "elements": ("x",),
+    "test_elements": ("test_x",),
+    "output_size": ("output_sizes",),
+    "kernel_size": ("kernel_sizes",),
+    "stride": ("strides",),
+    "padding": ("paddings",),
+    "dilation": ("dilations",),
+    "return_indices": ("return_mask",),
     "steps": ("num",),
     "split_size_or_sections": ("num_or_sections",),
 }

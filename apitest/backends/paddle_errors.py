@@ -11,6 +11,7 @@ _UNSUPPORTED = re.compile(
     r"|module 'paddle[\w.]*' has no attribute"
     r"|The data type of .* must be \[.*\], but received"
     r"|Do not support \w+ for cpu|The derivative of \w+ is not implemented"
+    r"|NOT supported quant|Currently, arch only support|FLAGS_flash_attn_version is \d, conflicts"
     r"|[Nn]ot compiled with|only (be )?support(s|ed)?( \w+)? (GPU|CUDA|XPU)"
 )
 _OUT_OF_MEMORY = re.compile(r"\(ResourceExhausted\)|^MemoryError|bad_alloc")

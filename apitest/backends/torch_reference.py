@@ -150,7 +150,16 @@ class _Call:
         arguments: tuple[tuple[Any, ...], dict[str, Any]] = map_leaves(
             (self.draw.args, self.draw.kwargs), self._argument
         )
+        if self.wide:
+            self._widen_default_dtype(*arguments)
         return arguments
+
+    def _widen_default_dtype(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        parameters = convert(self.draw.api).rule_signature.parameters
+        if "dtype" in parameters and "dtype" not in (*kwargs, *list(parameters)[: len(args)]):
+            default = parameters["dtype"].default
+            if default in _WIDER_DTYPES:
+                kwargs["dtype"] = _WIDER_DTYPES[default]
 
     def _argument(self, value: Any) -> Any:
         kind = type(value)

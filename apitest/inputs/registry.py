@@ -21,6 +21,8 @@ class Policy:
 
     # "random": judged by its distribution. "uninitialised": only the shape and the dtype are defined.
     output: Literal["determined", "random", "uninitialised"] = "determined"
+    # A random API that some arguments make deterministic. Its constraint fixes the operands of the other calls.
+    is_sometimes_determined: bool = False
     # What an in-place API is documented to return: its argument, None, or either where the documents are silent.
     returns: Literal["argument", "none", "either"] = "argument"
     # Why there is no backward to check.

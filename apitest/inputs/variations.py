@@ -36,7 +36,7 @@ def _plain(case: Case, text: str, seed: int) -> Iterator[Draw]:
 
 def _special(case: Case, text: str, seed: int) -> Iterator[Draw]:
     policy = policy_for(case.api)
-    if policy.output != "determined":
+    if policy.output != "determined" and not policy.is_sometimes_determined:
         return
     rounds = special.rounds_needed(make_draw(case, text, seed).operands)
     for kind in (*special.KINDS, *policy.extra_special):

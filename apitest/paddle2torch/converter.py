@@ -34,6 +34,9 @@ class Converted:
         kinds = [parameter.kind for parameter in self._parameters.values()]
         takes_name = "name" in self._parameters or inspect.Parameter.VAR_POSITIONAL in kinds
         self._name_position = None if takes_name else kinds.count(inspect.Parameter.POSITIONAL_OR_KEYWORD)
+        # As in `zeros(2, 3)`, sizes may come one by one, unless a number can follow them.
+        takes_sizes = "shape" in self._parameters and "fill_value" not in self._parameters
+        self._sizes_position = list(self._parameters).index("shape") if takes_sizes else None
         self.__name__ = api.rpartition(".")[2]
         self.__signature__ = self._with_name()
 
@@ -52,6 +55,9 @@ class Converted:
 
     def for_rule(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """The arguments as the rule itself takes them."""
+        start = self._sizes_position
+        if start is not None and len(args) > start + 1 and all(type(size) is int for size in args[start:]):
+            args = (*args[:start], list(args[start:]))
         if self._name_position is not None and len(args) == self._name_position + 1:
             args = args[:-1]
         if kwargs:
