@@ -44,7 +44,7 @@ def open_sources(sources: Sequence[str]) -> Iterator[list[CaseFile]]:
         files: list[CaseFile] = []
         for source in sources:
             path = Path(source)
-            if source == "-" or path.is_fifo() or path.is_char_device():
+            if _is_pipe(source):
                 copy = cleanup.enter_context(tempfile.NamedTemporaryFile(prefix="apitest-", suffix=".txt"))
                 shutil.copyfileobj(sys.stdin.buffer if source == "-" else cleanup.enter_context(path.open("rb")), copy)
                 copy.flush()
@@ -55,6 +55,16 @@ def open_sources(sources: Sequence[str]) -> Iterator[list[CaseFile]]:
                 raise UsageError(f"{found[0].label if len(found) == 1 else source} is empty: it holds no cases")
             files += found
         yield files
+
+
+def require_sources(sources: Sequence[str]) -> None:
+    """Raises for a missing or empty source, and leaves pipes unread."""
+    with open_sources([source for source in sources if not _is_pipe(source)]):
+        pass
+
+
+def _is_pipe(source: str) -> bool:
+    return source == "-" or Path(source).is_fifo() or Path(source).is_char_device()
 
 
 def source_arguments(files: Iterable[CaseFile]) -> list[str]:

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from apitest.cli import options
+from apitest.cli.builds import say
 from apitest.cli.options import RunOptions
 from apitest.cli.results import show_diff
-from apitest.cli.run import say
 from apitest.errors import Exit
 
 _BUILD = "a version, a wheel, a Python interpreter or a build in matrix.yaml."

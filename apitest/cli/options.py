@@ -43,6 +43,10 @@ Tolerances = Annotated[Path | None, typer.Option(metavar="FILE", help="YAML with
 MatrixFile = Annotated[
     Path | None, typer.Option("--matrix", metavar="FILE", help="[default: ./matrix.yaml, or the built-in one]")
 ]
+BuildName = Annotated[
+    str | None,
+    typer.Option("--build", metavar="BUILD", help="Use this build, named as for compare, not the installed Paddle."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, one row for each change.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained HTML page.")]
 Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.")]

@@ -1,1 +1,4 @@
 """Paddle builds: how `matrix.yaml` names them, and the environments in which they run."""
+
+# Set for a command that already runs in its build's environment.
+IN_BUILD_VARIABLE = "APITEST_IN_BUILD"

@@ -5,19 +5,19 @@ import os
 import shutil
 import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import platformdirs
 import xxhash
 from filelock import FileLock
 
-import apitest
 from apitest.errors import Exit, UsageError
+from apitest.lending import lend_apitest
+from apitest.matrix import IN_BUILD_VARIABLE
 from apitest.matrix.builds import Build
 from apitest.matrix.install import Say, install_paddle, install_torch, own_requirements, run_step
 
@@ -64,18 +64,18 @@ def prepare(build: Build, say: Say) -> Path:
     return python
 
 
-def run_apitest(python: Path, arguments: Sequence[str], stdout: IO[Any] | int | None = None) -> Exit:
+def run_apitest(python: Path, arguments: Sequence[str], stdout: int | None = None) -> Exit:
     """Runs this very apitest with a build's interpreter, so that an environment never holds a stale copy."""
-    with tempfile.TemporaryDirectory(prefix="apitest-") as folder:
-        # Only the package is linked: its neighbours in site-packages may include another Paddle.
-        Path(folder, "apitest").symlink_to(Path(apitest.__file__).parent)
-        launcher = Path(folder, "launch.py")
+    with lend_apitest() as (folder, environment):
+        launcher = folder / "launch.py"
         launcher.write_text('from apitest.__main__ import main\n\nif __name__ == "__main__":\n    main()\n')
-        path = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
-        environment = {**os.environ, "PYTHONPATH": path}
+        environment[IN_BUILD_VARIABLE] = "1"
         # The packages were installed uncompiled, so without this each start would compile them again.
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
-        with subprocess.Popen([python, launcher, *arguments], env=environment, stdout=stdout) as process:
+        # Descriptors stay open, since a source may be one: `<(grep abs cases.txt)`.
+        with subprocess.Popen(
+            [python, launcher, *arguments], env=environment, stdout=stdout, close_fds=False
+        ) as process:
             try:
                 status = process.wait()
             except KeyboardInterrupt:
