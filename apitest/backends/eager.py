@@ -1,7 +1,5 @@
 """Paddle in eager mode, forward and backward."""
 
-import importlib
-import sys
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -11,6 +9,7 @@ import paddle
 from apitest.backends.paddle_errors import classify
 from apitest.backends.paddle_tensors import operand_to_tensor, to_argument, to_leaf, to_tensor
 from apitest.backends.poison import poison_fresh_memory
+from apitest.cases.catalog import is_paddle_function, load_namespace
 from apitest.cases.model import is_in_place, map_leaves
 from apitest.dtypes import is_inexact, same_bits
 from apitest.inputs.draw import Draw
@@ -18,19 +17,14 @@ from apitest.inputs.operand import Operand
 from apitest.outcome import EnterStage, Failure, Leaf, Outcome, flatten
 from apitest.status import Stage, Status
 
-_FOREIGN_MODULES = (sys.stdlib_module_names - {"builtins"}) | {"numpy", "PIL", "typing_extensions"}
-
 
 def resolve(api: str) -> Callable[..., Any]:
     namespace, _, name = api.rpartition(".")
     try:
-        owner = paddle.Tensor if namespace == "paddle.Tensor" else importlib.import_module(namespace)
-        function: Callable[..., Any] = getattr(owner, name)
+        function: Callable[..., Any] = getattr(load_namespace(namespace), name)
     except (ImportError, AttributeError):
         raise Failure(Status.UNSUPPORTED, Stage.FORWARD, f"this build has no {api}") from None
-    # A namespace also holds whatever it imports for its own use.
-    home = (getattr(function, "__module__", None) or "").partition(".")[0]
-    if isinstance(function, type) or not callable(function) or home in _FOREIGN_MODULES:
+    if not is_paddle_function(function):
         raise Failure(Status.INVALID, Stage.FORWARD, f"{api} is not one of Paddle's functions")
     return function
 

@@ -47,6 +47,8 @@ class TensorSpec:
     place: PlaceSpec | None = None
     is_contiguous: bool | None = None
     strides: tuple[int, ...] | None = None
+    # The elements of a small integer tensor, flattened, where a trace kept them.
+    values: tuple[int, ...] | None = None
 
     @property
     def size(self) -> int:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from apitest.cases.model import DTYPES, Case, DtypeSpec, NumpyComplex, NumpyFloat, PlaceSpec, TensorSpec
+from apitest.cases.model import DTYPES, INTEGER_DTYPES, Case, DtypeSpec, NumpyComplex, NumpyFloat, PlaceSpec, TensorSpec
 from apitest.cases.names import why_refused
 
 MAX_LINE_LENGTH = 1_000_000
@@ -240,18 +240,24 @@ class _Parser:
         shape = tuple(args[0])
         if len(shape) > MAX_RANK or not all(map(_is_count, shape)):
             self.fail(f"a shape is a list of up to {MAX_RANK} non-negative integers", start + 1)
-        place, contiguous, strides = (options.pop(name, None) for name in ("place", "is_contiguous", "strides"))
-        if options:
-            self.fail(f"unknown Tensor option {next(iter(options))!r}", start)
+        dtype = self.dtype_name(args[1], start)
+        place, contiguous = options.pop("place", None), options.pop("is_contiguous", None)
         if not isinstance(place, PlaceSpec | None) or not isinstance(contiguous, bool | None):
             self.fail("place takes a Place, and is_contiguous True or False", start)
-        if strides is not None:
-            if not isinstance(strides, (list, tuple)) or len(strides) != len(shape):
-                self.fail("strides takes one integer for each dimension", start)
-            if not all(_is_count(stride, signed=True) for stride in strides):
-                self.fail("strides takes integers", start)
-            strides = tuple(strides)
-        return TensorSpec(shape, self.dtype_name(args[1], start), place, contiguous, strides)
+        strides = self.integers(options.pop("strides", None), len(shape), "strides", "dimension", start)
+        values = self.integers(options.pop("values", None), math.prod(shape), "values", "element", start)
+        if values is not None and not (dtype in INTEGER_DTYPES and all(map(_range_of(dtype).__contains__, values))):
+            self.fail("values is for an integer tensor, and must fit its dtype", start)
+        if options:
+            self.fail(f"unknown Tensor option {next(iter(options))!r}", start)
+        return TensorSpec(shape, dtype, place, contiguous, strides, values)
+
+    def integers(self, given: Any, count: int, option: str, each: str, start: int) -> tuple[int, ...] | None:
+        if given is None:
+            return None
+        if not isinstance(given, (list, tuple)) or len(given) != count or any(type(item) is not int for item in given):
+            self.fail(f"{option} takes one integer for each {each}", start)
+        return tuple(given)
 
 
 _FORMS: dict[str, Callable[[_Parser], Any]] = {
@@ -270,6 +276,11 @@ _FORMS: dict[str, Callable[[_Parser], Any]] = {
 
 def _is_count(value: Any, signed: bool = False) -> bool:
     return type(value) is int and abs(value) < 2**63 and (signed or value >= 0)
+
+
+def _range_of(dtype: str) -> range:
+    bits = int(dtype.lstrip("uint"))
+    return range(2**bits) if dtype[0] == "u" else range(-(2 ** (bits - 1)), 2 ** (bits - 1))
 
 
 def _number(first: str, imaginary: str | None, second: str | None) -> int | float | complex:

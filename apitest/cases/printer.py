@@ -66,4 +66,6 @@ def _format_tensor(tensor: TensorSpec) -> str:
         text += f",is_contiguous={tensor.is_contiguous}"
     if tensor.strides is not None:
         text += f",strides={list(tensor.strides)}"
+    if tensor.values is not None:
+        text += f",values={list(tensor.values)}"
     return text + ")"

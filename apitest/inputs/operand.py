@@ -49,6 +49,9 @@ class Operand:
         self.sparse_dim = 0
         self.view: View | None = None
         self._values: Array | None = None
+        if spec.values is not None:
+            self._values = np.array(spec.values, NUMPY_DTYPES[spec.dtype]).reshape(spec.shape)
+            self.is_fixed = True
 
     @property
     def ndim(self) -> int:
@@ -107,6 +110,8 @@ class Operand:
 
     def indices(self, length: int, *, distinct: bool = False, negative: bool = False) -> "Operand":
         """Positions along an axis of `length`, with no repeats if `distinct`, some from the end if `negative`."""
+        if self.spec.values is not None:
+            return self
         if self.size and (length == 0 or (distinct and self.size > length)):
             raise NoValidValues(f"there are no {self.size}{' distinct' * distinct} indices into an axis of {length}")
         if distinct:
@@ -126,7 +131,9 @@ class Operand:
         )
 
     def replace(self, values: ArrayLike) -> "Operand":
-        """New values of the same shape, without fixing them."""
+        """New values of the same shape, without fixing them. Values that the case itself gives always stay."""
+        if self.spec.values is not None:
+            return self
         array = np.asarray(values, dtype=NUMPY_DTYPES[self.dtype], order="C")
         self._values = array if array.flags.writeable else array.copy()
         return self
