@@ -10,12 +10,12 @@ from pathlib import Path
 from apitest.errors import UsageError
 
 
-def read_lines(path: Path, label: str) -> Iterator[str]:
+def read_lines(path: Path, label: str, errors: str = "replace") -> Iterator[str]:
     try:
         with path.open("rb") as raw:
             stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
             # Undecodable bytes, such as a comment saved as GBK, must not stop the lines around them.
-            yield from io.TextIOWrapper(stream, encoding=_encoding(stream.peek(4)[:4]), errors="replace")
+            yield from io.TextIOWrapper(stream, encoding=_encoding(stream.peek(4)[:4]), errors=errors)
     except (OSError, EOFError, zlib.error) as error:
         raise UsageError(f"cannot read {label}: {getattr(error, 'strerror', None) or error}") from error
 

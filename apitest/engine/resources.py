@@ -2,6 +2,7 @@
 
 import math
 import os
+import resource
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +28,14 @@ def available_memory() -> int:
         with suppress(OSError, ValueError):
             available = min(available, int(Path(limit).read_text()))
     return available
+
+
+def limit_resources(memory_budget: int) -> None:
+    """In a worker: no core files, and an allocation past the budget fails before the machine runs out."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(AttributeError, ValueError):
+        limit = psutil.Process().memory_info().data + memory_budget
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1]))
 
 
 def elements_of(case: Case) -> int:

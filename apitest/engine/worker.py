@@ -4,19 +4,17 @@ import fcntl
 import multiprocessing
 import os
 import platform
-import resource
 import signal
 import sys
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-import psutil
-
 import apitest
 from apitest.cases.parser import parse_case
 from apitest.engine.job import Job
 from apitest.engine.journal import Journal, JournalWriter
+from apitest.engine.resources import limit_resources
 from apitest.modes.runner import load_mode, run_case
 from apitest.results.provenance import Provenance
 from apitest.settings import Settings
@@ -29,12 +27,8 @@ def start(journal: Journal, mode: str, memory_budget: int) -> int:
     global _writer
     _writer = JournalWriter(journal)
     _die_with_the_coordinator()
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     load_mode(mode)
-    # An allocation past the budget then fails in the case that made it, before the machine runs out.
-    with suppress(AttributeError, ValueError):
-        limit = psutil.Process().memory_info().data + memory_budget
-        resource.setrlimit(resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1]))
+    limit_resources(memory_budget)
     return os.getpid()
 
 

@@ -1,0 +1,83 @@
+"""Tidying case files, and moving lines between them."""
+
+import gzip
+import os
+import shutil
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from apitest.cases.model import Case
+from apitest.cases.printer import format_case
+from apitest.cases.sources import BadLine, read_line
+from apitest.cases.variety import most_varied
+from apitest.errors import UsageError
+from apitest.text_files import read_lines
+
+
+def tidy(cases: Iterable[Case], cap: int | None = None) -> list[str]:
+    """Canonical, distinct and sorted, with at most `cap` for each API."""
+    by_api: dict[str, dict[str, Case]] = defaultdict(dict)
+    for case in cases:
+        by_api[case.api][format_case(case)] = case
+    if cap is None:
+        return sorted(text for distinct in by_api.values() for text in distinct)
+    chosen = (most_varied([distinct[text] for text in sorted(distinct)], cap) for distinct in by_api.values())
+    return sorted(format_case(case) for kept in chosen for case in kept)
+
+
+def move(paths: Iterable[Path], target: Path, is_chosen: Callable[[Case | BadLine], bool]) -> int:
+    """Moves the chosen lines to the end of `target`. Every other line stays as it was written.
+
+    The target is saved first, so an interruption can leave a line in both files but never in neither.
+    """
+    moved: list[str] = []
+    remainders: dict[Path, list[str]] = {}
+    for path in dict.fromkeys(path.resolve() for path in paths):
+        if path == target.resolve():
+            raise UsageError(f"{target} is both a source and the destination")
+        kept, before = [], len(moved)
+        for line in lines_of(path):
+            # An undecodable byte is read as it would be in a run.
+            entries = list(read_line(line.encode(errors="surrogateescape").decode(errors="replace"), ""))
+            choices = [is_chosen(entry) for entry in entries]
+            if all(choices) and entries:
+                moved.append(line)
+            elif any(choices) and all(isinstance(entry, Case) for entry in entries):
+                # Glued calls part here.
+                for entry, goes in zip(entries, choices, strict=True):
+                    assert isinstance(entry, Case)
+                    (moved if goes else kept).append(format_case(entry))
+            else:
+                kept.append(line)
+        if len(moved) > before:
+            remainders[path] = kept
+    if moved:
+        earlier = lines_of(target) if target.exists() else []
+        present = set(earlier)
+        save_lines(target, [*earlier, *(line for line in dict.fromkeys(moved) if line not in present)])
+    for path, kept in remainders.items():
+        save_lines(path, kept)
+    return len(moved)
+
+
+def lines_of(path: Path) -> list[str]:
+    """Bytes that are not UTF-8, such as a GBK comment, come back unchanged through `save_lines`."""
+    return [line.removesuffix("\n") for line in read_lines(path, str(path), errors="surrogateescape")]
+
+
+def save_lines(path: Path, lines: Iterable[str]) -> None:
+    """Replaces the file in one step."""
+    path = path.resolve()
+    content = "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".apitest-") as folder:
+        fresh = Path(folder, path.name)
+        with fresh.open("wb") as file:
+            file.write(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, fresh)
+        fresh.replace(path)

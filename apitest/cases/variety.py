@@ -1,0 +1,56 @@
+"""Choosing a few cases of an API that between them show the most of it."""
+
+import heapq
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+from apitest.cases.model import Case, TensorSpec
+
+
+def most_varied(cases: Sequence[Case], count: int) -> list[Case]:
+    """Greedily, each time the case with the most features not yet seen; among equals the smallest, then the first."""
+    if len(cases) <= count:
+        return list(cases)
+    features = {number: set(_features(case)) for number, case in enumerate(cases)}
+    chosen: list[Case] = []
+    while len(chosen) < count:
+        # Once every feature is covered, another round covers them again.
+        covered: set[Hashable] = set()
+        queue = [(-len(own), cases[number].elements, number) for number, own in features.items()]
+        heapq.heapify(queue)
+        while queue and len(chosen) < count:
+            bound, elements, number = heapq.heappop(queue)
+            gain = len(features[number] - covered)
+            if gain == -bound:
+                covered |= features.pop(number)
+                chosen.append(cases[number])
+            elif gain:
+                heapq.heappush(queue, (-gain, elements, number))
+    return chosen
+
+
+def _features(case: Case) -> Iterator[Hashable]:
+    yield len(case.args), tuple(sorted(case.kwargs))
+    yield tuple(dict.fromkeys(tensor.dtype for tensor in case.tensors))
+    yield "same shapes", len({tensor.shape for tensor in case.tensors}) < 2
+    yield "size", case.elements.bit_length() // 3
+    for name, value in (*enumerate(case.args), *case.kwargs.items()):
+        if name != "name":
+            yield from ((name, trait) for trait in _traits(value))
+
+
+def _traits(value: Any) -> Iterator[Hashable]:
+    if isinstance(value, TensorSpec):
+        yield from (value.dtype, len(value.shape), ("strided", value.strides is not None), ("one", 1 in value.shape))
+        yield "empty axes", tuple(axis for axis, length in enumerate(value.shape) if length == 0)
+    elif isinstance(value, (list, tuple, slice)):
+        items = (value.start, value.stop, value.step) if isinstance(value, slice) else value
+        yield type(value), min(len(items), 4)
+        for position, item in enumerate(items[:4]):
+            yield from ((position, trait) for trait in _traits(item))
+    elif isinstance(value, float):
+        yield "float", value > 0, value == 0, (value * 1024).is_integer()
+    elif type(value) is int:
+        yield "int", max(-1, min(value, 2))
+    else:
+        yield repr(value)

@@ -1,0 +1,1 @@
+"""What the corpus commands run in workers, which alone load the frameworks."""

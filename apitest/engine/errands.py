@@ -1,0 +1,50 @@
+"""Running a function over many items in workers, for jobs other than checking cases."""
+
+import importlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, TimeoutError
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any
+
+import pebble
+
+from apitest.engine.environment import worker_context
+from apitest.engine.resources import available_memory, default_workers, limit_resources
+from apitest.errors import IncompleteError
+
+
+def run_errands(
+    task: str, items: Sequence[Any], *, preload: str, chunk: int = 50, seconds: float = 120, fresh: bool = False
+) -> Iterator[Any]:
+    """Yields what `task`, written `module:function`, returns for each chunk of the items, in order.
+
+    A chunk that kills or hangs its worker is halved until the item at fault is alone, and that one is left out.
+    `preload` is the mode whose frameworks the task needs. With `fresh`, each chunk gets a new process.
+    """
+    workers = default_workers()
+    budget = available_memory() // (2 * workers)
+    with pebble.ProcessPool(workers, int(fresh), context=worker_context(preload)) as pool:
+
+        def submit(part: Sequence[Any]) -> "tuple[Sequence[Any], Future[Any]]":
+            return part, pool.schedule(_perform, (task, list(part), budget), timeout=seconds)
+
+        waiting = [submit(items[start : start + chunk]) for start in range(0, len(items), chunk)][::-1]
+        try:
+            while waiting:
+                part, future = waiting.pop()
+                try:
+                    yield future.result()
+                except (pebble.ProcessExpired, TimeoutError):
+                    if len(part) > 1:
+                        waiting += [submit(part[len(part) // 2 :]), submit(part[: len(part) // 2])]
+        except BrokenProcessPool as error:
+            raise IncompleteError(f"the workers stopped: {error}") from error
+        finally:
+            pool.stop()
+
+
+def _perform(task: str, items: list[Any], memory_budget: int) -> Any:
+    module, _, function = task.partition(":")
+    perform = getattr(importlib.import_module(module), function)
+    limit_resources(memory_budget)
+    return perform(items)
