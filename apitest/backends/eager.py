@@ -114,7 +114,8 @@ class _Call:
                 if tensor.is_sparse():
                     tensor = tensor.to_dense()
                 # Paddle refuses the same tensor twice among the roots.
-                roots.append(tensor.clone() if any(tensor is root for root in roots) else tensor)
+                is_repeated = "out" in self.draw.kwargs or any(tensor is root for root in roots)
+                roots.append(tensor.clone() if is_repeated else tensor)
                 gradients.append(to_tensor(gradient))
         if roots:
             paddle.autograd.backward(roots, gradients)

@@ -76,6 +76,9 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
     try:
         torch_reference.run(trial.draw)
     except InvalidCall as error:
+        if isinstance(error, PromisedError) and trial.draw.special:
+            # The draw was made to see whether Paddle raises, and it did.
+            return Verdict(Status.PASS)
         return Verdict(Status.INVALID, Stage.FORWARD, str(error), f"Paddle: {failure.message}")
     except Exception as error:
         return Verdict(Status.INVALID, Stage.FORWARD, failure.message, f"reference: {describe_error(error)}")
