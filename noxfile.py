@@ -41,6 +41,13 @@ def lint(session: nox.Session) -> None:
     session.run("mypy")
 
 
+@nox.session
+def corpus(session: nox.Session) -> None:
+    """Make the built-in suites anew. After --: --build BUILD and --out DIR, for another Paddle or another place."""
+    install(session)
+    session.run("apitest", "cases", "generate", "--out", "apitest/cases/suites", *session.posargs)
+
+
 @nox.session(name="known-bugs")
 def known_bugs(session: nox.Session) -> None:
     """Measure how many real Paddle bugs are caught, on each release that has or lacks them."""

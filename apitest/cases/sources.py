@@ -16,7 +16,6 @@ from apitest.text_files import read_lines
 
 SUITES = Path(__file__).parent / "suites"
 _CASE_FILE_ENDINGS = (".txt", ".txt.gz")
-_MAX_KEPT_CHARACTERS = 50_000
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ def read_line(line: str, origin: str) -> Iterator[Case | BadLine]:
     try:
         yield from parse_line(line)
     except ParseError as error:
-        yield BadLine(line.strip()[:_MAX_KEPT_CHARACTERS], f"{origin}:{error.column}: {error.cause}")
+        yield BadLine(line.strip(), f"{origin}:{error.column}: {error.cause}")
 
 
 def count_lines(files: Iterable[CaseFile]) -> int:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import apitest
-from apitest.cli import compare, results, run
+from apitest.cli import cases, compare, coverage, results, run, trace
 from apitest.errors import ApitestError, Exit
 
 app = typer.Typer(
@@ -15,8 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (run.run, compare.compare, results.diff, results.export, results.merge):
+for command in (run.run, compare.compare, results.diff, results.export, results.merge, trace.trace, coverage.coverage):
     app.command()(command)
+app.add_typer(cases.app, name="cases")
 
 
 def _print_version(asked: bool) -> None:

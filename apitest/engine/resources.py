@@ -38,14 +38,18 @@ def limit_resources(memory_budget: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (limit, resource.getrlimit(resource.RLIMIT_DATA)[1]))
 
 
-def elements_of(case: Case) -> int:
-    """The input elements, or the output's where a shape argument sets them and they are more."""
+def shape_elements(case: Case) -> int | None:
+    """The size of the output, for an API whose shape argument sets it."""
     position = policy_for(case.api).shape_position
     if position is None:
-        return case.elements
+        return None
     shape = case.args[position] if position < len(case.args) else case.kwargs.get("shape", case.kwargs.get("size"))
     sizes = shape if isinstance(shape, (list, tuple)) else [shape]
-    return max(case.elements, math.prod(size for size in sizes if isinstance(size, int) and size >= 0))
+    return math.prod(size for size in sizes if isinstance(size, int) and size >= 0)
+
+
+def elements_of(case: Case) -> int:
+    return max(case.elements, shape_elements(case) or 0)
 
 
 def memory_needed(case: Case, elements: int) -> int:

@@ -1,0 +1,88 @@
+"""Making the built-in suites from the installed Paddle."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from apitest.cases.editing import save_lines, tidy
+from apitest.cases.model import Case
+from apitest.cases.parser import parse_case
+from apitest.cases.sources import open_sources, read_cases
+from apitest.corpus.mutate import mutate
+from apitest.engine.errands import run_errands
+from apitest.engine.resources import elements_of
+from apitest.status import Status
+
+_TASKS = "apitest.corpus.tasks"
+_SEEDS_PER_API = 5
+_CASES_PER_API = 16
+# Methods, in-place forms and other names mostly share their function's kernel.
+_CASES_PER_OTHER_FORM = 4
+_MUTATED_PER_API = 3
+_MOST_ELEMENTS = 300_000
+
+
+def generate(out: Path, say: Callable[[str], None]) -> None:
+    """Writes `core`, `zero-size` and `big-tensor` under `out`."""
+    traced = _trace_paddle(say)
+    with open_sources(["smoke"]) as files:
+        written = [entry for entry in read_cases(files) if isinstance(entry, Case)]
+    seeds = tidy((case for case in traced + written if elements_of(case) <= _MOST_ELEMENTS), _SEEDS_PER_API)
+    say(f"widening {len(seeds):,} seeds")
+    widened = _accepted(_gather("widening:widen", seeds), keep=set(seeds))
+    functions = tidy(map(parse_case, {*seeds, *widened}), _CASES_PER_API)
+    say(f"deriving the other forms of {len(functions):,} cases")
+    forms = _accepted(_gather("widening:other_forms", tidy(map(parse_case, functions), 6)), keep=set())
+    core = sorted({*functions, *tidy(map(parse_case, forms), _CASES_PER_OTHER_FORM)})
+    _save(out / "core", core, say)
+
+    ordinary = (case for case in map(parse_case, core) if all(tensor.size for tensor in case.tensors))
+    sample = tidy((case for case in ordinary if case.tensors == [] or _is_common(case)), _MUTATED_PER_API)
+    for kind, cap in (("zero-size", 5), ("big-tensor", 2)):
+        _save(out / kind, tidy(map(parse_case, mutate(sample, kind).cases), cap), say)
+
+
+def _is_common(case: Case) -> bool:
+    return case.tensors[0].dtype not in ("bfloat16", "float16") and len(case.tensors[0].shape) > 0
+
+
+def _trace_paddle(say: Callable[[str], None]) -> list[Case]:
+    (found,) = run_errands(f"{_TASKS}.harvest:inventory", [None], preload="accuracy")
+    say(f"tracing {len(found['examples']):,} examples and {len(found['models'])} models")
+    lines = _gather("harvest:trace_examples", found["examples"], chunk=10, fresh=True)
+    lines += _gather("harvest:trace_models", found["models"], chunk=1, fresh=True)
+    return [parse_case(line) for line in sorted(set(lines))]
+
+
+def _gather(task: str, items: list[str], chunk: int = 25, fresh: bool = False) -> list[str]:
+    parts = run_errands(f"{_TASKS}.{task}", items, preload="accuracy", chunk=chunk, fresh=fresh)
+    return [line for part in parts for line in part]
+
+
+def _accepted(candidates: Iterable[str], keep: set[str]) -> list[str]:
+    """Drops made-up variants whose arguments Paddle refuses. Those that it crashes on, or fails inside, stay."""
+    texts = sorted(set(candidates) - keep)
+    refusals: dict[str, Status | None] = {}
+    for part in run_errands(f"{_TASKS}.probing:refusals", texts, preload="accuracy", chunk=100, fresh=True):
+        refusals |= part
+
+    def is_kept(text: str) -> bool:
+        if refusals.get(text) is Status.UNSUPPORTED:
+            # A CPU build has few float16 kernels, but the suite is for other devices too.
+            return '"float16"' in text
+        return refusals.get(text) in (None, Status.PADDLE_ERROR)
+
+    return list(filter(is_kept, texts))
+
+
+def _save(folder: Path, lines: list[str], say: Callable[[str], None]) -> None:
+    """One file for each namespace."""
+    files = defaultdict(list)
+    for line in lines:
+        files[line.partition("(")[0].rpartition(".")[0]].append(line)
+    for stale in folder.glob("paddle*.txt"):
+        if stale.stem not in files:
+            stale.unlink()
+    for namespace, own in files.items():
+        save_lines(folder / f"{namespace}.txt", own)
+    say(f"{folder}: {len(lines):,} cases of {len({line.partition('(')[0] for line in lines}):,} APIs")
