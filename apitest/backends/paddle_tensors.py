@@ -38,15 +38,23 @@ def to_tensor(values: Array) -> Any:
 
 
 def operand_to_tensor(operand: Operand) -> Any:
-    if operand.sparse_layout == "coo":
-        return to_tensor(operand.values).to_sparse_coo(operand.sparse_dim)
-    if operand.sparse_layout == "csr":
-        return to_tensor(operand.values).to_sparse_csr()
+    if operand.sparse_layout:
+        return _to_sparse(operand)
     view = operand.view
     if view is None:
         return to_tensor(operand.values)
     offset = view.offset * view.storage.itemsize
     return paddle.as_strided(to_tensor(view.storage), list(operand.shape), list(view.strides), offset)
+
+
+def to_gradient(values: Array, output: Any) -> Any:
+    """The gradient to give to `output`. A sparse one gets it at the entries that it stores."""
+    if not output.is_sparse():
+        return to_tensor(values)
+    entries = to_tensor(values[_positions(output)])
+    if output.is_sparse_csr():
+        return core.eager.sparse_csr_tensor(output.crows(), output.cols(), entries, output.shape, True)
+    return core.eager.sparse_coo_tensor(output.indices(), entries, output.shape, True)
 
 
 def to_argument(value: Any) -> Any:
@@ -73,7 +81,7 @@ def to_leaf(value: Any) -> Leaf:
         if value.is_selected_rows():
             return _scatter_rows(value.value().get_selected_rows())
         if value.is_sparse():
-            value = value.to_dense()
+            return _scatter_entries(value) if value._is_initialized() else _without_entries(value)
     if not value._is_initialized():
         # Paddle allocates nothing for an empty tensor, nor for an optional output that it left out.
         shape = value.shape
@@ -82,6 +90,51 @@ def to_leaf(value: Any) -> Leaf:
     array: Array = value.numpy()
     name = _DTYPE_NAMES.get(value.dtype)
     return array.view(NUMPY_DTYPES[name]) if name in BIT_CARRIERS else array
+
+
+def _to_sparse(operand: Operand) -> Any:
+    dense = to_tensor(operand.values)
+    if operand.sparse_layout == "csr":
+        return dense.to_sparse_csr()
+    if not operand.has_duplicates:
+        return dense.to_sparse_coo(operand.sparse_dim)
+    indices = np.argwhere((operand.values != 0).any(tuple(range(operand.sparse_dim, operand.ndim)))).T
+    entries = operand.values[tuple(indices)]
+    # Each entry is stored as two parts with an exact sum, first in descending and then in ascending order.
+    halves = entries / 2 if operand.is_inexact else entries // 2
+    parts = np.concatenate([halves[::-1], entries - halves]).astype(entries.dtype)
+    both = np.ascontiguousarray(np.concatenate([indices[:, ::-1], indices], 1))
+    return core.eager.sparse_coo_tensor(to_tensor(both), to_tensor(parts), list(operand.shape), True)
+
+
+def _positions(sparse: Any) -> tuple[Array, ...]:
+    """For each sparse axis, the index of every stored entry."""
+    if sparse.is_sparse_coo():
+        return tuple(np.atleast_2d(np.asarray(to_leaf(sparse.indices()), np.int64)))
+    crows, columns = (np.asarray(to_leaf(part), np.int64) for part in (sparse.crows(), sparse.cols()))
+    counts = np.diff(crows.reshape(-1, sparse.shape[-2] + 1)).reshape(-1)
+    return (*np.unravel_index(np.repeat(np.arange(counts.size), counts), sparse.shape[:-1]), columns)
+
+
+def _without_entries(sparse: Any) -> Leaf:
+    name = _DTYPE_NAMES.get(sparse.dtype)
+    return np.zeros(sparse.shape, NUMPY_DTYPES[name]) if name and min(sparse.shape, default=0) >= 0 else None
+
+
+def _scatter_entries(sparse: Any) -> Leaf:
+    """Not Paddle's `to_dense`, which is under test itself and writes wherever a wrong index points."""
+    entries = np.asarray(to_leaf(sparse.values()))
+    try:
+        dense = np.zeros(sparse.shape, entries.dtype)
+        positions = _positions(sparse)
+        np.ravel_multi_index(positions, dense.shape[: len(positions)])
+        if sparse.is_sparse_csr() or sparse.is_coalesced():
+            dense[positions] = entries
+        else:
+            np.add.at(dense, positions, entries)
+    except (ValueError, IndexError, TypeError):
+        return "<a sparse tensor whose indices do not fit its shape and values>"
+    return dense
 
 
 def _scatter_rows(selected: Any) -> Array:

@@ -26,6 +26,9 @@ from apitest.inputs.families.solvers import set_pivots
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint, policy
 
+# A draw that gives the factors a verdict of their own, whatever becomes of the long backward pass.
+_FORWARD_ONLY = "no gradient"
+
 
 @constraint("linalg.svd", "linalg.svdvals")
 def svd(x: Operand) -> None:
@@ -88,7 +91,7 @@ def nearly_low_rank(x: Operand, q: Any, niter: Any, *, centred: bool = False) ->
     tail = 2.0 ** (math.log2(epsilon(x.dtype) / 2**16) // (2 * niter)) if niter > 0 and x.is_inexact else 0.0
     values = spectrum(x, count) * min(tail, 0.125)
     values[..., : max(q, 0)] = spectrum(x, max(min(q, count), 0))
-    if q > count or (q < count and not tail):
+    if q > count or (q < count and not tail) or x.special == _FORWARD_ONLY:
         # A singular vector of zero has no gradient, and without iterations the gradient is as random as the sketch.
         x.no_grad()
     matrices = with_singular_values(x, values, (free_rows, columns))
@@ -133,4 +136,5 @@ policy(
     "eigvalsh",
     extra_special=(SINGULAR, REPEATED, NOT_FINITE, *SCALED),
 )
+policy("linalg.svd_lowrank", "linalg.pca_lowrank", extra_special=(_FORWARD_ONLY,))
 policy("linalg.eigvals", no_backward="its documents say that it has no gradient")
