@@ -45,6 +45,15 @@ def test_strided_draws_are_real_views():
     assert layouts == [([1, 3], 0), ([9, 2], 1), ([4, 1], 4)]
 
 
+def test_a_case_may_give_negative_strides_and_integer_values():
+    text = 'paddle.gather(Tensor([3, 2],"float32",strides=[2, -1]), Tensor([2],"int64",values=[2, 2]), )'
+    (draw,) = draws(parse_case(text), text, 0, "plain")
+    tensor = paddle_tensors.operand_to_tensor(draw.operands[0])
+    assert tensor.strides == [2, -1]
+    assert same_bits(tensor.numpy(), draw.operands[0].values)
+    assert draw.operands[1].values.tolist() == [2, 2]
+
+
 def special_values(text, position=0):
     return np.concatenate([draw.operands[position].values for draw in draws(parse_case(text), text, 0, "special")])
 

@@ -20,6 +20,7 @@ SIN = 'paddle.sin(Tensor([],"float64"), name="a b", )'
     [
         ('Tensor([],"int64")', TensorSpec((), "int64")),
         ('Tensor([4, 6],"float32",place=Place(gpu:0),is_contiguous=False,strides=[1, 4])', TensorSpec((4, 6), "float32", PlaceSpec("gpu:0"), False, (1, 4))),
+        ('Tensor([1, 2],"int8",values=[-128, 7])', TensorSpec((1, 2), "int8", values=(-128, 7))),
         ("list[]", []),
         ("tuple()", ()),
         ("tuple(0,list[1,tuple(2,),],)", (0, [1, (2,)])),
@@ -71,6 +72,8 @@ def test_glued_calls_are_both_read():
     [
         ('paddle.abs(Tensor([2, 3],"float33"), )', 27, "unknown dtype 'float33'"),
         ('paddle.abs(Tensor([2, -3],"float32"), )', 19, "non-negative integers"),
+        ('paddle.abs(Tensor([1],"int8",values=[128]), )', 18, "must fit its dtype"),
+        ('paddle.abs(Tensor([2],"int8",values=[1]), )', 18, "one integer for each element"),
         ("paddle.abs(Tensor([2, 3", 24, "cut off"),
         ("paddle.abs(list[1,Tenso ...", 19, "cut off"),
         ('paddle.abs("never closed', 12, "never closed"),

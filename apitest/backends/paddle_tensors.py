@@ -44,7 +44,8 @@ def operand_to_tensor(operand: Operand) -> Any:
     if view is None:
         return to_tensor(operand.values)
     offset = view.offset * view.storage.itemsize
-    return paddle.as_strided(to_tensor(view.storage), list(operand.shape), list(view.strides), offset)
+    tensor = paddle.as_strided(to_tensor(view.storage), list(operand.shape), list(map(abs, view.strides)), offset)
+    return tensor[view.reversal] if min(view.strides) < 0 else tensor
 
 
 def to_gradient(values: Array, output: Any) -> Any:

@@ -34,8 +34,6 @@ def lay_out_as_written(operand: Operand) -> None:
         if operand.spec.is_contiguous is False and not lay_out(operand, "transposed"):
             lay_out(operand, "stepped")
     elif _can_be_view(operand):
-        if min(strides) < 0:
-            raise ValueError("a tensor with negative strides cannot be made")
         _make_view(operand, strides, 0)
 
 
@@ -49,13 +47,12 @@ def _contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def _make_view(operand: Operand, strides: tuple[int, ...], offset: int) -> None:
     values = operand.values
-    last = offset + sum((length - 1) * stride for length, stride in zip(operand.shape, strides, strict=True))
+    last = offset + sum((length - 1) * abs(stride) for length, stride in zip(operand.shape, strides, strict=True))
     # The gaps hold other valid values, so that reading them gives a wrong result rather than a crash.
     storage = np.resize(values.reshape(-1)[::-1], last + 1 + offset)
-    window = np.ndarray(
-        operand.shape, values.dtype, storage, offset * values.itemsize, [stride * values.itemsize for stride in strides]
-    )
+    operand.view = View(storage, strides, offset)
+    steps = [abs(stride) * values.itemsize for stride in strides]
+    window = np.ndarray(operand.shape, values.dtype, storage, offset * values.itemsize, steps)[operand.view.reversal]
     window[...] = values
     # Where the strides overlap, elements share their storage and so their values.
     operand.replace(window.copy())
-    operand.view = View(storage, strides, offset)

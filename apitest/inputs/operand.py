@@ -24,7 +24,13 @@ class View:
 
     storage: Array
     strides: tuple[int, ...]
+    # Of the element that lies first in storage.
     offset: int = 0
+
+    @property
+    def reversal(self) -> tuple[slice, ...]:
+        """What turns the view with positive strides into this one."""
+        return tuple(slice(None, None, -1 if stride < 0 else None) for stride in self.strides)
 
 
 class Operand:
