@@ -1,0 +1,42 @@
+"""Domains of the gamma and Bessel functions."""
+
+import numpy as np
+
+from apitest.dtypes import widen
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint
+
+
+@constraint("lgamma", "gammaln")
+def between_poles(x: Operand) -> None:
+    if not x.is_inexact:
+        x.integers(1, 30)
+        return
+    values = widen(x.uniform(-3, 12).values).real
+    whole = np.floor(values)
+    x.replace(np.where(values < 1, whole + 0.1 + 0.8 * (values - whole), values))
+
+
+@constraint("digamma", "polygamma")
+def digamma(x: Operand) -> None:
+    between_poles(x)
+    # The two sides of a pole disagree, and every large negative float is one.
+    x.within(low=0).allows_zero = False
+
+
+@constraint("multigammaln")
+def multigammaln(x: Operand, p: int) -> None:
+    low = (p - 1) / 2
+    x.uniform(low + 0.2, low + 8).within(low=low)
+
+
+@constraint("gammainc", "gammaincc")
+def incomplete_gamma(x: Operand, y: Operand) -> None:
+    # As in torch, there is a gradient only for the limit of the integral.
+    x.positive(0.25, 8).nonzero().no_grad()
+    y.positive(0.1, 10)
+
+
+@constraint("i0e", "i1e")
+def scaled_bessel(x: Operand) -> None:
+    x.uniform(-20, 20)

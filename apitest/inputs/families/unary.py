@@ -1,0 +1,104 @@
+"""Domains of the elementary functions. Special values may leave them: NaN is then the one right answer."""
+
+import math
+
+import numpy as np
+
+from apitest.inputs.operand import Operand
+from apitest.inputs.registry import constraint, policy
+
+
+def sprinkle(operand: Operand, *values: float) -> None:
+    """Puts each of `values` into the operand at least once if there is room, and leaves about half as drawn."""
+    flat = operand.values.reshape(-1).copy()
+    count = (flat.size + operand.rng.integers(2)) // 2
+    positions = operand.rng.choice(flat.size, count, replace=False)
+    flat[positions] = np.resize(operand.rng.permutation(values), count).astype(flat.dtype)
+    operand.replace(flat.reshape(operand.shape))
+
+
+def off_zero(operand: Operand) -> None:
+    """For a pole at zero, where only special draws of floats should go."""
+    operand.nonzero()
+    operand.allows_zero = operand.is_inexact
+
+
+def is_complex(operand: Operand) -> bool:
+    return operand.dtype.startswith("complex")
+
+
+def _real_range(x: Operand, low: float, high: float) -> None:
+    if not is_complex(x):
+        x.uniform(low, high)
+
+
+@constraint("acos", "asin", "atanh", "erfinv")
+def inside_unit_interval(x: Operand) -> None:
+    if x.is_inexact:
+        _real_range(x, -0.98, 0.98)
+    else:
+        x.integers(-1, 2)
+
+
+@constraint("acosh")
+def acosh(x: Operand) -> None:
+    _real_range(x, 1.05, 6)
+
+
+@constraint("log", "log2", "log10", "sqrt", "rsqrt")
+def above_zero(x: Operand) -> None:
+    _real_range(x, 0.05, 8)
+
+
+@constraint("log1p")
+def log1p(x: Operand) -> None:
+    _real_range(x, -0.9, 4)
+
+
+@constraint("exp", "expm1", "special.expm1", "sinh", "cosh", "i0", "i1")
+def exponential(x: Operand) -> None:
+    # Far enough for every branch of the approximations, and no further than float16 can follow.
+    _real_range(x, -9, 9)
+
+
+@constraint("reciprocal")
+def reciprocal(x: Operand) -> None:
+    off_zero(x)
+
+
+@constraint("logit")
+def logit(x: Operand, eps: float | None = None) -> None:
+    if not x.is_inexact:
+        x.integers(0, 2).within(0, 1)
+    elif not eps:
+        x.uniform(0.02, 0.98).within(0, 1)
+    elif eps >= 0.01 or x.dtype == "float64":
+        x.uniform(-0.2, 1.2)
+    else:
+        # How 1 - eps rounds in the dtype would decide the result at the upper bound.
+        x.uniform(-0.2, 0.98).within(high=0.98)
+
+
+@constraint("ceil", "floor", "trunc", "frac", "frexp")
+def several_steps(x: Operand) -> None:
+    x.uniform(-20, 20)
+
+
+@constraint("round")
+def round_(x: Operand, decimals: int = 0) -> None:
+    reach = 20 * 10 ** min(max(-decimals, 0), 3)
+    x.uniform(-reach, reach)
+    if decimals < 0 and not x.is_inexact:
+        # The ends of the dtype's range would round to beyond it.
+        x.within(-reach, reach)
+
+
+@constraint("nan_to_num")
+def nan_to_num(x: Operand) -> None:
+    if x.is_inexact:
+        sprinkle(x, math.nan, math.inf, -math.inf)
+
+
+policy("nan_to_num", no_widening="the default replacements are the ends of the dtype's range")
+policy("frexp", no_special=dict.fromkeys(("inf", "nan"), "only a finite number has an exponent"))
+policy("sign", "sgn", no_special={"nan": "the sign of NaN is NaN in NumPy and 0 in torch"})
