@@ -44,6 +44,8 @@ KEYWORD_ALIASES: dict[str, tuple[str, ...]] = {
     "dim2": ("axis2",),
     "ord": ("p",),
     "A": ("x",),
+    "B": ("y",),
+    "vec2": ("y",),
     "x1": ("x",),
     "x2": ("y",),
     "lambd": ("threshold", "lam"),

@@ -7,7 +7,7 @@ import numpy as np
 import paddle
 
 from apitest.backends.paddle_errors import classify
-from apitest.backends.paddle_tensors import operand_to_tensor, to_argument, to_leaf, to_tensor
+from apitest.backends.paddle_tensors import operand_to_tensor, to_argument, to_gradient, to_leaf
 from apitest.backends.poison import poison_fresh_memory
 from apitest.cases.catalog import is_paddle_function, load_namespace
 from apitest.cases.model import is_in_place, map_leaves
@@ -111,12 +111,10 @@ class _Call:
                 continue
             gradient = self.draw.output_gradient(position, values)
             if isinstance(tensor, paddle.Tensor) and not tensor.stop_gradient:
-                if tensor.is_sparse():
-                    tensor = tensor.to_dense()
                 # Paddle refuses the same tensor twice among the roots.
                 is_repeated = "out" in self.draw.kwargs or any(tensor is root for root in roots)
                 roots.append(tensor.clone() if is_repeated else tensor)
-                gradients.append(to_tensor(gradient))
+                gradients.append(to_gradient(gradient, tensor))
         if roots:
             paddle.autograd.backward(roots, gradients)
         return [to_leaf(leaf.grad) for leaf in self.leaves]

@@ -13,6 +13,7 @@ from apitest.inputs.draw import Draw
 from apitest.inputs.operand import Operand
 from apitest.outcome import Failure, Leaf, Outcome, describe_error, flatten
 from apitest.paddle2torch.converter import convert, guide_for
+from apitest.paddle2torch.rules.sparse_layouts import pack, unpack
 from apitest.status import Stage, Status
 
 Nudge = Callable[[Array], Array]
@@ -33,7 +34,7 @@ def to_leaf(value: Any) -> Leaf:
     if not isinstance(value, torch.Tensor):
         leaf: Leaf = value
         return leaf
-    value = _dense(value)
+    value = unpack(value)
     if value.dtype in _CARRIED:
         name, carrier = _CARRIED[value.dtype]
         return value.detach().view(carrier).numpy().view(NUMPY_DTYPES[name])
@@ -127,7 +128,7 @@ class _Call:
         for position, (tensor, values) in enumerate(zip(results, outputs, strict=True)):
             if isinstance(tensor, torch.Tensor) and tensor.requires_grad and isinstance(values, np.ndarray):
                 gradient = self.draw.output_gradient_like(position, values)
-                roots.append(_dense(tensor))
+                roots.append(unpack(tensor))
                 gradients.append(to_tensor(self._widened(gradient) if self.wide else gradient).to(tensor.dtype))
         if not roots:
             return [None] * len(leaves)
@@ -166,7 +167,8 @@ class _Call:
         if kind is Operand:
             tensor = self.tensors[value]
             if value.sparse_layout:
-                return tensor.to_sparse_csr() if value.sparse_layout == "csr" else tensor.to_sparse(value.sparse_dim)
+                as_csr = value.sparse_layout == "csr"
+                return pack(tensor, tensor != 0, value.sparse_dim, as_csr=as_csr, is_coalesced=not value.has_duplicates)
             if value.is_mutated:
                 tensor = tensor.clone()
                 self.written.append(tensor)
@@ -176,10 +178,6 @@ class _Call:
         if kind is DtypeSpec:
             value, kind = value.name, str
         return _WIDER_DTYPES.get(value, value) if self.wide and kind is str else value
-
-
-def _dense(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor if tensor.layout is torch.strided else tensor.to_dense()
 
 
 def _have_same_form(answer: list[Leaf], results: list[Any]) -> bool:

@@ -49,10 +49,14 @@ class Operand:
         self.needs_grad = spec.dtype in INEXACT_DTYPES
         self.is_mutated = False
         self.is_fixed = False
+        # Whether the values are independent draws from one range.
+        self.is_uniform = False
         self.domain = (-math.inf, math.inf)
         self.allows_zero = True
         self.sparse_layout: Literal["coo", "csr"] | None = None
         self.sparse_dim = 0
+        # Whether a COO operand is uncoalesced: its entries are out of order, and each is stored as two parts.
+        self.has_duplicates = False
         self.view: View | None = None
         self._values: Array | None = None
         if spec.values is not None:
@@ -85,7 +89,7 @@ class Operand:
         """Draws from [low, high), for both parts of a complex number. An integer dtype gets the integers in it."""
         if not self.is_inexact:
             return self.integers(math.ceil(low), max(math.floor(high), math.ceil(low)) + 1)
-        return self.replace(draw_uniform(self.rng, self.shape, self.dtype, low, high))
+        return self._replace_with_uniform(draw_uniform(self.rng, self.shape, self.dtype, low, high))
 
     def integers(self, low: int, high: int) -> "Operand":
         """Draws whole numbers from `low` to `high - 1`, as far as the dtype can hold them."""
@@ -95,7 +99,12 @@ class Operand:
             limits = np.iinfo(NUMPY_DTYPES[self.dtype])
             low, high = max(low, limits.min), min(high, limits.max + 1)
         carrier = "int64" if self.is_inexact else self.dtype
-        return self.replace(self.rng.integers(low, max(high, low + 1), self.shape, dtype=NUMPY_DTYPES[carrier]))
+        values = self.rng.integers(low, max(high, low + 1), self.shape, dtype=NUMPY_DTYPES[carrier])
+        return self._replace_with_uniform(values)
+
+    def _replace_with_uniform(self, values: Array) -> "Operand":
+        self.replace(values).is_uniform = self.spec.values is None
+        return self
 
     def within(self, low: float = -math.inf, high: float = math.inf) -> "Operand":
         """States the closed interval on which the API is defined. Special values stay inside it."""
@@ -140,6 +149,7 @@ class Operand:
         """New values of the same shape, without fixing them. Values that the case itself gives always stay."""
         if self.spec.values is not None:
             return self
+        self.is_uniform = False
         array = np.asarray(values, dtype=NUMPY_DTYPES[self.dtype], order="C")
         self._values = array if array.flags.writeable else array.copy()
         return self
