@@ -28,6 +28,8 @@ _WINNING_ODDS = 1e8
 FALSE_ALARM_CHANCE = _MOST_SUSPECTS / _WINNING_ODDS
 # In standard errors.
 _SUSPICIOUS = 3.0
+# Given enough runs, a variance this much above that of independent elements is believed.
+_RUNS_FOR_VARIANCE, _CLEAR_DEPENDENCE = 8, 1.25
 _LOSING_ODDS = 50.0
 _LARGEST_BET = 0.9
 # The screen overstates the effects that it picks.
@@ -182,17 +184,21 @@ def find_discrepancy(frames: Sequence[Frame], draw_pairs: DrawPairs, runs: int) 
 
 
 def _screen(slot: int, actual: _Sample, expected: _Sample) -> Iterator[_Suspect]:
-    """Treats the elements as independent. Where they are not, it suspects too much, which costs only time."""
     statistics = [(statistic, 1) for statistic in (*_pooled(expected), *_ranked(expected.frame))]
     statistics += [(statistic, actual.values[0].size) for statistic in _most_deviant_elements(actual, expected)]
     for statistic, chosen_among in statistics:
         differences = statistic.terms(actual) - statistic.terms(expected)
         flat = differences.reshape(-1)
-        total, squares = float(flat.sum()), float(flat @ flat)
-        squared_errors = total**2 / (squares or 1.0) - 2 * math.log(chosen_among)
+        # As if the elements were independent. Where they are not, this suspects too much, which costs only time.
+        total, variance = float(flat.sum()), float(flat @ flat)
+        if total**2 <= variance * _SUSPICIOUS**2:
+            continue
+        sums = differences.sum(axis=1)
+        if len(sums) >= _RUNS_FOR_VARIANCE:
+            variance = max(variance, len(sums) * float(sums.var()) / _CLEAR_DEPENDENCE)
+        squared_errors = total**2 / variance - 2 * math.log(chosen_among)
         if squared_errors > _SUSPICIOUS**2:
-            means = differences.mean(axis=1)
-            stake = _CAUTION * float(means.sum() / (means @ means))
+            stake = _CAUTION * differences.shape[1] * total / float(sums @ sums)
             yield _Suspect(slot, statistic, math.sqrt(squared_errors), stake)
 
 
