@@ -60,8 +60,8 @@ def check(trial: Trial) -> Verdict:
 def _judge(trial: Trial, subject: Outcome, reference: Outcome) -> Verdict:
     api = trial.draw.api
     output = policy_for(api).output
-    if output == "random" and (finding := check_random(trial, subject)):
-        return finding
+    if output == "random" and (verdict := check_random(trial, subject, reference)):
+        return verdict
     if output != "determined" and guide_for(api) is None:
         return Verdict(Status.PASS)
     evidence = TorchEvidence(trial, subject, reference)

@@ -43,15 +43,14 @@ class _Finding(Exception):
         self.stage = stage
 
 
-def check_random(trial: Trial, subject: Outcome, reference: Outcome | None = None) -> Verdict | None:
+def check_random(trial: Trial, subject: Outcome, reference: Outcome) -> Verdict | None:
     """The verdict on outputs whose form has been checked, or None if they are a plausible sample.
 
-    After None, the caller compares values and gradients with `reference`, if that followed a guide.
+    `reference` is the rule's latest run. After None, the caller compares values and gradients with it if it followed
+    a guide.
     """
     draw = trial.draw
     has_guide = guide_for(draw.api) is not None
-    trial.enter(Stage.REFERENCE)
-    reference = reference or torch_reference.run(draw, subject.outputs)
     if not _reference_drew_numbers(draw):
         evidence = TorchEvidence(trial, subject, reference)
         return compare_outcomes(draw, subject, reference, evidence, trial.settings.tolerance_for(draw.api))

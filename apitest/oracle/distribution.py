@@ -69,7 +69,8 @@ class Frame:
         width = _TIE_WIDTH * self.rounding(self.pilot)
         self.pilot_bands = list(zip(self.pilot - width, self.pilot + width, strict=True))
         # An input of the output's shape often holds a parameter for each element.
-        parameters = [self.gather([values]) for values in inputs if values.shape == first.shape]
+        parameters = [self.gather([values.real]) for values in inputs if values.shape == first.shape]
+        parameters = [values[..., None] for values in parameters] if first.dtype.kind == "c" else parameters
         self.signs = [np.sign(values - values.mean()).astype(np.float32) for values in parameters[:2]]
 
     def gather(self, arrays: Sequence[Array]) -> Array:

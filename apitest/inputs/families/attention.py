@@ -28,7 +28,7 @@ NO_SPECIAL_SCORES = {
     "large": "the scores overflow in the dtype of the inputs",
 }
 
-policy(*_WITH_DROPOUT, output="random")
+policy(*_WITH_DROPOUT, output="random", is_sometimes_determined=True)
 policy(*_WITH_DROPOUT, _VARIABLE_LENGTH, "nn.functional.sparse_attention", no_special=NO_SPECIAL_SCORES)
 policy(_VARIABLE_LENGTH, no_backward="it is for inference only")
 policy(

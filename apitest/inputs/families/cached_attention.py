@@ -43,7 +43,7 @@ def masked_multihead_attention(
     beam_cache_offset: Any = None,
     qkv_out_scale: Any = None,
 ) -> None:
-    cache = cache_kv.mutated().values
+    cache = cache_kv.mutated().values.copy()
     # A head's past keys repeat one load, so that they read the same in the documented order and in the kernel's.
     cache[0] = cache[0][..., :1, np.arange(cache.shape[-1]) % (_KEY_LOAD_BYTES // cache.itemsize)]
     cache_kv.set(cache)

@@ -13,8 +13,13 @@ policy("top_p_sampling", no_backward="a choice of token has no gradient")
 
 
 @constraint("nn.functional.class_center_sample")
-def class_center_sample(label: Operand, num_classes: int) -> None:
+def class_center_sample(label: Operand, num_classes: int, num_samples: int) -> None:
+    """The shape decides, rather than chance, whether the labels leave any centers to be sampled."""
     label.indices(num_classes)
+    count = num_samples + 1 if label.size >= 2 * num_samples else num_samples // 2
+    if label.size:
+        classes = label.rng.choice(num_classes, min(max(count, 1), num_classes), replace=False)
+        label.set(label.rng.permutation(np.resize(classes, label.size)))
 
 
 @constraint("top_p_sampling")

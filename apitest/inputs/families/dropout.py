@@ -8,7 +8,12 @@ from apitest.inputs.registry import constraint, policy
 
 _DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout", "rrelu")
 
-policy(*(f"nn.functional.{name}" for name in _DROPOUTS), "incubate.nn.functional.fused_dropout_add", output="random")
+policy(
+    *(f"nn.functional.{name}" for name in _DROPOUTS),
+    "incubate.nn.functional.fused_dropout_add",
+    output="random",
+    is_sometimes_determined=True,
+)
 
 
 def fix_values(*operands: Operand) -> None:
@@ -19,7 +24,8 @@ def fix_values(*operands: Operand) -> None:
 
 @constraint("nn.functional.dropout1d", "nn.functional.dropout2d", "nn.functional.dropout3d")
 def masked(x: Operand, p: Any = 0.5, training: bool = True) -> None:
-    if pin(p, 0.375) and training:
+    # At this rate the scale is exact in any dtype that the tensor may have.
+    if pin(p, 0.75) and training:
         fix_values(x.nonzero())
 
 
@@ -46,7 +52,7 @@ def fused_dropout_add(x: Operand, y: Operand, p: float = 0.5, training: bool = T
 @constraint("nn.functional.rrelu")
 def rrelu(x: Operand, lower: Any = None, upper: Any = None, training: bool = True) -> None:
     if training:
-        values = x.nonzero().values.reshape(-1)
+        values = x.nonzero().values.flatten()
         # Even the smallest tensor needs a negative element to have a slope.
         values[:1] = -abs(values[:1])
         x.set(values)

@@ -14,7 +14,15 @@ _RESIDUAL_NORM, _FEEDFORWARD, _ATTENTION, _TRANSFORMER = (
     for name in ("bias_dropout_residual_layer_norm", "feedforward", "multi_head_attention", "multi_transformer")
 )
 
-policy(_RESIDUAL_NORM, _FEEDFORWARD, _ATTENTION, _TRANSFORMER, output="random", no_special=NO_SPECIAL_SCORES)
+policy(
+    _RESIDUAL_NORM,
+    _FEEDFORWARD,
+    _ATTENTION,
+    _TRANSFORMER,
+    output="random",
+    is_sometimes_determined=True,
+    no_special=NO_SPECIAL_SCORES,
+)
 policy(_TRANSFORMER, no_backward="it is for inference only")
 
 

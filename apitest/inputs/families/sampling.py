@@ -21,7 +21,7 @@ _ENOUGH_FOR_EDGES = 4
 def _plant_edges(operand: Operand, *edges: float) -> None:
     """Puts parameters that make the outcome certain into a few places, where the guide checks it exactly."""
     if operand.size >= _ENOUGH_FOR_EDGES:
-        values = operand.values.reshape(-1)
+        values = operand.values.flatten()
         values[operand.rng.choice(operand.size, len(edges), replace=False)] = edges
         operand.set(values)
 

@@ -37,6 +37,9 @@ class _Masking:
             return self.draw()
         with torch.no_grad():
             is_kept = (answer - self.kept).abs() < (answer - self.dropped).abs()
+        if (self.kept == self.dropped).any():
+            # Such an element hides its part of the mask, and so its gradient, which is then judged as a sample.
+            return answer
         shared = [axis for axis in range(is_kept.ndim) if not self._varies(axis)]
         if shared and is_kept.numel() and (is_kept.amin(shared) != is_kept.amax(shared)).any():
             raise WrongAnswer(f"the mask varies along the axes {shared}, which share it")

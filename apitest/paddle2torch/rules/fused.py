@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from apitest.paddle2torch.arguments import DtypeLike, Tensor, require, to_axis, to_dtype
 from apitest.paddle2torch.converter import convert
 from apitest.paddle2torch.registry import guide, rule
+from apitest.paddle2torch.rules.activations import swiglu
 
 FUSED = "incubate.nn.functional."
 _COMPUTE_DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
@@ -54,11 +55,7 @@ def _halves(x: Tensor) -> list[Tensor]:
     return list(x.tensor_split(2, -1))
 
 
-@rule("nn.functional.swiglu", f"{FUSED}swiglu")
-def swiglu(x: Tensor, y: Tensor | None = None) -> Tensor:
-    require(y is None or y.shape == x.shape, "x and y have different shapes")
-    gate, value = _halves(x) if y is None else (x, y)
-    return F.silu(gate) * value
+rule(f"{FUSED}swiglu")(swiglu)
 
 
 def _geglu(x: Tensor) -> Tensor:
