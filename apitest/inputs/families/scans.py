@@ -8,10 +8,18 @@ from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint, policy
 
 
-@constraint("cumsum", "logcumsumexp")
-def running_total(x: Operand, axis: Any = None, dtype: Any = None) -> None:
+@constraint("cumsum")
+def cumsum(x: Operand, axis: Any = None, dtype: Any = None) -> None:
     pin_axis(axis, x.ndim)
     survive_cast(x, dtype)
+
+
+@constraint("logcumsumexp")
+def logcumsumexp(x: Operand, axis: Any = None, dtype: Any = None) -> None:
+    cumsum(x, axis, dtype)
+    if x.special == "spread" and (x.dtype != "float64" or dtype is not None):
+        # The gradient is a sum of exp(x - result), so half an ulp of a result of 100 is 32 ulps of it.
+        x.no_grad()
 
 
 @constraint("cumprod")
@@ -21,6 +29,9 @@ def cumprod(x: Operand, dim: Any = None, dtype: Any = None) -> None:
 
 @constraint("trapezoid", "cumulative_trapezoid")
 def trapezoid(y: Operand, x: Any = None, dx: Any = None) -> None:
+    if isinstance(x, Operand):
+        # A huge sample point adds one huge area and takes away another, which leaves only their rounding errors.
+        x.within(-1000, 1000)
     if isinstance(dx, Operand):
         # It is documented as a plain number.
         dx.set(dx.positive().values).no_grad()

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import NUMPY_DTYPES, Array, float_info
+from apitest.dtypes import NUMPY_DTYPES, Array
 from apitest.inputs.families.reductions import sprinkle_zeros
 from apitest.inputs.operand import NoValidValues, Operand
 from apitest.inputs.registry import constraint, policy
@@ -74,8 +74,10 @@ def bucketize(x: Operand, sorted_sequence: Operand) -> None:
 
 def _different_values(like: Operand, count: int) -> Array:
     if like.is_inexact and NUMPY_DTYPES[like.dtype].itemsize == 2:
-        every = np.arange(2**16, dtype=np.uint16).view(NUMPY_DTYPES[like.dtype]).astype(np.float32)
-        pool = every[np.isfinite(every) & (np.abs(every) >= float(float_info(like.dtype).tiny))]
+        # Neighbouring numbers upward from a quarter, with both signs.
+        every = np.arange(2**15, dtype=np.uint16).view(NUMPY_DTYPES[like.dtype]).astype(np.float32)
+        sizes = every[np.isfinite(every) & (every >= 0.25)][: count // 2 + 1]
+        pool = np.concatenate([sizes, -sizes])
     else:
         pool = (np.arange(count) - count // 2) / (4 if like.is_inexact else 1)
     return like.rng.permutation(pool)[:count]

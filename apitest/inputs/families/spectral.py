@@ -58,4 +58,12 @@ def istft(
 
 _MIXED_AWAY = "which outputs a value that is not finite spoils, and how, depends on the algorithm"
 policy(*_forms("fft", "ifft", "rfft", "ihfft"), "signal.stft", no_special={"inf": _MIXED_AWAY})
-policy(*_forms("irfft", "hfft"), "signal.istft", no_special={"inf": _MIXED_AWAY, "nan": _MIXED_AWAY})
+policy(
+    *_forms("irfft", "hfft"),
+    "signal.istft",
+    no_special={
+        "inf": _MIXED_AWAY,
+        "nan": _MIXED_AWAY,
+        "large": "the rounding error of a large term reaches outputs in which its coefficient is zero",
+    },
+)
