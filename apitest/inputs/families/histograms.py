@@ -6,6 +6,7 @@ import numpy as np
 
 from apitest.dtypes import Array
 from apitest.inputs.arguments import pin
+from apitest.inputs.families.reductions import survive_cast
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint, policy
 
@@ -41,16 +42,18 @@ def _in_even_bins(rng: np.random.Generator, count: int, bins: int, limits: Any) 
     return values
 
 
-def _weigh(weights: Operand | None, density: Any) -> None:
+def _weigh(weights: Operand | None, density: Any = False) -> None:
     if weights and density:
-        weights.positive(1, 4).within(1e-12, 1e12)
+        weights.positive(1, 4).within(1e-12, 1e6)
+    elif weights:
+        survive_cast(weights, "float32")
 
 
 @constraint("histogram")
 def histogram(
     input: Operand, bins: int = 100, min: Any = 0, max: Any = 0, weight: Operand | None = None, density: Any = False
 ) -> None:
-    limits = (min, max) if min or max else None
+    limits = (min, max) if min != max else None
     if input.is_inexact:
         input.replace(_in_even_bins(input.rng, input.size, bins, limits).reshape(input.shape))
     elif limits:
@@ -83,7 +86,8 @@ def histogramdd(
 
 
 @constraint("bincount")
-def bincount(x: Operand, weights: Any = None, minlength: Any = 0) -> None:
+def bincount(x: Operand, weights: Operand | None = None, minlength: Any = 0) -> None:
+    _weigh(weights)
     x.set(x.integers(0, 12).values)
     if isinstance(minlength, Operand):
         pin(minlength, minlength.rng.integers(6, 18))

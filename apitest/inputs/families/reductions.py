@@ -30,6 +30,8 @@ def survive_cast(x: Operand, dtype: Any) -> None:
     """Keeps out the special values that a cast to `dtype` cannot carry."""
     if x.is_inexact and (_is_integer(dtype) or "float16" in str(dtype)):
         x.within(-100, 100)
+    elif not x.is_inexact and dtype is not None and not _is_integer(dtype):
+        x.within(-(2**24), 2**24)
 
 
 def make_factors(x: Operand, length: int, dtype: Any) -> None:
@@ -64,7 +66,7 @@ def sprinkle_zeros(x: Operand, share: float) -> None:
     x.allows_zero = True
 
 
-@constraint("max", "min", "amax", "amin", "logsumexp", "special.logsumexp", "std", "var")
+@constraint("max", "min", "amax", "amin", "logsumexp", "special.logsumexp")
 def valid_axis(x: Operand, axis: Any = None) -> None:
     pin_axis(axis, x.ndim)
 

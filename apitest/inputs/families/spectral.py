@@ -59,6 +59,10 @@ def istft(
 _MIXED_AWAY = "which outputs a value that is not finite spoils, and how, depends on the algorithm"
 policy(*_forms("fft", "ifft", "rfft", "ihfft"), "signal.stft", no_special={"inf": _MIXED_AWAY})
 policy(
+    *_forms("fft", "ifft", "rfft", "ihfft", "irfft", "hfft"),
+    no_special={"extremes": "the integers become floats, which cannot hold these"},
+)
+policy(
     *_forms("irfft", "hfft"),
     "signal.istft",
     no_special={

@@ -1,9 +1,9 @@
-"""Inputs for medians and quantiles."""
+"""Inputs for variances, medians and quantiles."""
 
 from typing import Any
 
-from apitest.inputs.arguments import operands_in
-from apitest.inputs.families.reductions import sprinkle_nan
+from apitest.inputs.arguments import operands_in, pin_axis
+from apitest.inputs.families.reductions import sprinkle_nan, survive_cast
 from apitest.inputs.families.sorting import avoid_ties
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint
@@ -14,9 +14,19 @@ def _avoid_untold_ties(x: Operand, axis: Any, mode: str) -> None:
         avoid_ties(x, axis)
 
 
+@constraint("std", "var")
+def spread(x: Operand, axis: Any = None) -> None:
+    pin_axis(axis, x.ndim)
+    if x.size == 1:
+        # Whether a lone infinity has a variance of zero is a matter of convention.
+        x.within(-1e30, 1e30)
+
+
 @constraint("median")
 def median(x: Operand, axis: Any = None, keepdim: Any = False, mode: str = "avg") -> None:
     _avoid_untold_ties(x, axis, mode)
+    if mode == "avg":
+        survive_cast(x, "float32")
 
 
 @constraint("nanmedian")

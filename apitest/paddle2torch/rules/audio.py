@@ -134,7 +134,7 @@ def _kaiser(t: Tensor, beta: float) -> Tensor:
 _SHAPES: dict[str, Callable[..., Tensor]] = {
     "bartlett": lambda t: 1 - t.abs(),
     "blackman": partial(_cosine_sum, coefficients=(0.42, 0.5, 0.08)),
-    "bohman": lambda t: (1 - t.abs()) * torch.cos(math.pi * t) + torch.sin(math.pi * t.abs()) / math.pi,
+    "bohman": lambda t: (1 - t.abs()) * torch.cos(math.pi * t) + torch.sin(math.pi * (1 - t.abs())) / math.pi,
     "cosine": lambda t: torch.cos(math.pi * _from_centre(t) / len(t)),
     "exponential": _exponential,
     "gaussian": lambda t, std: _general_gaussian(t, 1, std),

@@ -34,7 +34,8 @@ def histogram(
 ) -> Tensor:
     require(weight is None or weight.shape == input.shape, "the weights do not have the shape of the input")
     values = input.double()
-    low, high = _range(values, bins, min, max)
+    # As in `torch.histc`, any empty range stands for that of the data.
+    low, high = _range(values, bins, *((0, 0) if min == max else (min, max)))
     inside = (values >= low) & (values <= high)
     places = ((values[inside] - low) * bins / (high - low)).long().clamp(max=bins - 1)
     if weight is None and not density:

@@ -42,7 +42,8 @@ def total(x: Tensor, axis: Ints | None = None, dtype: DtypeLike = None, keepdim:
     if isinstance(dtype, bool):
         # Torch's order of these two is accepted as well.
         dtype, keepdim = keepdim or None, dtype
-    return x.sum(reduced_axes(x, axis), bool(keepdim), dtype=to_dtype(dtype, _sum_dtype(x)))
+    x = x.to(to_dtype(dtype, _sum_dtype(x)))
+    return x.sum(reduced_axes(x, axis), bool(keepdim), dtype=x.dtype)
 
 
 @rule("nansum")

@@ -14,7 +14,8 @@ def _along(x: Tensor, axis: Int | None) -> tuple[Tensor, int]:
 
 @rule("cumsum")
 def cumsum(x: Tensor, axis: Int | None = None, dtype: DtypeLike = None) -> Tensor:
-    return torch.cumsum(*_along(x, axis), dtype=to_dtype(dtype, x.dtype if is_inexact(x) else torch.int64))
+    x = x.to(to_dtype(dtype, x.dtype if is_inexact(x) else torch.int64))
+    return torch.cumsum(*_along(x, axis), dtype=x.dtype)
 
 
 @rule("cumsum_")

@@ -50,7 +50,7 @@ def _register_transforms(name: str, half: Half) -> None:
     @rule(f"fft.{name}2")
     def over_two_axes(x: Tensor, s: Sizes = None, axes: Sizes = (-2, -1), norm: str = "backward") -> Tensor:
         require(x.ndim >= 2 and all(item is None or len(item) == 2 for item in (s, axes)), "two axes are needed")
-        return _transform(function, half, x, s, (-2, -1) if axes is None else axes, norm)
+        return _transform(function, half, x, s, axes, norm)
 
     @rule(f"fft.{name}n")
     def over_any_axes(x: Tensor, s: Sizes = None, axes: Sizes = None, norm: str = "backward") -> Tensor:
@@ -115,7 +115,7 @@ def overlap_add(x: Tensor, hop_length: int, axis: int = -1) -> Tensor:
     if axis == 0:
         return overlap_add(x.movedim((0, 1), (-1, -2)), hop_length).movedim(-1, 0)
     length, count = x.shape[-2:]
-    require(count and length, "there is no frame to add")
+    require(count and hop_length <= length, "there are no frames, or gaps between them")
     times = torch.arange(length, device=x.device)[:, None] + hop_length * torch.arange(count, device=x.device)
     return x.new_zeros(*x.shape[:-2], (count - 1) * hop_length + length).index_add(-1, times.flatten(), x.flatten(-2))
 

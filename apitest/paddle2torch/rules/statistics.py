@@ -167,6 +167,7 @@ def _quantile(
     fractions = [to_number(item) for item in given] if isinstance(given, Sequence) else [given]
     require(fractions and all(isinstance(item, (int, float)) for item in fractions), "q is a number or a list of them")
     require(all(0 <= item <= 1 for item in fractions), "q is outside [0, 1]")
+    require(axis is None or isinstance(axis, (int, list)), "the axis of a quantile is an integer or a list")
     rows = as_rows(x, axis, keepdim)
     require(rows.shape[-1], "an empty axis has no quantiles")
     ordered = rows.sort(stable=True).values
