@@ -31,7 +31,7 @@ FLOAT32_CALLS = [
     call("paddle.matmul", [64, 512], [512, 64]),
     call("paddle.cumsum", [4, 3000], rest="axis=1"),
     call("paddle.sum", [50, 2000], rest="axis=1"),
-    call("paddle.mean", [5000]),
+    call("paddle.mean", [8, 5000], rest="axis=1"),
     call("paddle.nn.functional.softmax", [2, 50_000]),
     call("paddle.nn.functional.conv2d", [2, 8, 12, 12], [4, 8, 3, 3]),
     call("paddle.nn.functional.layer_norm", [8, 256], rest="256"),

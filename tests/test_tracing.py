@@ -36,8 +36,10 @@ PROGRAM = """
             task.join()
         layer = paddle.nn.Linear(2, 3)
         print(y.tolist(), paddle.rand([2]).tolist(), layer(x).tolist(), sys.argv[1:])
+        def model(a):
+            return paddle.exp(layer(a)).sum() * 2
         for full_graph in (True, False):
-            print(float(paddle.jit.to_static(lambda a: paddle.exp(layer(a)).sum() * 2, full_graph=full_graph)(x)))
+            print(float(paddle.jit.to_static(model, full_graph=full_graph)(x)))
         sys.exit(7)
 """
 

@@ -85,7 +85,8 @@ class TorchEvidence:
 
     def _nudge(self, number: int, distance: float) -> torch_reference.Nudge:
         """Neighbours come in pairs that move each element in opposite directions."""
-        rng = np.random.default_rng([self._trial.draw.key, number // 2])
+        # Counted from 1: a trailing 0 would give the very stream from which the inputs were drawn.
+        rng = np.random.default_rng([self._trial.draw.key, 1 + number // 2])
         step = (-1) ** number * distance
 
         def move(part: Array) -> Array:

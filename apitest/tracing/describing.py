@@ -34,6 +34,13 @@ class Describer:
         )
         return Case(api, described, {key: self._argument(value, takes_data) for key, value in kwargs.items()})
 
+    def layer_convolution(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Case:
+        """The public call for `_conv_nd(x, weight, ...)`, by which Conv2D and Conv3D go round the public function."""
+        options = {name: kwargs[name] for name in ("bias", "stride", "padding", "dilation", "groups", "data_format")}
+        if kwargs["padding_algorithm"] in ("SAME", "VALID"):
+            options["padding"] = kwargs["padding_algorithm"]
+        return self.case(f"paddle.nn.functional.conv{args[0].ndim - 2}d", args, options)
+
     def _argument(self, value: Any, is_data: bool) -> Any:
         if isinstance(value, (list, tuple, float, complex)) and not any(
             True for _ in find_all(value, self.tensor_type)

@@ -34,12 +34,15 @@ class Tracer:
         self._is_active = True
         # For names bound by `from ... import`: by the function's id, a wrapper under each of its public names.
         wrappers: dict[int, dict[str, Function]] = {}
-        for api, function in sorted(public_apis().items(), key=lambda item: len(item[0])):
+        for api, function in sorted(public_apis().items(), key=_closeness_to_home):
             namespace, _, name = api.rpartition(".")
-            wrapper = self._wrap(api, function)
+            wrapper = self._wrap(function, functools.partial(self._describer.case, api))
             self._replace(load_namespace(namespace), name, function, wrapper)
             if namespace != "paddle.Tensor":
                 wrappers.setdefault(id(function), {}).setdefault(name, wrapper)
+        convolutions = sys.modules.get("paddle.nn.functional.conv")
+        if private := getattr(convolutions, "_conv_nd", None):
+            self._replace(convolutions, "_conv_nd", private, self._wrap(private, self._describer.layer_convolution))
         for module in list(sys.modules.values()):
             # Paddle's private operators are often the very objects that its public names refer to.
             if isinstance(module, ModuleType) and not _is_private_operators(module):
@@ -60,7 +63,7 @@ class Tracer:
         setattr(owner, name, wrapper)
         self._replaced.append((owner, name, original))
 
-    def _wrap(self, api: str, function: Function) -> Function:
+    def _wrap(self, function: Function, describe: Callable[[tuple[Any, ...], dict[str, Any]], Case]) -> Function:
         depth = self._depth
 
         @functools.wraps(function)
@@ -69,7 +72,10 @@ class Tracer:
                 return function(*args, **kwargs)
             depth.is_inside = True
             try:
-                case = self._describe(api, args, kwargs)
+                case = None
+                # Whatever the arguments are, the program must go on as it would have.
+                with suppress(Exception):
+                    case = describe(args, kwargs)
                 # Before the call, so that one which kills the process is in the file.
                 if case is not None and case.tensors:
                     self._recorder.add(case)
@@ -85,12 +91,6 @@ class Tracer:
             traced.__module__ = "paddle"
         return traced
 
-    def _describe(self, api: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Case | None:
-        # Whatever the arguments are, the program must go on as it would have.
-        with suppress(Exception):
-            return self._describer.case(api, args, kwargs)
-        return None
-
     def _holds_tensors(self, result: Any) -> bool:
         return any(True for _ in find_all(result, self._describer.tensor_type))
 
@@ -98,3 +98,10 @@ class Tracer:
 def _is_private_operators(module: ModuleType) -> bool:
     name = str(vars(module).get("__name__"))
     return name.endswith("_C_ops") or "libpaddle" in name
+
+
+def _closeness_to_home(item: tuple[str, Function]) -> tuple[bool, int]:
+    """Of a function's names, those in the package that defines it come first, and then the shorter."""
+    api, function = item
+    is_at_home = str(getattr(function, "__module__", "")).startswith(api.rpartition(".")[0]) and api.count(".") > 1
+    return not is_at_home, len(api)
