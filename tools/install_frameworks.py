@@ -1,5 +1,6 @@
-"""Installs the release build's `paddle`, `torch` or both into this interpreter, for the tests and for mypy."""
+"""Installs a build's Paddle, torch or both into this interpreter: for the tests, for mypy and for an image."""
 
+import argparse
 import sys
 from pathlib import Path
 
@@ -7,8 +8,13 @@ from apitest.matrix.builds import DEFAULT_BUILD, resolve_build
 from apitest.matrix.install import install_paddle, install_torch
 from apitest.matrix.schema import load_matrix
 
-build, python = resolve_build(DEFAULT_BUILD, load_matrix()), Path(sys.executable)
-if "paddle" in sys.argv:
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--build", default=DEFAULT_BUILD)
+parser.add_argument("frameworks", nargs="+", choices=["paddle", "torch"])
+arguments = parser.parse_args()
+
+build, python = resolve_build(arguments.build, load_matrix()), Path(sys.executable)
+if "paddle" in arguments.frameworks:
     install_paddle(build, python)
-if "torch" in sys.argv:
+if "torch" in arguments.frameworks:
     install_torch(build, python, print)
