@@ -104,6 +104,13 @@ def test_a_gradient_that_is_right_only_for_a_constant_output_gradient(plant):
     assert assert_status(call("paddle.clone", [5]), "mismatch").stage == "backward"
 
 
+@pytest.mark.parametrize("wrong", [float("nan"), float("inf")])
+@pytest.mark.parametrize("variation", ["plain", "special"])
+def test_one_gradient_element_that_is_not_finite(plant, wrong, variation):
+    plant("paddle.tanh", with_gradient(lambda gradient: gradient + paddle.to_tensor([0.0, wrong, 0.0])))
+    assert assert_status(call("paddle.tanh", [3]), "mismatch", variation).stage == "backward"
+
+
 def test_an_integer_that_is_one_off(plant):
     plant("paddle.abs", lambda real, x: real(x) + (x == x.max()).astype("int64"))
     assert_status(call("paddle.abs", [9], dtype="int64"), "mismatch")

@@ -11,10 +11,12 @@ _UNSUPPORTED = re.compile(
     r"|module 'paddle[\w.]*' has no attribute"
     r"|The data type of .* must be \[.*\], but received"
     r"|Do not support \w+ for cpu|The derivative of \w+ is not implemented|is not implemented on the CPU"
+    r"|Flag FLAGS_cudnn\w+ cannot get its value"
     r"|NOT supported quant|Currently, arch only support|FLAGS_flash_attn_version is \d, conflicts"
     # Stated limits on ranks and sizes.
     r"|of 'shape' for must not be greater than \d|output tensor's rank should be less than \d"
     r"|Excepted Tensor numbers between|only supports access to dimension 0 to"
+    r"|doesn't supports tensors whose ranks are greater than"
     r"|Detected reshape size: \d+ out of range|exceeds int32 range"
     r"|[Nn]ot compiled with|only (be )?support(s|ed)?( \w+)? (GPU|CUDA|XPU)"
 )

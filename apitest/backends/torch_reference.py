@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
+# `autograd.grad` imports this on first use, which would cost every fresh worker half a second.
+import torch.fx.experimental.symbolic_shapes
+
 from apitest.cases.model import DtypeSpec, PlaceSpec, is_in_place, map_leaves
 from apitest.dtypes import BIT_CARRIERS, NUMPY_DTYPES, Array, dtype_name, is_inexact, widen
 from apitest.inputs.draw import Draw
@@ -105,7 +108,12 @@ class _Call:
             guided = guide_for(self.draw.api)
             if guided and answer is not None and _have_same_form(answer, results):
                 given = [to_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in answer]
-                results = flatten(guided(given, results, *self._arguments()), torch.Tensor)
+                # With `out=`, each output comes twice: as returned, and as written.
+                copies = (
+                    2 if self.written and "out" in self.draw.kwargs and len(results) == 2 * len(self.written) else 1
+                )
+                count = len(results) // copies
+                results = flatten(guided(given[:count], results[:count], *self._arguments()), torch.Tensor) * copies
         outcome = Outcome([to_leaf(item) for item in results])
         if leaves := [self.tensors[operand] for operand in self.draw.differentiated]:
             try:

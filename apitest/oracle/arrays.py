@@ -140,7 +140,8 @@ def _distance_from_range(got: Array, sides: list[Array]) -> Array:
         return np.asarray(np.hypot(*parts))
     stacked = np.stack(sides)
     stacked = np.where(np.isfinite(stacked), stacked, sides[0])
-    return _distance(got, np.clip(got, stacked.min(axis=0), stacked.max(axis=0)))
+    # Not np.clip, which would pass a NaN through and so find it in range.
+    return _distance(got, np.fmin(np.fmax(got, stacked.min(axis=0)), stacked.max(axis=0)))
 
 
 def _error_seen(distance: Array, truth: Array) -> float:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from apitest.dtypes import dtype_name, epsilon, is_inexact
+from apitest.dtypes import as_bytes, dtype_name, epsilon, is_inexact
 from apitest.inputs.draw import Draw
 from apitest.inputs.registry import policy_for
+from apitest.inputs.special import KINDS as PLANTED_KINDS
 from apitest.oracle.account import describe_difference, describe_largest_gap, form_of, preview, preview_inputs
 from apitest.oracle.arrays import Terms, compare_arrays
 from apitest.oracle.tolerance import Evidence
@@ -60,7 +61,7 @@ def compare_outcomes(
             continue
         # A gradient is no more precise than the outputs through which it flows.
         precision = _coarsest([actual, *subject.outputs]) if is_gradient else dtype_name(actual)
-        terms = Terms(evidence, slot, precision, is_gradient, draw.special is not None, fixed)
+        terms = Terms(evidence, slot, precision, is_gradient, draw.special in PLANTED_KINDS, fixed)
         error, difference = compare_arrays(actual, expected, terms)
         passed.error = max(passed.error or 0.0, error)
         if difference is None:
@@ -118,7 +119,10 @@ def _coarsest(leaves: list[Leaf]) -> str:
 
 def _is_mostly_nan(leaves: list[Leaf]) -> bool:
     samples = [leaf.flat[:32] for leaf in leaves if isinstance(leaf, np.ndarray) and is_inexact(leaf)]
-    return any(np.count_nonzero(values != values) * 3 > values.size for values in samples)
+    # A guide hands back an output that the API leaves unwritten, and that holds the poison: bytes of 0xff.
+    return any(
+        np.count_nonzero(values != values) * 3 > values.size and as_bytes(values).min() < 255 for values in samples
+    )
 
 
 def _title(draw: Draw, subject: Outcome, slot: int) -> str:

@@ -54,6 +54,9 @@ def typical_size(magnitudes: Array) -> float:
     """The upper quartile of the non-zero magnitudes, which neither a few huge ones nor many zeros move."""
     flat = magnitudes.reshape(-1)
     sample = flat[:: flat.size // _SAMPLE_SIZE | 1]
+    if sample.size < flat.size and np.count_nonzero(sample) < _SAMPLE_SIZE // 8:
+        nonzero = flat[flat > 0]
+        sample = nonzero[:: nonzero.size // _SAMPLE_SIZE | 1]
     usable = np.sort(sample[(sample > 0) & (sample < math.inf)])
     return float(usable[(usable.size - 1) * 3 // 4]) if usable.size else 0.0
 
