@@ -75,7 +75,7 @@ def graph_khop_sampler(
 ) -> None:
     """The outputs' shapes follow from the nodes reached, so a node with spare edges has them all from one node."""
     degrees = _choose_graph(row, colptr, input_nodes, sorted_eids)
-    fewest = min((size for size in sample_sizes if size >= 0), default=row.size)
+    fewest = min(sample_sizes, default=0)
     neighbors = row.values.reshape(-1)
     first_edges = np.repeat(colptr.values.reshape(-1)[:-1], degrees)
     row.set(np.where(np.repeat(degrees > fewest, degrees), neighbors[first_edges], neighbors))

@@ -187,7 +187,9 @@ def graph_khop_sampler(
 ) -> tuple[Tensor, ...]:
     require(input_nodes.dtype == row.dtype, "input_nodes must have the dtype of row")
     graph = _Graph(row, colptr, sorted_eids, return_eids)
-    frontier = list(dict.fromkeys(to_vector(input_nodes).tolist()))
+    frontier = to_vector(input_nodes).tolist()
+    require(len(set(frontier)) == len(frontier), "the input nodes must be distinct, as they are renumbered")
+    require(all(size >= 0 for size in sample_sizes), "a sample size cannot be negative")
     taken: list[tuple[int, int]] = []
     for size in sample_sizes:
         layer = [(edge, node) for node in frontier for edge in graph.sample(node, size)]
@@ -221,7 +223,7 @@ def subgraph_as_sampled(
     if sorted(originals.values()) != sorted({*seeds, *sources}):
         raise WrongAnswer("sample_index does not hold each input node and sampled neighbor once")
     eids = answer[4].tolist() if return_eids else None
-    frontier, end = list(dict.fromkeys(seeds)), 0
+    frontier, end = seeds, 0
     for size in sample_sizes:
         start, end = end, end + sum(graph.sample_count(node, size) for node in frontier)
         edges_to: dict[int, list[int]] = {}
