@@ -134,7 +134,16 @@ def lcm(x: Operand, y: Operand) -> None:
 
 
 policy("lcm", extra_special=("common-factor",))
-policy("lerp", no_special={"inf": "equivalent formulas give an infinity or NaN"})
+
+
+@constraint("lerp")
+def lerp(x: Operand, y: Operand, weight: Any) -> None:
+    if isinstance(weight, Operand):
+        # The backward operator is declared for x and y only.
+        weight.uniform(-0.5, 1.5).no_grad()
+
+
+policy("lerp", no_special=dict.fromkeys(("inf", "large"), "equivalent formulas differ where y - x absorbs one of them"))
 
 
 @constraint("scale")

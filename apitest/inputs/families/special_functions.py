@@ -3,8 +3,15 @@
 import numpy as np
 
 from apitest.dtypes import widen
+from apitest.inputs.families.unary import inside_unit_interval
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint
+
+
+@constraint("erfinv")
+def erfinv(x: Operand) -> None:
+    inside_unit_interval(x)
+    x.within(-1, 1)
 
 
 @constraint("lgamma", "gammaln")
@@ -33,7 +40,7 @@ def multigammaln(x: Operand, p: int) -> None:
 @constraint("gammainc", "gammaincc")
 def incomplete_gamma(x: Operand, y: Operand) -> None:
     # As in torch, there is a gradient only for the limit of the integral.
-    x.positive(0.25, 8).nonzero().no_grad()
+    x.uniform(0.25, 8).within(0, 1e4).nonzero().no_grad()
     y.positive(0.1, 10)
 
 

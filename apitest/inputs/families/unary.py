@@ -32,12 +32,19 @@ def _real_range(x: Operand, low: float, high: float) -> None:
         x.uniform(low, high)
 
 
-@constraint("acos", "asin", "atanh", "erfinv")
+@constraint("acos", "asin", "atanh")
 def inside_unit_interval(x: Operand) -> None:
     if x.is_inexact:
         _real_range(x, -0.98, 0.98)
     else:
         x.integers(-1, 2)
+
+
+@constraint("sin", "cos", "tan")
+def periodic(x: Operand) -> None:
+    if not x.is_inexact:
+        # Integers are documented to become float32 first, which would move a larger one by many periods.
+        x.within(-(2**24), 2**24)
 
 
 @constraint("acosh")
@@ -79,9 +86,26 @@ def logit(x: Operand, eps: float | None = None) -> None:
         x.uniform(-0.2, 0.98).within(high=0.98)
 
 
-@constraint("ceil", "floor", "trunc", "frac", "frexp")
+@constraint("ceil", "floor", "trunc", "frac")
 def several_steps(x: Operand) -> None:
     x.uniform(-20, 20)
+
+
+@constraint("frexp")
+def frexp(x: Operand) -> None:
+    several_steps(x)
+    if x.special in ("zeros", "ties"):
+        # The mantissa has no derivative at zero, from either side.
+        x.no_grad()
+
+
+@constraint("sign", "sgn")
+def sign(x: Operand) -> None:
+    if is_complex(x):
+        # A complex infinity has no agreed direction.
+        x.within(-1e300, 1e300)
+    elif x.size > 2:
+        sprinkle(x, 0)
 
 
 @constraint("round")

@@ -67,7 +67,10 @@ def isclose(x: Tensor, y: Tensor, rtol: Scalar = 1e-05, atol: Scalar = 1e-08, eq
     require(x.shape == y.shape, "x and y must have the same shape")
     if not is_inexact(x):
         x, y = x.double(), y.double()
-    return torch.isclose(x, y, float(to_number(rtol)), float(to_number(atol)), bool(equal_nan))
+    # Torch's own isclose refuses negative tolerances, with which only equal values are close.
+    is_near = (x - y).abs() <= to_number(atol) + to_number(rtol) * y.abs()
+    is_close = (x == y) | (is_near & x.isfinite() & y.isfinite())
+    return is_close | (x.isnan() & y.isnan()) if equal_nan else is_close
 
 
 @rule("allclose")
