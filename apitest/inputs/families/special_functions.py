@@ -40,7 +40,9 @@ def multigammaln(x: Operand, p: int) -> None:
 @constraint("gammainc", "gammaincc")
 def incomplete_gamma(x: Operand, y: Operand) -> None:
     # As in torch, there is a gradient only for the limit of the integral.
-    x.uniform(0.25, 8).within(0, 1e4).nonzero().no_grad()
+    x.uniform(0.25, 8).nonzero().no_grad()
+    # Past 20 torch's expansion has nine correct digits, and the usual factor exp(x log y - y) loses bits as x grows.
+    x.within(0, 20 if x.dtype == "float64" else 40)
     y.positive(0.1, 10)
 
 
