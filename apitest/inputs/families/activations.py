@@ -5,8 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from apitest.inputs.arguments import pin_axis
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint, policy
+
+# As a bound of a domain, it keeps out infinities and NaN.
+FINITE = 1e300
+INFINITIES_CANCEL = {"inf": "equivalent forms of the formula meet inf - inf or 0 * inf in different places"}
+NAN_IN_A_MAXIMUM = {"nan": "it is defined by comparisons, and whether a maximum passes a NaN on is a convention"}
 
 
 def functional(*names: str) -> list[str]:
@@ -66,21 +72,21 @@ def silu(x: Operand, inplace: bool = False) -> None:
         x.mutated()
 
 
-def _mask(x: Operand, axis: Any) -> None:
-    """Minus infinity, as an attention mask puts it, for about half of each row but never for all of it."""
-    if x.special == "masked" and x.size and x.is_inexact and isinstance(axis, int) and -x.ndim <= axis < x.ndim:
+@constraint(*functional("softmax", "log_softmax"))
+def softmax(x: Operand, axis: Any = -1) -> None:
+    axis = pin_axis(axis, x.ndim)
+    if not (isinstance(axis, int) and -x.ndim <= axis < x.ndim and x.shape[axis] > 1):
+        # The softmax of one element is a constant, which need not pass a NaN on.
+        x.within(-FINITE, FINITE)
+    elif x.special == "masked" and x.size and x.is_inexact:
+        # Minus infinity, as an attention mask puts it, for about half of each row but never for all of it.
         order = x.rng.random(x.shape)
         x.replace(np.where(order < np.median(order, axis, keepdims=True), -math.inf, x.values))
 
 
-@constraint(*functional("softmax", "log_softmax"))
-def softmax(x: Operand, axis: Any = -1) -> None:
-    _mask(x, axis)
-
-
 @constraint("softmax", "special.softmax", "compat.nn.functional.softmax")
 def softmax_as_in_torch(input: Operand, dim: Any = None) -> None:
-    _mask(input, int(input.ndim not in (0, 1, 3)) if dim is None else dim)
+    softmax(input, int(input.ndim not in (0, 1, 3)) if dim is None else dim)
 
 
 policy(
@@ -90,4 +96,8 @@ policy(
     "compat.nn.functional.softmax",
     no_special={"inf": "a row with +inf, or with nothing but -inf, is inf / inf or 0 / 0; `masked` covers the rest"},
     extra_special=("masked",),
+)
+policy(
+    *functional("relu", "relu6", "hardtanh", "hardsigmoid", "hardshrink", "softshrink", "thresholded_relu", "maxout"),
+    no_special=NAN_IN_A_MAXIMUM,
 )

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from apitest.inputs.arguments import operands_in
-from apitest.inputs.families.activations import functional
+from apitest.inputs.families.activations import INFINITIES_CANCEL, NAN_IN_A_MAXIMUM, functional
 from apitest.inputs.families.dense import distribution
 from apitest.inputs.families.losses import weights
 from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint
+from apitest.inputs.registry import constraint, policy
 
 
 def _class_count(scores: Operand, axis: int) -> int:
@@ -77,8 +77,19 @@ def softmax_with_cross_entropy(
 
 
 @constraint(*functional("nll_loss"))
-def nll_loss(input: Operand, label: Operand, weight: Any = None, ignore_index: int = -100) -> None:
-    _classes(label, _class_count(input, 1), ignore_index)
+def nll_loss(
+    input: Operand, label: Operand, weight: Any = None, ignore_index: int = -100, reduction: str = "mean"
+) -> None:
+    count = _class_count(input, 1)
+    _classes(label, count, ignore_index)
+    if reduction != "none" and label.size:
+        # Paddle's CPU kernel writes a zero at each ignored label's position in the one-element output, and whether that
+        # kills the process is a matter of chance. So only the `ignored` draw has such labels after the first.
+        values = label.indices(count).values.reshape(-1)
+        values[values == ignore_index] = (ignore_index + 1) % count
+        if label.size > 1:
+            values[slice(1, None) if label.special == "ignored" else 0] = ignore_index
+        label.set(values)
     weights(weight)
     if isinstance(weight, Operand):
         weight.no_grad()
@@ -155,3 +166,11 @@ def adaptive_log_softmax_with_loss(
     bounds = np.array([0, *cutoffs])
     clusters = label.rng.permutation(np.arange(label.size) % len(cutoffs))
     label.set(label.rng.integers(bounds[clusters], bounds[clusters + 1])).no_grad()
+
+
+policy(*functional("nll_loss"), extra_special=("ignored",))
+policy(*functional("multi_margin_loss", "multi_label_margin_loss"), no_special=NAN_IN_A_MAXIMUM | INFINITIES_CANCEL)
+policy(
+    *functional("cross_entropy", "softmax_with_cross_entropy", "hsigmoid_loss", "adaptive_log_softmax_with_loss"),
+    no_special=INFINITIES_CANCEL,
+)

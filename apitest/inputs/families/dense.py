@@ -3,8 +3,9 @@
 from typing import Any
 
 from apitest.inputs.families.activations import functional
+from apitest.inputs.families.normalization import leave_maximum_open
 from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint
+from apitest.inputs.registry import constraint, policy
 
 
 def distribution(operand: Operand, axis: int = -1) -> Operand:
@@ -20,3 +21,12 @@ def label_smooth(label: Operand, prior_dist: Any = None) -> None:
     distribution(label)
     if isinstance(prior_dist, Operand):
         distribution(prior_dist).no_grad()
+
+
+@constraint(*functional("pairwise_distance"))
+def pairwise_distance(x: Operand, y: Operand, p: float = 2.0) -> None:
+    leave_maximum_open(p, x, y)
+
+
+policy(*functional("bilinear"), no_special={"inf": "whether infinities cancel depends on which product comes first"})
+policy(*functional("cosine_similarity"), no_special={"inf": "the cosine of an infinite vector is inf / inf"})

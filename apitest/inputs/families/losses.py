@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from apitest.inputs.arguments import operands_in
-from apitest.inputs.families.activations import functional
+from apitest.inputs.families.activations import FINITE, INFINITIES_CANCEL, NAN_IN_A_MAXIMUM, functional
+from apitest.inputs.families.normalization import leave_maximum_open
 from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint
+from apitest.inputs.registry import constraint, policy
 
 
 def weights(*arguments: Any) -> None:
@@ -51,7 +52,7 @@ def gaussian_nll_loss(input: Operand, label: Operand, variance: Operand) -> None
 def kl_div(input: Operand, label: Operand, reduction: str = "mean", log_target: bool = False) -> None:
     input.uniform(-4, 0).within(high=0)
     if log_target:
-        label.uniform(-4, 0).within(high=0)
+        label.uniform(-4, 0).within(-FINITE, 0)
     else:
         _probabilities(label)
     label.no_grad()
@@ -66,6 +67,9 @@ def log_loss(input: Operand, label: Operand) -> None:
 @constraint(*functional("binary_cross_entropy"))
 def binary_cross_entropy(input: Operand, label: Operand, weight: Any = None) -> None:
     log_loss(input, label)
+    if input.special in ("zeros", "ties"):
+        # At 0 and 1 the gradient has a pole, where each implementation puts its own large number.
+        input.no_grad()
     weights(weight)
 
 
@@ -117,3 +121,29 @@ def npair_loss(anchor: Operand, positive: Operand, labels: Operand) -> None:
     for embedding in (anchor, positive):
         embedding.uniform(-1, 1)
     _one_of(labels, *range(labels.size // 3 + 1))
+
+
+@constraint(*functional("triplet_margin_loss"))
+def triplet_margin_loss(
+    input: Operand, positive: Operand, negative: Operand, margin: float = 1.0, p: float = 2
+) -> None:
+    leave_maximum_open(p, input, positive, negative)
+
+
+_HINGES = functional(
+    "margin_ranking_loss",
+    "hinge_embedding_loss",
+    "cosine_embedding_loss",
+    "triplet_margin_loss",
+    "triplet_margin_with_distance_loss",
+)
+policy(*_HINGES, no_special=NAN_IN_A_MAXIMUM | INFINITIES_CANCEL)
+policy(
+    *functional("binary_cross_entropy_with_logits", "sigmoid_focal_loss", "multi_label_soft_margin_loss"),
+    *functional("poisson_nll_loss", "gaussian_nll_loss", "npair_loss"),
+    no_special=INFINITIES_CANCEL,
+)
+policy(
+    *functional("mse_loss", "poisson_nll_loss", "gaussian_nll_loss", "npair_loss", "cosine_embedding_loss"),
+    no_special={"large": "the squares or exponentials that the formula names are beyond the dtype's range"},
+)

@@ -1,13 +1,15 @@
 """Inputs for the normalisations."""
 
+import math
 from typing import Any
 
-from apitest.inputs.families.activations import functional
+from apitest.inputs.arguments import operands_in
+from apitest.inputs.families.activations import FINITE, INFINITIES_CANCEL, functional
 from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint
+from apitest.inputs.registry import constraint, policy
 
 
-@constraint(*functional("layer_norm", "group_norm", "rms_norm"), "layer_norm", "group_norm")
+@constraint(*functional("layer_norm", "instance_norm", "rms_norm"), "layer_norm")
 def standardised(x: Operand) -> None:
     # In float32 the variance is small enough for a wrong epsilon to show. In float64 it shows anyway, and the variance
     # is large enough that an epsilon rounded to float32 is left to the `special` draws, instead of showing by chance.
@@ -25,12 +27,43 @@ def batch_norm(x: Operand, running_mean: Any = None, running_var: Any = None) ->
         running_var.positive(least, 8 * least).no_grad().mutated()
 
 
-@constraint(*functional("instance_norm"))
-def instance_norm(x: Operand) -> None:
+@constraint(*functional("group_norm"), "group_norm")
+def group_norm(x: Operand, *args: Any, **kwargs: Any) -> None:
     standardised(x)
+    # Paddle's gradient divides by the weight. That is left to the `special` draws, instead of showing by chance.
+    for parameter in operands_in(args, list(kwargs.values())):
+        parameter.nonzero(0.5).allows_zero = True
 
 
 @constraint(*functional("local_response_norm"))
 def local_response_norm(x: Operand) -> None:
     # With the default alpha of 1e-4, smaller values would leave the divisor at nearly 1.
     x.uniform(-20, 20)
+
+
+@constraint(*functional("normalize"))
+def normalize(x: Operand, p: float = 2, axis: int = 1, epsilon: float = 1e-12) -> None:
+    if x.dtype == "float64" and epsilon < 1e-6:
+        # Paddle adds epsilon to the norm in the gradient. Next to an ordinary norm, that would show only by chance.
+        x.uniform(-64, 64).nonzero(16)
+    leave_maximum_open(p, x)
+
+
+def leave_maximum_open(p: float, *operands: Operand) -> None:
+    """An infinity norm is a maximum. How ties share its gradient, and whether it passes a NaN on, are conventions."""
+    if math.isinf(p):
+        for operand in operands:
+            operand.within(-FINITE, FINITE)
+            if operand.special:
+                operand.no_grad()
+
+
+policy(
+    *functional("batch_norm", "layer_norm", "instance_norm", "group_norm", "rms_norm", "local_response_norm"),
+    "layer_norm",
+    "group_norm",
+    no_special={
+        "large": "the variance or sum of squares in the formula is beyond the dtype's range",
+        **INFINITIES_CANCEL,
+    },
+)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from apitest.dtypes import Array, widen
-from apitest.inputs.families.activations import functional
+from apitest.inputs.families.activations import INFINITIES_CANCEL, functional
 from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint
+from apitest.inputs.registry import constraint, policy
 
 
 def _check_shapes(batch: int, labels: Operand, *lengths: Operand) -> None:
@@ -25,6 +25,12 @@ def _lengths(lengths: Operand, longest: int) -> Array:
     return lengths.set(values).no_grad().values
 
 
+def _forward_only_when_spread(scores: Operand) -> None:
+    # The gradient is exp(alpha + beta - total), which inherits the absolute rounding error of those long sums.
+    if scores.special == "spread":
+        scores.no_grad()
+
+
 @constraint(*functional("ctc_loss"))
 def ctc_loss(
     log_probs: Operand, labels: Operand, input_lengths: Operand, label_lengths: Operand, blank: int = 0
@@ -33,6 +39,7 @@ def ctc_loss(
         raise NoValidValues("the logits must be 3-D and not empty")
     frames, batch, classes = log_probs.shape
     _check_shapes(batch, labels, input_lengths, label_lengths)
+    _forward_only_when_spread(log_probs)
     values = _labels(labels, classes, blank)
     # Each label takes a frame, and so does the blank between two equal ones.
     frames_needed = np.cumsum(1 + (np.diff(values, axis=1, prepend=-1) == 0), axis=1)
@@ -46,8 +53,12 @@ def rnnt_loss(input: Operand, label: Operand, input_lengths: Operand, label_leng
         raise NoValidValues("the input must be 4-D and not empty")
     batch, frames, _, classes = input.shape
     _check_shapes(batch, label, input_lengths, label_lengths)
+    _forward_only_when_spread(input)
     logits = widen(input.values)
     input.replace(logits - np.log(np.exp(logits).sum(-1, keepdims=True))).within(high=0)
     _labels(label, classes, blank)
     _lengths(input_lengths, frames)
     _lengths(label_lengths, label.shape[1])
+
+
+policy(*functional("ctc_loss", "rnnt_loss"), no_special=INFINITIES_CANCEL)

@@ -101,7 +101,8 @@ def hardtanh(x: Tensor, min: float = -1.0, max: float = 1.0) -> Tensor:
 
 @rule("nn.functional.hardsigmoid")
 def hardsigmoid(x: Tensor, slope: float = 0.1666667, offset: float = 0.5) -> Tensor:
-    return (slope * x + offset).clamp(0, 1)
+    line = slope * x + offset
+    return torch.where((line > 0) & (line < 1), line, line.detach().clamp(0, 1))
 
 
 @rule("nn.functional.hardswish")

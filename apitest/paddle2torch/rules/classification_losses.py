@@ -123,7 +123,7 @@ def nll_loss(
     indices = _class_indices(input, label, 1)
     require(label.ndim < input.ndim or input.ndim == 2, "the label must not have a class axis")
     counts = indices != ignore_index
-    share = counts if weight is None else weight[indices * counts] * counts
+    share = counts if weight is None else torch.where(counts, weight[indices * counts], 0)
     loss = (_hard_loss(input, indices, counts, 1) * share).squeeze(1)
     return _weighted_mean(loss, share) if reduction == "mean" else reduced(loss, reduction)
 

@@ -46,11 +46,13 @@ def bilinear(x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None)
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08) -> Tensor:
     """`eps` bounds the product of the norms, where torch bounds each of them."""
     require_promotable(x1, x2)
-    is_shared = -min(x1.ndim, x2.ndim) <= axis < 0 or x1.ndim == x2.ndim > 0
-    require(is_shared, "the axis is not the same one in both inputs")
+    rank = min(x1.ndim, x2.ndim)
+    require(-rank <= axis < rank, "both inputs must have the axis")
     dtype = torch.result_type(x1, x2)
     x1, x2 = torch.broadcast_tensors(x1.to(dtype), x2.to(dtype))
     axis = to_axis(axis, x1.ndim)
+    if x1.shape[axis] == 0:
+        return (x1 * x2).sum(axis)
     norms = vector_norm(x1, 2, axis, False) * vector_norm(x2, 2, axis, False)
     return (x1 * x2).sum(axis) / norms.clamp(min=eps)
 

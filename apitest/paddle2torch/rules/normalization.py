@@ -38,6 +38,10 @@ def _check_parameters(x: Tensor, count: int, *parameters: Tensor | None) -> None
             require(fits, "a parameter must have the dtype of the input, or float32 for a narrower one")
 
 
+def _check_epsilon(epsilon: float) -> None:
+    require(0 <= epsilon <= 0.001, "Paddle takes epsilon only from 0 to 0.001")
+
+
 def _affine(x: Tensor, axis: int, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     if weight is not None:
         x = x * along(weight, axis, x.ndim)
@@ -60,7 +64,7 @@ def batch_norm(
     """Unlike torch's, `momentum` is the weight of the old statistics, and the running variance is the biased one."""
     axis = channel_axis(data_format, x.ndim)
     require(x.ndim <= 5, "x has more than 5 dimensions")
-    require(0 <= epsilon <= 0.001, "Paddle takes epsilon only from 0 to 0.001")
+    _check_epsilon(epsilon)
     _check_parameters(x, x.shape[axis], running_mean, running_var, weight, bias)
     wide = at_least_float32(x)
     if (not training if use_global_stats is None else use_global_stats) or not x.numel():
@@ -86,6 +90,7 @@ def layer_norm(
     bias: Tensor | None = None,
     epsilon: float = 1e-05,
 ) -> Tensor:
+    _check_epsilon(epsilon)
     rows = _trailing_axes_as_one(x, normalized_shape)
     weight, bias = (_flattened(parameter, normalized_shape) for parameter in (weight, bias))
     _check_parameters(x, rows.shape[-1], weight, bias)
