@@ -60,11 +60,12 @@ def asarray(
 
 @rule("assign")
 def assign(x: Any, output: Tensor | None = None) -> Tensor:
-    """A number becomes a vector of one element, and `output` takes the shape and the dtype of `x`."""
+    """A number becomes a vector of one element, whose shape and dtype a one-element `output` takes on."""
     value = x.clone() if isinstance(x, Tensor) else torch.atleast_1d(_as_array(x))
     if output is None:
         return value
     if (output.shape, output.dtype) != (value.shape, value.dtype):
+        require(output.numel() == value.numel() == 1, "the output has another shape or dtype")
         output.data = torch.empty_like(value)
     return output.copy_(value)
 
