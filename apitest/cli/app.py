@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import apitest
-from apitest.cli import cases, compare, coverage, results, run, trace
+from apitest.cli import cases, compare, convert, coverage, results, run, trace
 from apitest.errors import ApitestError, Exit
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 for command in (run.run, compare.compare, results.diff, results.export, results.merge, trace.trace, coverage.coverage):
     app.command()(command)
+app.command()(convert.convert)
 app.add_typer(cases.app, name="cases")
 
 

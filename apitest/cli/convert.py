@@ -1,0 +1,83 @@
+"""`apitest convert`."""
+
+import importlib.util
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from apitest.errors import IncompleteError, UsageError
+
+if TYPE_CHECKING:
+    from apitest.inputs.draw import Draw
+
+# The values are drawn in memory before they are described.
+_MOST_ELEMENTS = 2**28
+
+
+def convert(
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="A case.")],
+    seed: Annotated[int, typer.Option(metavar="N", help="Seed for the input values.")] = 0,
+) -> None:
+    """Print the torch code for a case, as a script that needs only torch."""
+    print(script_for(text, seed), end="")
+
+
+def script_for(text: str, seed: int = 0) -> str:
+    from apitest.cases.parser import ParseError, parse_case
+    from apitest.cases.printer import format_case
+    from apitest.inputs.draw import make_draw
+    from apitest.inputs.operand import NoValidValues
+
+    try:
+        case = parse_case(text)
+    except ParseError as error:
+        raise UsageError(f"the case cannot be read: {error}") from None
+    if importlib.util.find_spec("torch") is None:
+        raise IncompleteError("convert needs torch: install it beside apitest")
+    from apitest.paddle2torch.converter import has_rule
+
+    if not has_rule(case.api):
+        raise UsageError(f"there is no torch rule for {case.api}")
+    if case.elements > _MOST_ELEMENTS:
+        raise UsageError(f"convert takes up to {_MOST_ELEMENTS:,} elements; the code is the same for smaller shapes")
+    text = format_case(case)
+    try:
+        draw = make_draw(case, text, seed)
+    except NoValidValues as error:
+        raise UsageError(f"the case has no meaning: {error}") from None
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise UsageError(f"no inputs can be made for these arguments of {case.api}: {error}") from None
+    return _script(draw, text)
+
+
+def _script(draw: "Draw", text: str) -> str:
+    from apitest.cases.model import DtypeSpec, PlaceSpec, map_leaves
+    from apitest.cli.torch_inputs import tensor_code
+    from apitest.inputs.operand import Operand
+    from apitest.paddle2torch.source import Code, Source
+
+    source = Source()
+    names = {operand: source.new_name(f"tensor{number}") for number, operand in enumerate(draw.operands, 1)}
+
+    def argument(value: Any) -> Any:
+        if isinstance(value, Operand):
+            return Code(names[value])
+        return value.name if isinstance(value, DtypeSpec) else "cpu" if isinstance(value, PlaceSpec) else value
+
+    try:
+        call = source.call(draw.api, *map_leaves((draw.args, draw.kwargs), argument))
+    except TypeError as error:
+        raise UsageError(f"{draw.api} does not take these arguments: {error}") from None
+    result = source.new_name("result")
+    imports, definitions = source.text()
+    written = [names[operand] for operand in draw.operands if operand.is_mutated]
+    # The case comes after the imports: in the first two lines, its strings could declare the file's encoding.
+    lines = [
+        f"# {text if text.isprintable() else repr(text)}",
+        f"torch.manual_seed({draw.key % 2**31})",
+        *(f"{name} = {tensor_code(operand)}" for operand, name in names.items()),
+        f"{result} = {call}",
+        f"print({result})",
+        *(f"if {name} is not {result}:\n    print({name})" for name in written),
+    ]
+    return "\n\n".join(filter(None, [imports, definitions and f"{definitions}\n", "\n".join(lines)])) + "\n"
