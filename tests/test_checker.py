@@ -61,10 +61,15 @@ def test_a_gradient_that_is_1e_4_off_under_a_right_forward(plant, case):
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 def test_one_wrong_element_among_200_000(plant, dtype):
     error = np.zeros(200_000, dtype)
-    error[123_456] = 0.1 if dtype == "float16" else 1e-3
-    plant("paddle.exp", lambda real, x: paddle.to_tensor(real(x).numpy() + error))
+    error[123_456] = 0.3 if dtype == "float16" else 1e-2
+    plant("paddle.exp", lambda real, x: paddle.to_tensor(real(x).numpy() * (1 + error) + error))
     result = assert_status(call("paddle.exp", [200_000], dtype=dtype), "mismatch")
     assert "1 of 200,000 elements are wrong; worst at [123456]" in result.message
+
+
+def test_large_outputs_do_not_hide_an_error_in_the_small_ones(plant):
+    plant("paddle.exp", lambda real, x: real(x) + (x < -5).astype(x.dtype) * 2e-5)
+    assert_status(call("paddle.exp", [1000]), "mismatch")
 
 
 def test_float64_that_is_only_as_good_as_float32_is_imprecise(plant):

@@ -12,7 +12,7 @@ _UNSUPPORTED = re.compile(
     r"|The data type of .* must be \[.*\], but received"
     r"|Do not support \w+ for cpu|The derivative of \w+ is not implemented|is not implemented on the CPU"
     r"|Flag FLAGS_cudnn\w+ cannot get its value"
-    r"|NOT supported quant|Currently, arch only support|FLAGS_flash_attn_version is \d, conflicts"
+    r"|Not supported numpy dtype|NOT supported quant|Currently, arch only support|FLAGS_flash_attn_version is \d, conflicts"
     # Stated limits on ranks and sizes.
     r"|of 'shape' for must not be greater than \d|output tensor's rank should be less than \d"
     r"|Excepted Tensor numbers between|only supports access to dimension 0 to"

@@ -148,8 +148,7 @@ class _Call:
     def _input(self, operand: Operand) -> torch.Tensor:
         values = operand.values
         if self.wide and is_inexact(values):
-            # Fixed values without a gradient are settings, such as a scale factor, not data.
-            values = widen(values) if operand.is_fixed and not operand.needs_grad else self._widened(values)
+            values = self._widened(values) if operand.is_data else widen(values)
             if operand.sparse_layout:
                 values = values * (operand.values != 0)
         return to_tensor(values).requires_grad_(operand.needs_grad)

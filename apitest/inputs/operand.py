@@ -76,6 +76,11 @@ class Operand:
         return self.dtype in INEXACT_DTYPES
 
     @property
+    def is_data(self) -> bool:
+        """Fixed floats without a gradient are settings instead, such as a scale factor."""
+        return self.is_inexact and (self.needs_grad or not self.is_fixed)
+
+    @property
     def values(self) -> Array:
         if self._values is None:
             if self.is_inexact:

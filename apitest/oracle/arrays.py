@@ -34,6 +34,8 @@ class Terms:
     precision: str
     is_gradient: bool
     is_special: bool
+    # About how large the inputs are drawn. Infinite where the sizes come from the arguments, as for `linspace`.
+    operand_size: float
     fixed: Tolerance | None
 
 
@@ -50,18 +52,18 @@ def compare_arrays(actual: Array, native: Array, terms: Terms) -> tuple[float, D
         if not inexact:
             return _exactly(actual, native, terms)
         if not terms.is_special:
-            error = _relative_error(actual, native)
+            error = _relative_error(actual, native, terms.operand_size)
             if error <= min(_QUICK_ULPS, slack(terms.precision)) * epsilon(terms.precision):
                 return error, None
         return _against_float64(actual, native, terms)
 
 
-def _relative_error(actual: Array, expected: Array) -> float:
+def _relative_error(actual: Array, expected: Array, operand_size: float = math.inf) -> float:
     """NaN if either holds a value that is not finite."""
     if actual.itemsize < 4:
         actual, expected = actual.astype(np.float32), expected.astype(np.float32)
     size = np.abs(expected)
-    return float(np.max(np.abs(actual - expected) / np.maximum(size, typical_size(size) or 1e-37)))
+    return float(np.max(np.abs(actual - expected) / np.maximum(size, min(typical_size(size), operand_size) or 1e-37)))
 
 
 def _exactly(actual: Array, native: Array, terms: Terms) -> tuple[float, Difference | None]:
@@ -105,7 +107,7 @@ def _against_float64(actual: Array, native: Array, terms: Terms) -> tuple[float,
         # At a pole the derivative has no value to be wrong about.
         distance[~np.isfinite(truth)] = 0
 
-    allowance = Allowance(truth, None if terms.is_special else native)
+    allowance = Allowance(truth, None if terms.is_special else native, terms.operand_size)
     excess = distance
     for _ in allowance.refinements(terms.evidence, terms.slot):
         if terms.is_gradient and allowance.one_sided:

@@ -1,5 +1,7 @@
 """Comparing a subject's whole outcome with the reference's: form, values, contracts and gradients."""
 
+import math
+
 import numpy as np
 
 from apitest.dtypes import as_bytes, dtype_name, epsilon, is_inexact
@@ -49,6 +51,8 @@ def compare_outcomes(
     """The values of outputs whose form has been checked, and the gradients if both sides have them."""
     passed = Verdict(Status.PASS, error=0.0)
     imprecise = None
+    is_drawn_near_one = draw.special in (None, *PLANTED_KINDS) and any(operand.is_data for operand in draw.operands)
+    operand_size = 1.0 if is_drawn_near_one else math.inf
     for slot, (actual, expected) in enumerate(zip(subject.values, reference.values, strict=False)):
         is_gradient = slot >= len(subject.outputs)
         stage = Stage.BACKWARD if is_gradient else Stage.FORWARD
@@ -61,7 +65,7 @@ def compare_outcomes(
             continue
         # A gradient is no more precise than the outputs through which it flows.
         precision = _coarsest([actual, *subject.outputs]) if is_gradient else dtype_name(actual)
-        terms = Terms(evidence, slot, precision, is_gradient, draw.special in PLANTED_KINDS, fixed)
+        terms = Terms(evidence, slot, precision, is_gradient, draw.special in PLANTED_KINDS, operand_size, fixed)
         error, difference = compare_arrays(actual, expected, terms)
         passed.error = max(passed.error or 0.0, error)
         if difference is None:

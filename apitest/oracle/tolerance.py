@@ -65,27 +65,32 @@ class Allowance:
     """The error allowed around `truth`, which grows as each further piece of evidence is taken in.
 
     Without `native`, the reference's run in the subject's own dtype, the values are special: then neither torch's
-    own error nor the size of the other elements excuses anything.
+    own error nor the size of the other elements excuses anything. `operand_size` limits what the other elements
+    excuse where there is no sum, so that the large values of `exp` do not hide an error in the small ones.
     """
 
-    def __init__(self, truth: Array, native: Array | None) -> None:
+    def __init__(self, truth: Array, native: Array | None, operand_size: float) -> None:
         self.truth = truth
+        self._operand_size = operand_size
         self._is_special = native is None
         # For each element, the size of the numbers from which it was computed.
         self._scale = _finite(np.abs(truth))
         self._floor = 0.0 if native is None else typical_size(self._scale)
         self._terms = 1
         self._own_error: Array | float = 0.0
+        self._typical_own_error = 0.0
         if native is not None:
-            own_error = _finite(np.abs(widen(native) - truth))
-            self._own_error = np.maximum(own_error, typical_size(own_error))
+            self._own_error = _finite(np.abs(widen(native) - truth))
+            self._typical_own_error = typical_size(self._own_error)
         self.one_sided: list[Array] = []
 
     def bound(self, dtype: str) -> Array:
         # A plain loop's rounding errors add up like a random walk.
         ulps = slack(dtype) + math.sqrt(self._terms - 1)
-        rounding = ulps * epsilon(dtype) * np.maximum(self._scale, self._floor)
-        bound = np.asarray(rounding + slack(dtype) * (self._own_error + underflow(dtype)))
+        limit = self._operand_size if self._terms == 1 else math.inf
+        rounding = ulps * epsilon(dtype) * np.maximum(self._scale, min(self._floor, limit))
+        own_error = np.maximum(self._own_error, min(self._typical_own_error, limit * epsilon(dtype)))
+        bound = np.asarray(rounding + slack(dtype) * (own_error + underflow(dtype)))
         if self._terms > 1:
             # Terms beyond the dtype's range overflow, and then cancel to NaN, whatever their exact sum is.
             bound[self._scale > float(float_info(dtype).max) / 2] = math.inf
@@ -109,7 +114,7 @@ class Allowance:
     def _take_in(self, neighbour: Neighbour) -> None:
         near, far = (_finite(np.abs(moved - self.truth)) for moved in (neighbour.near, neighbour.far))
         # A step of a discontinuous function is as high near as far; sensitivity grows, and rounding stays tiny.
-        is_smooth = (near * 256 <= far) | (near <= 1e-10 * np.maximum(self._scale, self._floor or 1.0))
+        is_smooth = (near * 256 <= far) | (near <= 1e-10 * np.maximum(self._scale, max(self._floor, 1e-3)))
         condition = np.where(is_smooth, near / (2 * FLOAT64_EPSILON), 0.0)
         self._scale = np.maximum(self._scale, condition)
         if not self._is_special:
