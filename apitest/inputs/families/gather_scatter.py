@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from apitest.inputs.arguments import length_of, pin_axis, pin_each
-from apitest.inputs.families.indexing import choose_mask, choose_subscript, keep_castable, make_ties_harmless
+from apitest.inputs.families.indexing import choose_mask, choose_subscript, make_ties_harmless
 from apitest.inputs.operand import NoValidValues, Operand
 from apitest.inputs.registry import constraint, policy
 
@@ -65,7 +65,6 @@ def index_fill(x: Operand, index: Operand, axis: int, value: Any) -> None:
     index.indices(length, distinct=isinstance(value, Operand) and index.size <= length)
     if isinstance(value, Operand) and index.size > length:
         value.no_grad()
-    keep_castable(value, x)
 
 
 @constraint("index_sample")
@@ -158,9 +157,8 @@ def masked_select(x: Operand, mask: Operand) -> None:
 
 
 @constraint("masked_fill")
-def masked_fill(x: Operand, mask: Operand, value: Any) -> None:
+def masked_fill(x: Operand, mask: Operand) -> None:
     choose_mask(mask.no_grad(), (mask.size + 1) // 2)
-    keep_castable(value, x)
 
 
 @constraint("masked_scatter")

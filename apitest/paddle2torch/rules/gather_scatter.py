@@ -33,8 +33,9 @@ def _along(x: Tensor, axis: Int, index: Tensor) -> tuple[Any, ...]:
     return (*[WHOLE] * to_axis(axis, x.ndim), index)
 
 
-def _require_same_dtype(x: Tensor, other: Tensor) -> None:
-    require(x.dtype == other.dtype, f"{other.dtype} values cannot be written to a {x.dtype} tensor")
+def _require_same_dtype(x: Tensor, values: Scalar) -> None:
+    if isinstance(values, Tensor):
+        require(x.dtype == values.dtype, f"{values.dtype} values cannot be written to a {x.dtype} tensor")
 
 
 def _has_torch_form(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -137,23 +138,26 @@ def put_along_axis(
 ) -> Tensor:
     axis = _shared_axis(arr, indices, axis)
     require(reduce == "assign" or reduce in _REDUCTIONS, f"{reduce!r} is not a reduction")
-    if isinstance(values, Tensor):
-        _require_same_dtype(arr, values)
-        if not broadcast:
-            require(values.ndim == indices.ndim, "values and indices need the same number of dimensions")
-            values = values[tuple(slice(length) for length in indices.shape)]
-            require(values.shape == indices.shape, "there are fewer values than indices")
+    _require_same_dtype(arr, values)
     if broadcast:
+        is_same_kind = isinstance(values, Tensor) or isinstance(values, int) != is_inexact(arr)
+        require(is_same_kind, "the value must be an integer for an integer tensor, and only for one")
         indices = expand_to(indices, _with_length(arr.shape, axis, indices.shape[axis]))
+    elif isinstance(values, Tensor):
+        require(values.ndim == indices.ndim, "values and indices need the same number of dimensions")
+        values = values[tuple(slice(length) for length in indices.shape)]
+        require(values.shape == indices.shape, "there are fewer values than indices")
     indices = _element_index(arr, indices, axis)
     source = expand_to(cast_value(values, arr), indices.shape)
     if reduce == "assign":
         return arr.scatter(axis, indices, source)
-    return reduce_at(arr, axis, indices, source, _REDUCTIONS[reduce], include_self)
+    return reduce_at(arr, axis, indices, source, _REDUCTIONS[reduce], include_self, "floor")
 
 
-def reduce_at(base: Tensor, axis: int, index: Tensor, source: Tensor, reduction: str, include_self: bool) -> Tensor:
-    """`torch.scatter_reduce`, with an integer mean that rounds toward zero."""
+def reduce_at(
+    base: Tensor, axis: int, index: Tensor, source: Tensor, reduction: str, include_self: bool, rounding: str
+) -> Tensor:
+    """`torch.scatter_reduce`, with a choice of how a mean of integers is rounded: "floor" or "trunc"."""
     if not include_self:
         # torch would share the gradient of a maximum with an excluded element that happens to equal it.
         base = base.scatter(axis, index, _identity(base, reduction))
@@ -163,7 +167,7 @@ def reduce_at(base: Tensor, axis: int, index: Tensor, source: Tensor, reduction:
     if reduction == "sum":
         return total
     counts = index.new_full(base.shape, include_self).scatter_add(axis, index, torch.ones_like(index)).clamp(min=1)
-    return total / counts if is_inexact(total) else total.div(counts, rounding_mode="trunc").to(total.dtype)
+    return total / counts if is_inexact(total) else total.div(counts, rounding_mode=rounding).to(total.dtype)
 
 
 def _identity(like: Tensor, reduction: str) -> Number:
@@ -242,6 +246,8 @@ def index_add(x: Tensor, index: Any, axis: Any, value: Tensor, alpha: Number = 1
 @rule("index_fill")
 def index_fill(x: Tensor, index: Tensor, axis: int, value: Scalar) -> Tensor:
     require(not isinstance(value, Tensor) or value.ndim == 0, "value must be a number or a 0-d tensor")
+    require(index.ndim, "index must be a vector")
+    _require_same_dtype(x, value)
     # A position that is named twice is filled once, and so counts once in the gradient of the value.
     return assign(x.clone(), _along(x, axis, to_index(index).unique()), value)
 
@@ -249,10 +255,7 @@ def index_fill(x: Tensor, index: Tensor, axis: int, value: Scalar) -> Tensor:
 @rule("index_put")
 def index_put(x: Tensor, indices: Sequence[Tensor], value: Tensor, accumulate: bool = False) -> Tensor:
     _require_same_dtype(x, value)
-    require(len(indices), "there are no indices")
-    if all(index.ndim == 0 for index in indices):
-        # As plain integers they would select a view, to which nothing is accumulated.
-        indices = [index[None] for index in indices]
+    require(any(index.ndim for index in indices), "at least one index must have a dimension")
     return assign(x.clone(), tuple(indices), value, accumulate)
 
 
@@ -265,6 +268,7 @@ def masked_select(x: Tensor, mask: Tensor) -> Tensor:
 
 @rule("masked_fill")
 def masked_fill(x: Tensor, mask: Tensor, value: Scalar) -> Tensor:
+    _require_same_dtype(x, value)
     x, mask = expand_together(x, mask.bool())
     return torch.where(mask, expand_to(cast_value(value, x), x.shape), x)
 

@@ -24,7 +24,8 @@ def _pool(rows: Tensor, targets: Tensor, count: int, reduce_op: str) -> Tensor:
     require(rows.shape[:1] == targets.shape, "there must be one index for each row")
     require(is_within(targets, 0, count), f"an index is outside the {count} rows of the output")
     index = targets.reshape(len(targets), *[1] * (rows.ndim - 1)).expand(rows.shape)
-    return reduce_at(rows.new_zeros(count, *rows.shape[1:]), 0, index, rows, _REDUCTIONS[reduce_op], include_self=False)
+    zeros = rows.new_zeros(count, *rows.shape[1:])
+    return reduce_at(zeros, 0, index, rows, _REDUCTIONS[reduce_op], include_self=False, rounding="trunc")
 
 
 def _segment_rule(reduce_op: str) -> None:

@@ -170,7 +170,7 @@ def _next_frontier(frontier: list[int], reached: Iterable[int]) -> list[int]:
 
 def _subgraph(nodes: Tensor, sources: list[int], targets: list[int], eids: list[int] | None) -> list[Tensor]:
     seeds = nodes.flatten().tolist()
-    numbers = _renumbered(seeds, sources)
+    numbers = _renumbered(seeds, targets, sources)
     columns = [nodes.new_tensor([numbers[node] for node in side]).unsqueeze(1) for side in (sources, targets)]
     outputs = [*columns, nodes.new_tensor(list(numbers)), nodes.new_tensor([numbers[node] for node in seeds])]
     return outputs if eids is None else [*outputs, nodes.new_tensor(eids)]

@@ -38,6 +38,7 @@ def getitem(x: Tensor, item: Any) -> Tensor:
 
 @rule("Tensor.__setitem__")
 def setitem(x: Tensor, item: Any, value: Any) -> None:
+    require(not isinstance(value, (list, tuple)), "the value must be a tensor or a number")
     assign(x, item, value)
 
 
@@ -65,12 +66,14 @@ def assign(x: Tensor, item: Any, value: Any, accumulate: bool = False) -> Tensor
 
 
 def cast_value(value: Any, like: Tensor) -> Tensor:
-    """A tensor, a number or nested lists, in the dtype of `like`. A number is not rounded to float32 on the way."""
+    """A tensor or a number, in the dtype of `like`. A number is not rounded to float32 on the way."""
     if not isinstance(value, Tensor):
         if isinstance(value, (int, float)) and like.dtype is not torch.bool and not is_inexact(like):
             limits = torch.iinfo(like.dtype)
             require(limits.min - 1 < value < limits.max + 1, f"{like.dtype} cannot hold {value}")
-        value = _from_literal(value, like.is_floating_point()).to(like.device)
+        value = _from_literal(float(value) if like.is_floating_point() and isinstance(value, int) else value).to(
+            like.device
+        )
     return value.to(like.dtype)
 
 
@@ -100,17 +103,17 @@ def is_within(index: Tensor, low: int, high: int) -> bool:
     return not index.numel() or (low <= int(index.min()) and int(index.max()) < high)
 
 
-def _from_literal(value: Any, as_float: bool = False) -> Tensor:
+def _from_literal(value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value
     if isinstance(value, (list, tuple, range)):
-        parts = [_from_literal(part, as_float) for part in value]
+        parts = [_from_literal(part) for part in value]
         require(len({part.shape for part in parts}) <= 1, "the nested lists are ragged")
         return torch.stack(parts) if parts else torch.zeros(0, dtype=torch.int64)
     require(isinstance(value, (int, float, complex)), f"{value!r} is not a number")
     if isinstance(value, complex):
         return torch.tensor(value, dtype=torch.complex128)
-    return torch.tensor(value, dtype=torch.float64 if as_float or isinstance(value, float) else None)
+    return torch.tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
 
 
 def _fit(value: Tensor, shape: Sequence[int]) -> Tensor:
