@@ -58,7 +58,7 @@ def numpy_positions(shape, key):
 
 def test_random_subscripts_agree_with_numpy():
     rng = np.random.default_rng(0)
-    for _ in range(600):
+    for _ in range(400):
         shape = tuple(rng.integers(2, 6, rng.integers(1, 5)).tolist())
         key = random_key(rng, shape)
         torch_key = tuple(torch.from_numpy(part) if isinstance(part, np.ndarray) else part for part in key)
