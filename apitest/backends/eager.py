@@ -106,7 +106,7 @@ class _Call:
     def backward(self, outputs: list[Leaf]) -> list[Leaf]:
         roots: list[Any] = []
         gradients = []
-        for position, (tensor, values) in enumerate(zip(self.results, outputs, strict=True)):
+        for position, (tensor, values) in enumerate(zip(self.results, outputs[: self.draw.used_outputs], strict=False)):
             if not isinstance(values, np.ndarray) or not is_inexact(values):
                 continue
             gradient = self.draw.output_gradient(position, values)

@@ -133,7 +133,7 @@ class _Call:
 
     def _backward(self, results: list[Any], outputs: list[Leaf], leaves: list[torch.Tensor]) -> list[Leaf]:
         roots, gradients = [], []
-        for position, (tensor, values) in enumerate(zip(results, outputs, strict=True)):
+        for position, (tensor, values) in enumerate(zip(results, outputs[: self.draw.used_outputs], strict=False)):
             if isinstance(tensor, torch.Tensor) and tensor.requires_grad and isinstance(values, np.ndarray):
                 gradient = self.draw.output_gradient_like(position, values)
                 roots.append(unpack(tensor))

@@ -1,5 +1,6 @@
 """One set of values for a case."""
 
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +28,8 @@ class Draw:
     special: str | None = None
     # Says what sets this draw apart, in a message about it.
     note: str = ""
+    # How many of the outputs, from the first, get a gradient.
+    used_outputs: int = sys.maxsize
     _output_gradients: dict[tuple[int, tuple[int, ...], str], Array] = field(default_factory=dict)
 
     @property

@@ -65,11 +65,15 @@ def _strided(case: Case, text: str, seed: int) -> Iterator[Draw]:
 
 
 def _partial_grad(case: Case, text: str, seed: int) -> Iterator[Draw]:
-    for chosen in range(_MOST_PARTIAL_DRAWS):
+    draw = make_draw(case, text, seed, "first output")
+    count = len(draw.differentiated)
+    if count < 2:
+        return
+    draw.used_outputs, draw.note = 1, "with only the first output in use"
+    yield draw
+    for chosen in range(min(count, _MOST_PARTIAL_DRAWS)):
         draw = make_draw(case, text, seed, f"partial {chosen}")
         candidates = draw.differentiated
-        if len(candidates) < max(2, chosen + 1):
-            return
         for operand in candidates:
             operand.needs_grad = operand is candidates[chosen]
         draw.note = f"with a gradient for {draw.label(candidates[chosen])} only"
