@@ -115,6 +115,13 @@ policy("nextafter", no_widening="the step depends on the dtype", no_backward="Pa
 def ldexp(x: Operand, y: Any) -> None:
     for exponent in operands_in(y):
         exponent.uniform(-8, 8).within(-300, 300)
+        if x.special == "far-exponent" and x.is_inexact:
+            # The product fits float32, though the power alone and the gradient do not.
+            x.uniform(-1e-5, 1e-5).no_grad()
+            exponent.uniform(128, 136).no_grad()
+
+
+policy("ldexp", extra_special=("far-exponent",))
 
 
 @constraint("gcd")

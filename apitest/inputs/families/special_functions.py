@@ -3,7 +3,7 @@
 import numpy as np
 
 from apitest.dtypes import widen
-from apitest.inputs.families.unary import inside_unit_interval
+from apitest.inputs.families.unary import exponential, inside_unit_interval
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint
 
@@ -44,6 +44,14 @@ def incomplete_gamma(x: Operand, y: Operand) -> None:
     # Past 20 torch's expansion has nine correct digits, and the usual factor exp(x log y - y) loses bits as x grows.
     x.within(0, 20 if x.dtype == "float64" else 40)
     y.positive(0.1, 10)
+
+
+@constraint("i1")
+def i1(x: Operand) -> None:
+    exponential(x)
+    if x.special == "spread" and x.dtype != "float64":
+        # The derivative is a difference of two terms, which both overflow once the result itself does.
+        x.no_grad()
 
 
 @constraint("i0e", "i1e")

@@ -62,7 +62,7 @@ def log1p(x: Operand) -> None:
     _real_range(x, -0.9, 4)
 
 
-@constraint("exp", "expm1", "special.expm1", "sinh", "cosh", "i0", "i1")
+@constraint("exp", "expm1", "special.expm1", "sinh", "cosh", "i0")
 def exponential(x: Operand) -> None:
     # Far enough for every branch of the approximations, and no further than float16 can follow.
     _real_range(x, -9, 9)
@@ -71,6 +71,19 @@ def exponential(x: Operand) -> None:
 @constraint("reciprocal")
 def reciprocal(x: Operand) -> None:
     off_zero(x)
+
+
+@constraint("sinc")
+def sinc(x: Operand) -> None:
+    # Near zero the usual derivative, in torch too, is the difference of two terms of size 1 / x.
+    off_zero(x)
+
+
+@constraint("stanh")
+def stanh(x: Operand, scale_a: float = 0.67) -> None:
+    # Where the curve is flat, a derivative taken as 1 - tanh² is nothing but rounding.
+    reach = 1.5 / max(abs(scale_a), 0.5)
+    x.uniform(-reach, reach)
 
 
 @constraint("logit")
@@ -94,8 +107,12 @@ def several_steps(x: Operand) -> None:
 @constraint("frexp")
 def frexp(x: Operand) -> None:
     several_steps(x)
+    _no_grad_at_zero(x)
+
+
+def _no_grad_at_zero(x: Operand) -> None:
+    """For a function that has no derivative at zero, from any side."""
     if x.special in ("zeros", "ties"):
-        # The mantissa has no derivative at zero, from either side.
         x.no_grad()
 
 
@@ -104,6 +121,7 @@ def sign(x: Operand) -> None:
     if is_complex(x):
         # A complex infinity has no agreed direction.
         x.within(-1e300, 1e300)
+        _no_grad_at_zero(x)
     elif x.size > 2:
         sprinkle(x, 0)
 

@@ -6,7 +6,7 @@ from functools import reduce
 import torch
 
 from apitest.paddle2torch.arguments import Number, Scalar, Tensor, is_inexact, require, to_number
-from apitest.paddle2torch.converter import convert
+from apitest.paddle2torch.converter import Converted, convert
 from apitest.paddle2torch.registry import WrongAnswer, guide, rule
 from apitest.paddle2torch.rules.promotion import (
     promote,
@@ -84,6 +84,13 @@ def remainder(x: Tensor, y: Scalar) -> Tensor:
         require(y.is_integer(), "a scalar divisor takes the dtype of x, which cannot hold it")
         y = int(y)
     return modulo(x, y)
+
+
+@rule("remainder_", "mod_", "floor_mod_")
+def remainder_(x: Tensor, y: Tensor) -> Tensor:
+    """The documents promise no scalar y, and only the out-of-place form takes one."""
+    require_tensors(y)
+    return Converted("paddle.remainder_", "remainder")(x, y)
 
 
 def modulo(x: Scalar, y: Scalar) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 
 from apitest.paddle2torch.arguments import Scalar, Tensor, is_inexact, require, to_number
+from apitest.paddle2torch.converter import Converted
 from apitest.paddle2torch.registry import rename, rule
 from apitest.paddle2torch.rules.promotion import promote, promote_tensors, require_same_dtype, require_tensors
 
@@ -31,6 +32,13 @@ def ordered(comparison: Comparison, x: Scalar, y: Scalar) -> Tensor:
 @rule("equal", "eq")
 def equal(x: Tensor, y: Scalar) -> Tensor:
     return torch.eq(*promote(x, y))
+
+
+@rule("equal_")
+def equal_(x: Tensor, y: Tensor) -> Tensor:
+    """The documents promise no scalar y, and only the out-of-place form takes one."""
+    require_tensors(y)
+    return Converted("paddle.equal_", "equal")(x, y)
 
 
 @rule("not_equal", "ne")

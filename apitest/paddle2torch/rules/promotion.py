@@ -56,7 +56,7 @@ def to_scalar_tensor(number: Number, dtype: torch.dtype) -> Tensor:
 def require_tensors(*operands: object) -> None:
     for operand in operands:
         if not isinstance(operand, Tensor):
-            raise InvalidCall(f"a {type(operand).__name__} is given where a tensor is needed")
+            raise InvalidCall(f"a tensor is needed, not {type(operand).__name__}")
 
 
 def require_same_dtype(x: Tensor, *others: Tensor) -> None:
@@ -77,5 +77,5 @@ def _with_number(dtype: torch.dtype, number: Number) -> torch.dtype:
         return torch.int64 if dtype == torch.bool else dtype
     if isinstance(number, float):
         return dtype if _kind(dtype) >= _FLOAT else torch.get_default_dtype()
-    require(isinstance(number, complex), f"a {type(number).__name__} is neither a tensor nor a number")
+    require(isinstance(number, complex), f"a tensor or a number is needed, not {type(number).__name__}")
     return torch.promote_types(dtype if _kind(dtype) >= _FLOAT else torch.get_default_dtype(), torch.complex64)

@@ -1,0 +1,62 @@
+import math
+
+import pytest
+import torch
+from torch import tensor
+
+from apitest.paddle2torch import InvalidCall, convert
+from tests.support import assert_status
+
+SMALLEST = tensor([-(2**31), 7], dtype=torch.int32)
+MINUS_ONE = tensor([-1], dtype=torch.int32)
+
+
+@pytest.mark.parametrize(
+    ("api", "args", "expected"),
+    [
+        ("remainder", (SMALLEST, MINUS_ONE), [0, 0]),
+        ("remainder", (tensor([-7, 7]), tensor([3, -3])), [2, -2]),
+        ("floor_divide", (SMALLEST, MINUS_ONE), [-(2**31), -7]),
+        ("floor_divide", (tensor([-7, 7]), 2), [-4, 3]),
+        ("pow", (tensor([4, 9]), 0.5), [2, 3]),
+        ("pow", (tensor([1, -1, 2]), -1), [1, -1, 0]),
+        ("pow", (tensor([3415]), tensor([5])), [3415**5]),
+        ("pow", (tensor([-math.inf]), 3), [-math.inf]),
+        ("scale", (tensor([4, -6]), 0.5), [2, -3]),
+        ("scale", (tensor([1.0, -3.0]), 2.0, 1.0, False, "relu"), [4, 0]),
+        ("copysign", (tensor([3, -(2**53) - 1]), -0.5), [-3, -(2**53) - 1]),
+        ("fmax", (tensor([2**53 + 1]), tensor([0])), [2**53 + 1]),
+        ("lcm", (tensor([65536, 0], dtype=torch.int32), tensor([-65536, 0], dtype=torch.int32)), [65536, 0]),
+        ("hypot", (tensor([60000], dtype=torch.int32), tensor([80000], dtype=torch.int32)), [100000]),
+        ("ldexp", (tensor([2.0**-30, 0]), tensor([130])), [2.0**100, 0]),
+        ("logaddexp", (tensor([-math.inf, math.inf]),) * 2, [-math.inf, math.inf]),
+        ("heaviside", (tensor([-1.0, 0, 2]), tensor([0.5])), [0, 0.5, 1]),
+        ("clip", (tensor([math.inf, -1]), 0), [math.inf, 0]),
+        ("clip", (tensor([1, 5]), 1.5, 3.5), [1.5, 3.5]),
+        ("clip_", (tensor([-20, 5]), -9), [-9, 5]),
+        ("increment", (tensor([0.0], dtype=torch.float64), 0.1), [0.1]),
+    ],
+)
+def test_right_value(api, args, expected):
+    assert convert(f"paddle.{api}")(*args).tolist() == expected
+
+
+def test_atan2_of_integers_is_float64():
+    assert convert("paddle.atan2")(tensor(1), tensor(2)).item() == pytest.approx(math.atan(0.5), rel=1e-15)
+
+
+def test_dividing_integers_by_zero_has_no_meaning():
+    with pytest.raises(InvalidCall):
+        convert("paddle.floor_divide")(tensor([1]), 0)
+
+
+NEXTAFTER = 'paddle.nextafter(Tensor([9],"float32"), Tensor([9],"float32"), )'
+
+
+def test_nextafter_passes():
+    assert_status(NEXTAFTER, "pass", "special")
+
+
+def test_nextafter_that_takes_no_step_is_caught(plant):
+    plant("paddle.nextafter", lambda real, x, y: x.clone())
+    assert_status(NEXTAFTER, "mismatch")
