@@ -14,6 +14,8 @@ FINITE = 1e300
 INFINITIES_CANCEL = {"inf": "equivalent forms of the formula meet inf - inf or 0 * inf in different places"}
 NAN_IN_A_MAXIMUM = {"nan": "it is defined by comparisons, and whether a maximum passes a NaN on is a convention"}
 
+_FEW = 64
+
 
 def functional(*names: str) -> list[str]:
     return [f"nn.functional.{name}" for name in names]
@@ -24,6 +26,24 @@ def _around(x: Operand, *kinks: float) -> None:
     low, high = min(0, *kinks), max(0, *kinks)
     room = max((high - low) / 3, 1.0)
     x.uniform(low - room, high + room)
+    if x.is_inexact and 1 < x.size < _FEW:
+        # So few values would miss a piece by chance: one goes below the kinks, one above and one between them.
+        values = x.values.reshape(-1)
+        pieces = x.rng.uniform([low - room, high, low], [low, high + room, high if high > low else room])
+        values[x.rng.permutation(x.size)[:3]] = pieces[: x.size]
+        x.replace(values.reshape(x.shape))
+
+
+@constraint(*functional("elu", "celu", "selu"))
+def exponential_units(x: Operand) -> None:
+    _around(x, -1, 1)
+
+
+@constraint(*functional("leaky_relu"))
+def leaky_relu(x: Operand, negative_slope: float = 0.01) -> None:
+    if negative_slope == 0:
+        # The formula would meet 0 * inf.
+        x.within(-FINITE, FINITE)
 
 
 @constraint(*functional("relu6"))

@@ -42,7 +42,9 @@ def local_response_norm(x: Operand) -> None:
 
 
 @constraint(*functional("normalize"))
-def normalize(x: Operand, p: float = 2, axis: int = 1, epsilon: float = 1e-12) -> None:
+def normalize(x: Operand, p: float = 2, axis: int = 1, epsilon: float = 1e-12, out: Any = None) -> None:
+    if isinstance(out, Operand):
+        out.no_grad().mutated()
     if x.dtype == "float64" and epsilon < 1e-6:
         # Paddle adds epsilon to the norm in the gradient. Next to an ordinary norm, that would show only by chance.
         x.uniform(-64, 64).nonzero(16)

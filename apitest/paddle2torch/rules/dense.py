@@ -38,7 +38,7 @@ def bilinear(x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None)
     require(weight.shape[1:] == (x1.shape[1], x2.shape[1]), "the weight does not fit the inputs' features")
     require(bias is None or bias.shape == (1, len(weight)), "the bias must have the shape [1, out_features]")
     require_one_dtype(x1, x2, weight, bias)
-    out = torch.einsum("bi,oij,bj->bo", x1, weight, x2)
+    out = ((x1 @ weight) * x2).sum(-1).T
     return out if bias is None else out + bias
 
 
@@ -46,8 +46,10 @@ def bilinear(x1: Tensor, x2: Tensor, weight: Tensor, bias: Tensor | None = None)
 def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08) -> Tensor:
     """`eps` bounds the product of the norms, where torch bounds each of them."""
     require_promotable(x1, x2)
-    rank = min(x1.ndim, x2.ndim)
-    require(-rank <= axis < rank, "both inputs must have the axis")
+    shorter = min(x1.shape, x2.shape, key=len)
+    require(-len(shorter) <= axis < len(shorter), "both inputs must have the axis")
+    is_same_axis = axis < 0 or x1.ndim == x2.ndim or set(shorter[: axis + 1]) == {1}
+    require(is_same_axis, "after broadcasting, the axis is not the same one in both inputs")
     dtype = torch.result_type(x1, x2)
     x1, x2 = torch.broadcast_tensors(x1.to(dtype), x2.to(dtype))
     axis = to_axis(axis, x1.ndim)

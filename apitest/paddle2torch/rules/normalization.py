@@ -92,15 +92,9 @@ def layer_norm(
 ) -> Tensor:
     _check_epsilon(epsilon)
     rows = _trailing_axes_as_one(x, normalized_shape)
-    weight, bias = (_flattened(parameter, normalized_shape) for parameter in (weight, bias))
+    require(rows.ndim > 1, "Paddle needs at least one axis before the normalised ones")
     _check_parameters(x, rows.shape[-1], weight, bias)
     return _affine(_standardised(rows, epsilon), rows.ndim - 1, weight, bias).reshape(x.shape).to(x.dtype)
-
-
-def _flattened(parameter: Tensor | None, normalized_shape: int | Sequence[int]) -> Tensor | None:
-    if parameter is not None and list(parameter.shape) == to_ints(normalized_shape):
-        return parameter.flatten()
-    return parameter
 
 
 @rule("nn.functional.rms_norm")
@@ -108,7 +102,8 @@ def rms_norm(
     input: Tensor, normalized_shape: int | Sequence[int], weight: Tensor | None = None, eps: float = 1e-05
 ) -> tuple[Tensor, Tensor]:
     rows = at_least_float32(_trailing_axes_as_one(input, normalized_shape))
-    weight = _flattened(weight, normalized_shape)
+    if weight is not None and list(weight.shape) == to_ints(normalized_shape):
+        weight = weight.flatten()
     _check_parameters(input, rows.shape[-1], weight)
     inverse = torch.rsqrt(rows.square().mean(-1, keepdim=True) + eps)
     out = _affine(rows * inverse, rows.ndim - 1, weight, None)
@@ -185,5 +180,7 @@ def vector_norm(x: Tensor, p: float, axis: int, keepdim: bool) -> Tensor:
 
 
 @rule("nn.functional.normalize")
-def normalize(x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12) -> Tensor:
-    return x / vector_norm(x, p, axis, True).clamp(min=epsilon)
+def normalize(x: Tensor, p: float = 2, axis: int = 1, epsilon: float = 1e-12, out: Tensor | None = None) -> Tensor:
+    result = x / vector_norm(x, p, axis, True).clamp(min=epsilon)
+    require(out is None or (out.shape, out.dtype) == (x.shape, x.dtype), "out must have the shape and dtype of x")
+    return result if out is None else out.copy_(result)
