@@ -14,3 +14,6 @@ def vander(x: Operand, n: Any = None) -> None:
     # Small enough that the highest power fits the dtype.
     highest = max((x.size if n is None else n) - 1, 1)
     x.uniform(-(limit := min(2.0 if x.is_inexact else 9.0, 2 ** (30 / highest))), limit)
+    if x.special == "spread":
+        # Gradients are checked here, and through powers that overflow they come to inf - inf.
+        x.within(-(largest := 2 ** (100 / highest)), largest)
