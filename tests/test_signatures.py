@@ -18,7 +18,9 @@ def documented_parameters(name):
         parameters = list(inspect.signature(resolve(f"paddle.{name}")).parameters.values())
     except (Failure, ValueError):
         return None
-    return None if any(parameter.kind in VARIADIC for parameter in parameters) else parameters
+    # A few APIs, such as gather, have two unrelated signatures, and their rules choose between them as they do.
+    own = inspect.signature(RULES[name]).parameters.values()
+    return None if any(parameter.kind in VARIADIC for parameter in (*parameters, *own)) else parameters
 
 
 def comparable(parameters):

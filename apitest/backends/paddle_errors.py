@@ -10,7 +10,7 @@ _UNSUPPORTED = re.compile(
     r"\(NotFound\) The kernel|\(Unimplemented\)|^NotImplementedError"
     r"|module 'paddle[\w.]*' has no attribute"
     r"|The data type of .* must be \[.*\], but received"
-    r"|Do not support \w+ for cpu|The derivative of \w+ is not implemented|is not implemented on the CPU"
+    r"|Do not support \w+ for cpu|The derivative of \w+ is not implemented|is not implemented (on the CPU|for data type)"
     r"|Flag FLAGS_cudnn\w+ cannot get its value"
     r"|Not supported numpy dtype|NOT supported quant|Currently, arch only support|FLAGS_flash_attn_version is \d, conflicts"
     # Stated limits on ranks and sizes.

@@ -106,7 +106,7 @@ class _Call:
         with watch(Stage.FORWARD):
             results = self._forward()
             guided = guide_for(self.draw.api)
-            if guided and answer is not None and _have_same_form(answer, results):
+            if guided and answer is not None and _have_same_form(answer, results, self.wide):
                 given = [to_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in answer]
                 # With `out=`, each output comes twice: as returned, and as written.
                 copies = (
@@ -187,13 +187,14 @@ class _Call:
         return _WIDER_DTYPES.get(value, value) if self.wide and kind is str else value
 
 
-def _have_same_form(answer: list[Leaf], results: list[Any]) -> bool:
+def _have_same_form(answer: list[Leaf], results: list[Any], is_wide: bool) -> bool:
+    """A guide may hand the answer back, so it must not get one whose form is wrong: that would then be the reference."""
     if len(answer) != len(results):
         return False
     for given, own in zip(answer, results, strict=True):
         if isinstance(own, torch.Tensor):
             if not isinstance(given, np.ndarray) or given.shape != tuple(own.shape):
                 return False
-            if is_inexact(given) != (own.is_floating_point() or own.is_complex()):
+            if not (is_wide and is_inexact(given)) and f"torch.{dtype_name(given)}" != str(own.dtype):
                 return False
     return True

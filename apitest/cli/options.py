@@ -25,7 +25,7 @@ Workers = Annotated[int | None, typer.Option(min=1, metavar="N", help="Worker pr
 Timeout = Annotated[
     float | None,
     typer.Option(
-        metavar="SECONDS", help="Time limit for each stage of a case.  [default: 20, plus 10 a million elements]"
+        metavar="SECONDS", help="Time limit for each stage of a case.  [default: 30, plus 10 a million elements]"
     ),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seed for the input values.")]

@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
 _STUCK_SECONDS = 0.1
+_MOST_SLOWDOWN = 4
 _START_SECONDS = 300
 _START_ATTEMPTS = 3
 # How long a dying worker gets to print its stack, and pebble to notice how it died.
@@ -127,15 +128,19 @@ class WorkerProcess:
     def _watch(self, future: "Future[None]", jobs: Sequence[Job]) -> Death | None:
         """pebble can only time a whole batch, and does not notice an exit with status 0. This does both."""
         position, since = self._journal.position(), time.monotonic()
+        busy_before = self._busy_seconds()
         shortest_limit = min(job.time_limit for job in jobs)
         exit_code: int | None = 0
         while not self._is_done(future) and self._is_alive():
             if (latest := self._journal.position()) != position:
-                position, since = latest, time.monotonic()
+                position, since, busy_before = latest, time.monotonic(), self._busy_seconds()
             waited = time.monotonic() - since
             if waited > _STUCK_SECONDS and self._is_asleep() and is_stuck_aborting(self._journal.last_output()):
                 return Death(position.stage, -signal.SIGABRT, self._journal.last_output(), waited)
-            if waited > shortest_limit and waited > jobs[min(len(self._journal.results()), len(jobs) - 1)].time_limit:
+            # Time spent waiting for a core hardly counts, so that a loaded machine does not turn slow into hung.
+            used = waited if self._is_asleep() else max(self._busy_seconds() - busy_before, waited / _MOST_SLOWDOWN)
+            used = min(used, waited)
+            if used > shortest_limit and used > jobs[min(len(self._journal.results()), len(jobs) - 1)].time_limit:
                 # Paddle's handler prints the native stack for this signal.
                 self._signal(signal.SIGABRT)
                 exit_code = None
@@ -158,6 +163,12 @@ class WorkerProcess:
 
     def _is_asleep(self) -> bool:
         return self._state() == psutil.STATUS_SLEEPING
+
+    def _busy_seconds(self) -> float:
+        with suppress(psutil.NoSuchProcess):
+            if self._process is not None:
+                return sum(self._process.cpu_times()[:2])
+        return 0.0
 
     def _state(self) -> str:
         with suppress(psutil.NoSuchProcess):

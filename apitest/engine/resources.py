@@ -12,7 +12,7 @@ from apitest.cases.model import Case
 from apitest.dtypes import NUMPY_DTYPES
 from apitest.inputs.registry import policy_for
 
-_BASE_SECONDS = 20.0
+_BASE_SECONDS = 30.0
 _SECONDS_PER_MILLION_ELEMENTS = 10.0
 # NumPy, Paddle and torch each hold the inputs, outputs and gradients, and a comparison makes copies.
 _COPIES = 16
