@@ -10,10 +10,10 @@ def test_an_empty_segment_is_zero(name, first):
     assert convert(f"paddle.geometric.segment_{name}")(tensor([-2, -5, 4]), tensor([0, 0, 2])).tolist() == [first, 0, 4]
 
 
-def test_a_repeated_edge_counts_once_in_the_gradient_of_a_maximum():
-    x = tensor([[0.0], [2.0]], requires_grad=True)
-    convert("paddle.geometric.send_u_recv")(x, tensor([0, 0]), tensor([1, 1]), "max").sum().backward()
-    assert x.grad.tolist() == [[1], [0]]
+def test_each_tied_maximum_gets_the_whole_gradient():
+    x = tensor([0.0, -1.0, 0.0], requires_grad=True)
+    convert("paddle.geometric.segment_max")(x, tensor([0, 0, 0])).sum().backward()
+    assert x.grad.tolist() == [1, 0, 1]
 
 
 def test_an_edge_feature_applies_to_the_whole_row():

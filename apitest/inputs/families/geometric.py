@@ -34,17 +34,9 @@ def send_u_recv(
 ) -> None:
     nodes = axis_length(x, 0)
     count = pin(out_size, nodes + 2) or 0
-    count = count if count > 0 else nodes
     src_index.indices(nodes)
-    dst_index.indices(count)
+    dst_index.indices(count if count > 0 else nodes)
     keep_ordered(reduce_op, x)
-    if reduce_op in ("max", "min") and 1 < src_index.size == dst_index.size <= nodes * count:
-        # A repeated edge ties with itself, so it belongs to the draws for ties and to no others.
-        edges = x.rng.choice(nodes * count, src_index.size, replace=False)
-        if x.special == "ties":
-            edges[edges.size // 2 :] = edges[0]
-        src_index.set(edges // count)
-        dst_index.set(edges % count)
 
 
 @constraint("incubate.graph_send_recv")

@@ -25,7 +25,13 @@ def _pool(rows: Tensor, targets: Tensor, count: int, reduce_op: str) -> Tensor:
     require(is_within(targets, 0, count), f"an index is outside the {count} rows of the output")
     index = targets.reshape(len(targets), *[1] * (rows.ndim - 1)).expand(rows.shape)
     zeros = rows.new_zeros(count, *rows.shape[1:])
-    return reduce_at(zeros, 0, index, rows, _REDUCTIONS[reduce_op], include_self=False, rounding="trunc")
+    pooled = reduce_at(zeros, 0, index, rows, _REDUCTIONS[reduce_op], include_self=False, rounding="trunc")
+    if reduce_op in ("sum", "mean") or not rows.requires_grad:
+        return pooled
+    # As Paddle documents for `max` and `min`, each of several tied rows gets the whole gradient, not a share.
+    pooled = pooled.detach()
+    winners = torch.where((rows == pooled.gather(0, index)) & rows.isfinite(), rows, 0)
+    return pooled.scatter_add(0, index, winners - winners.detach())
 
 
 def _segment_rule(reduce_op: str) -> None:
