@@ -28,7 +28,7 @@ def _around(x: Operand, *kinks: float) -> None:
     x.uniform(low - room, high + room)
     if x.is_inexact and 1 < x.size < _FEW:
         # So few values would miss a piece by chance: one goes below the kinks, one above and one between them.
-        values = x.values.reshape(-1)
+        values = x.values.flatten()
         pieces = x.rng.uniform([low - room, high, low], [low, high + room, high if high > low else room])
         values[x.rng.permutation(x.size)[:3]] = pieces[: x.size]
         x.replace(values.reshape(x.shape))

@@ -85,7 +85,7 @@ def nll_loss(
     if reduction != "none" and label.size:
         # Paddle's CPU kernel writes a zero at each ignored label's position in the one-element output, and whether that
         # kills the process is a matter of chance. So only the `ignored` draw has such labels after the first.
-        values = label.indices(count).values.reshape(-1)
+        values = label.indices(count).values.flatten()
         values[values == ignore_index] = (ignore_index + 1) % count
         if label.size > 1:
             values[slice(1, None) if label.special == "ignored" else 0] = ignore_index
@@ -142,7 +142,7 @@ def hsigmoid_loss(
     path_code: Any = None,
 ) -> None:
     weight.uniform(-0.5, 0.5)
-    values = label.indices(num_classes).values.reshape(-1)
+    values = label.indices(num_classes).values.flatten()
     # Unless the tree is full, the first class has a shorter path than the last.
     values[-1:], values[:1] = num_classes - 1, 0
     label.set(values)
