@@ -1,15 +1,11 @@
 """Inputs for convolutions."""
 
+import sys
 from typing import Any
 
 from apitest.inputs.arguments import operands_in, pin_each
 from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
-
-policy(
-    *(f"{home}conv{rank}d" for home in ("", "nn.functional.") for rank in (1, 2, 3)),
-    no_special=dict.fromkeys(("inf", "nan"), "a kernel may multiply a weight by the zero padding or skip it"),
-)
+from apitest.inputs.registry import constraint
 
 
 def for_each_axis(value: Any, rank: int) -> list[Any]:
@@ -30,6 +26,16 @@ def _total_padding(
     return [2 * side for side in sides] if len(sides) == 2 else [sum(sides[:2]), sum(sides[2:])]
 
 
+@constraint(
+    *(f"{home}conv{rank}d" for home in ("", "nn.functional.") for rank in (1, 2, 3)),
+    "nn.functional.conv1d_transpose",
+    "nn.functional.conv3d_transpose",
+)
+def convolution(x: Operand, weight: Operand) -> None:
+    # A kernel may multiply a weight by the zero padding or skip it, which is the same only for a finite weight.
+    weight.within(-sys.float_info.max, sys.float_info.max)
+
+
 @constraint("nn.functional.conv2d_transpose")
 def conv2d_transpose(
     x: Operand,
@@ -43,6 +49,7 @@ def conv2d_transpose(
     output_size: Any = None,
     data_format: str = "NCHW",
 ) -> None:
+    convolution(x, weight)
     if not operands_in(output_size) or not x.ndim == weight.ndim == 4:
         return
     first_axis = 1 if data_format == "NHWC" else 2

@@ -7,7 +7,7 @@ import numpy as np
 
 from apitest.dtypes import Array
 from apitest.inputs.families.convolution import for_each_axis
-from apitest.inputs.families.resampling import bound_pixels, off_the_lattice
+from apitest.inputs.families.resampling import exact_if_special, keep_ordinary, off_the_lattice
 from apitest.inputs.operand import NoValidValues, Operand
 from apitest.inputs.registry import constraint, policy
 
@@ -82,11 +82,13 @@ def psroi_pool(x: Operand, boxes: Operand, boxes_num: Any, output_size: Any, spa
 def roi_align(x: Operand, boxes: Operand, boxes_num: Any, output_size: Any, spatial_scale: float = 1.0) -> None:
     def choose(length: int, count: int) -> Array:
         # A whole number of pixels to a bin would leave the number of samples to rounding.
-        low, high = (0, 1) if boxes.special == "sub-pixel boxes" else (1, max(length, 2))
+        low, high = 1, max(length, 2)
+        if boxes.special == "sub-pixel boxes":
+            low, high, length = 0, 1, min(length, 3)
         extent = off_the_lattice(boxes.rng, low, high, ())
         return (boxes.rng.random() * (length - extent) + np.array([0, extent])) / spatial_scale
 
-    bound_pixels(x)
+    keep_ordinary(x)
     _set_boxes(x, boxes, boxes_num, output_size, choose)
 
 
@@ -103,7 +105,8 @@ def deform_conv2d(
     groups: int = 1,
     mask: Operand | None = None,
 ) -> None:
-    offset.replace(off_the_lattice(offset.rng, -2, 2, offset.shape)).within(-1000, 1000)
-    bound_pixels(x)
+    offsets = off_the_lattice(offset.rng, -2, 2, offset.shape)
+    offset.replace(exact_if_special(offset, offsets)).within(-1000, 1000)
+    keep_ordinary(x)
     if mask is not None:
         mask.uniform(0, 1).within(0, 1)

@@ -9,12 +9,14 @@ from apitest.inputs.arguments import length_of, operands_in, pin_each, pin_sizes
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint
 
-_LARGEST_PIXEL = 1000.0
 
+def keep_ordinary(pixels: Operand) -> None:
+    """Keeps special values out of pixels that are blended.
 
-def bound_pixels(x: Operand) -> None:
-    """For pixels that are blended. Whether a huge or non-finite one leaks in through a weight near zero is open."""
-    x.within(-_LARGEST_PIXEL, _LARGEST_PIXEL)
+    A blend has no kink for them to find, and how much of a huge or non-finite pixel leaks in through a weight near zero
+    depends on how the coordinate is rounded.
+    """
+    pixels.set(pixels.values)
 
 
 def off_the_lattice(rng: np.random.Generator, low: int, high: int, shape: tuple[int, ...]) -> Array:
@@ -22,10 +24,15 @@ def off_the_lattice(rng: np.random.Generator, low: int, high: int, shape: tuple[
     return rng.integers(2 * low, 2 * high, shape) / 2 + rng.uniform(0.05, 0.45, shape)
 
 
+def exact_if_special(operand: Operand, coordinates: Array) -> Array:
+    """A special draw has no allowance for the rounding of a coordinate, so it gets short binary fractions."""
+    return np.round(coordinates * 256) / 256 if operand.special else coordinates
+
+
 @constraint("nn.functional.interpolate", "nn.functional.upsample")
 def interpolate(x: Operand, size: Any = None, scale_factor: Any = None, mode: str = "nearest") -> None:
     if mode.lower() not in ("nearest", "area"):
-        bound_pixels(x)
+        keep_ordinary(x)
     if operands_in(size):
         pin_sizes(size, 2, 10)
     if tensors := operands_in(scale_factor):
@@ -44,15 +51,17 @@ def grid_sample(
         beyond = length // 8 + 1
         pixels = off_the_lattice(grid.rng, -beyond, length - 1 + beyond, grid.shape[:-1])
         coordinates.append(2 * pixels / max(length - 1, 1) - 1 if align_corners else (2 * pixels + 1) / length - 1)
+    points = np.stack(coordinates, -1)
     if mode == "nearest":
-        grid.set(np.stack(coordinates, -1))
+        grid.set(points)
     else:
-        grid.replace(np.stack(coordinates, -1)).within(-4, 4)
-        bound_pixels(x)
+        grid.replace(exact_if_special(grid, points)).within(-4, 4)
+        keep_ordinary(x)
 
 
 @constraint("nn.functional.affine_grid")
 def affine_grid(theta: Operand, out_shape: Any) -> None:
-    bound_pixels(theta)
+    # A coordinate of zero may be rounded to near zero, which a huge coefficient would magnify.
+    theta.within(-4, 4)
     if operands_in(out_shape) and theta.ndim and length_of(out_shape):
         pin_each(out_shape, [theta.shape[0], *theta.rng.integers(2, 8, length_of(out_shape) - 1).tolist()])

@@ -52,6 +52,7 @@ def _convolve(
 ) -> Tensor:
     x = channels_first(x, data_format, rank)
     check_filters(x, weight, groups)
+    require(len(weight), "there are no filters")
     strides, dilations = per_axis(stride, rank, "stride"), per_axis(dilation, rank, "dilation")
     spans = dilated(weight.shape[2:], dilations)
     margins = to_margins(padding, x.shape[2:], spans, strides, data_format)
@@ -90,7 +91,6 @@ def _convolve_transposed(
     ]
     if output_size is None:
         extras = per_axis(output_padding, rank, "output_padding", least=0)
-        limits = list(map(max, strides, dilations))
     else:
         require(output_padding == 0, "output_padding and output_size exclude each other")
         if isinstance(output_size, Tensor) and output_size.numel() == 1:
@@ -98,9 +98,8 @@ def _convolve_transposed(
         extras = [
             size - least for size, least in zip(per_axis(output_size, rank, "output_size"), shortest, strict=True)
         ]
-        limits = strides
     require(
-        all(0 <= extra < limit for extra, limit in zip(extras, limits, strict=True)),
+        all(0 <= extra < step for extra, step in zip(extras, strides, strict=True)),
         "a convolution of an output of that size would not have the input's size",
     )
     lengths = [least + extra for least, extra in zip(shortest, extras, strict=True)]

@@ -19,15 +19,16 @@ from apitest.paddle2torch.rules.windows import channels_first, per_axis
 
 class _Axis:
     def __init__(self, length: int, count: int, kernel: int) -> None:
-        require(0 < count <= length - max(kernel - 1, 0), f"{count} windows do not fit in {length} elements")
+        fits = 0 < count <= length - max(kernel - 1, 0) or count == length == 0
+        require(fits, f"{count} windows do not fit in {length} elements")
         self.length, self.count, self.kernel = length, count, kernel
         # `random_u` is a float32 setting, so the edges are found in float32 whatever the input's dtype.
         self.step = torch.tensor((length - kernel) / max(count - bool(kernel), 1), dtype=torch.float32)
-        narrowest = length // count
-        limit = min(
-            (narrowest + 2) / float(self.step or 1) - 1, (length + 1 - narrowest) / float(self.step or 1) - count + 1
-        )
-        self.phase_range = torch.tensor(1.0 if kernel else limit, dtype=torch.float32)
+        self.phase_range = torch.ones_like(self.step)
+        if count and not kernel:
+            narrowest = length // count
+            limits = self.step.new_tensor([narrowest + 2, length + 1 - narrowest]) / self.step
+            self.phase_range = min(limits[0] - 1, limits[1] - (count - 1))
 
     def windows(self, u: float) -> Windows:
         edges = ((torch.arange(self.count + 1) + u * self.phase_range) * self.step).long()

@@ -39,7 +39,6 @@ def patch_pixels(
 @rule("nn.functional.unfold")
 def unfold(x: Tensor, kernel_sizes: Ints, strides: Ints = 1, paddings: Ints = 0, dilations: Ints = 1) -> Tensor:
     x, margins = channels_first(x, "NCHW", 2), _margins(paddings)
-    require(all(x.shape[1:]), "only the batch may be empty")
     rows, columns = patch_pixels(x.shape[2:], kernel_sizes, strides, margins, dilations)
     return padded(x, margins)[:, :, rows, columns].flatten(3).flatten(1, 2)
 

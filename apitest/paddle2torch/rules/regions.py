@@ -60,7 +60,7 @@ def roi_pool(x: Tensor, boxes: Tensor, boxes_num: Tensor, output_size: Ints, spa
 def psroi_pool(x: Tensor, boxes: Tensor, boxes_num: Tensor, output_size: Ints, spatial_scale: float = 1.0) -> Tensor:
     x, counts = channels_first(x, "NCHW", 2), per_axis(output_size, 2, "output_size")
     channels, left_over = divmod(x.shape[1], math.prod(counts))
-    require(channels and not left_over, "the channels do not divide among the bins")
+    require(channels > 1 and not left_over, "the channels do not divide into two or more for each bin")
 
     def pool(image: Tensor, corners: Tensor) -> Tensor:
         rows, columns = (
@@ -102,11 +102,13 @@ def roi_align(
     return _pool_each(x, boxes, boxes_num, [x.shape[1], *counts], pool)
 
 
-def _sample(images: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-    """Bilinear samples [N, G, C, P] of images [N, G, C, H, W] that are zero outside, at coordinates [N, G, 1, P]."""
+def _sample(images: Tensor, rows: Tensor, columns: Tensor, down: Tensor, across: Tensor) -> Tensor:
+    """Bilinear samples [N, G, C, P] of images [N, G, C, H, W] that are zero outside, at offsets [N, G, 1, P]."""
     height, width = images.shape[-2:]
     pixels = images.flatten(-2)
-    top, left = rows.detach().floor(), columns.detach().floor()
+    # The offset alone says which side of a pixel is meant, even if it is too small to change the sum.
+    top, left = rows + down.detach().floor(), columns + across.detach().floor()
+    rows, columns = rows + down, columns + across
     total = images.new_zeros(())
     for row, row_share in ((top, top + 1 - rows), (top + 1, rows - top)):
         for column, column_share in ((left, left + 1 - columns), (left + 1, columns - left)):
@@ -145,7 +147,7 @@ def deform_conv2d(
     if x.numel() and weight.numel():
         down, across = at_least_float32(offset).unflatten(1, (deformable_groups, 1, taps, 2)).unbind(4)
         images = at_least_float32(x).unflatten(1, (deformable_groups, -1))
-        samples = _sample(images, (rows - top + down).flatten(3), (columns - left + across).flatten(3))
+        samples = _sample(images, rows.flatten() - top, columns.flatten() - left, down.flatten(3), across.flatten(3))
         if mask is not None:
             samples = samples * mask.reshape(batch, deformable_groups, 1, -1)
         filters = at_least_float32(weight).unflatten(0, (groups, -1)).flatten(2)

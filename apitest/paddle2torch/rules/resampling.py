@@ -37,6 +37,7 @@ class _Resize(NamedTuple):
 
 def _resizes(x: Tensor, size: Ints | None, scale_factor: Scale | None, recompute: bool | None) -> list[_Resize]:
     lengths = x.shape[2:]
+    require(all(lengths), "there is no pixel to interpolate")
     require((size is None) != (scale_factor is None), "exactly one of size and scale_factor is needed")
     if size is not None:
         require(not recompute, "recompute_scale_factor has no meaning with a size")
@@ -50,8 +51,8 @@ def _resizes(x: Tensor, size: Ints | None, scale_factor: Scale | None, recompute
     resizes = []
     for length, scale in zip(lengths, scales, strict=True):
         count = math.floor(length * scale)
-        require(count or not length, "scale_factor leaves no pixel")
-        resizes.append(_Resize(length, count, length / count if recompute and count else 1 / scale))
+        require(count, "scale_factor leaves no pixel")
+        resizes.append(_Resize(length, count, length / count if recompute else 1 / scale))
     return resizes
 
 
@@ -119,8 +120,10 @@ def interpolate(
     resizes = _resizes(x, size, scale_factor, recompute_scale_factor)
     counts = [resize.count for resize in resizes]
     if not x.numel():
-        require(0 in (*x.shape[:2], *counts), "there is no pixel to interpolate")
         return in_format(zeros_from([*x.shape[:2], *counts], x), layout)
+    if counts == list(x.shape[2:]):
+        # As in torch, a scale that leaves the size alone leaves the image alone.
+        return in_format(x.clone(), layout)
     if mode == "nearest":
         return in_format(_nearest(x, resizes), layout)
     out = at_least_float32(x)
