@@ -7,7 +7,7 @@ import numpy as np
 
 from apitest.dtypes import Array
 from apitest.inputs.families.convolution import for_each_axis
-from apitest.inputs.families.resampling import exact_if_special, keep_ordinary, off_the_lattice
+from apitest.inputs.families.resampling import keep_ordinary, off_the_lattice, set_coordinates
 from apitest.inputs.operand import NoValidValues, Operand
 from apitest.inputs.registry import constraint, policy
 
@@ -45,6 +45,7 @@ def _set_boxes(
 def _has_steady_bins(first: float, extent: float, scale: float, count: int) -> bool:
     """Whether the bins cover the same pixels however their edges are rounded."""
     exact = np.round((first + np.arange(count + 1) * extent / count) * scale, 9)
+    real: Any
     for real, factor in ((np.float32, np.float32(scale)), (np.float64, np.float32(scale)), (np.float64, scale)):
         start, end = real(first) * real(factor), real(first + extent) * real(factor)
         edges = np.arange(count + 1, dtype=real) * ((end - start) / real(count)) + start
@@ -86,7 +87,8 @@ def roi_align(x: Operand, boxes: Operand, boxes_num: Any, output_size: Any, spat
         if boxes.special == "sub-pixel boxes":
             low, high, length = 0, 1, min(length, 3)
         extent = off_the_lattice(boxes.rng, low, high, ())
-        return (boxes.rng.random() * (length - extent) + np.array([0, extent])) / spatial_scale
+        start = boxes.rng.random() * (length - extent)
+        return np.array([start, start + extent]) / spatial_scale
 
     keep_ordinary(x)
     _set_boxes(x, boxes, boxes_num, output_size, choose)
@@ -105,8 +107,7 @@ def deform_conv2d(
     groups: int = 1,
     mask: Operand | None = None,
 ) -> None:
-    offsets = off_the_lattice(offset.rng, -2, 2, offset.shape)
-    offset.replace(exact_if_special(offset, offsets)).within(-1000, 1000)
+    set_coordinates(offset, off_the_lattice(offset.rng, -2, 2, offset.shape))
     keep_ordinary(x)
     if mask is not None:
         mask.uniform(0, 1).within(0, 1)

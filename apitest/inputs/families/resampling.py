@@ -24,9 +24,11 @@ def off_the_lattice(rng: np.random.Generator, low: int, high: int, shape: tuple[
     return rng.integers(2 * low, 2 * high, shape) / 2 + rng.uniform(0.05, 0.45, shape)
 
 
-def exact_if_special(operand: Operand, coordinates: Array) -> Array:
-    """A special draw has no allowance for the rounding of a coordinate, so it gets short binary fractions."""
-    return np.round(coordinates * 256) / 256 if operand.special else coordinates
+def set_coordinates(operand: Operand, coordinates: Array) -> None:
+    """A special draw has no allowance for the rounding of a coordinate, so it gets only short binary fractions."""
+    operand.replace(np.round(coordinates * 256) / 256 if operand.special else coordinates)
+    if operand.special not in (None, "zeros", "ties"):
+        operand.set(operand.values)
 
 
 @constraint("nn.functional.interpolate", "nn.functional.upsample")
@@ -55,7 +57,7 @@ def grid_sample(
     if mode == "nearest":
         grid.set(points)
     else:
-        grid.replace(exact_if_special(grid, points)).within(-4, 4)
+        set_coordinates(grid, points)
         keep_ordinary(x)
 
 

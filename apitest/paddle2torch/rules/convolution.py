@@ -125,8 +125,9 @@ def conv1d(
     groups: int = 1,
     data_format: str = "NCL",
 ) -> Tensor:
-    weight, bias = half_as(weight, x), None if bias is None else half_as(bias, x)
-    return _convolve(1, x, weight, bias, stride, padding, dilation, groups, data_format)
+    out = _convolve(1, x, half_as(weight, x), bias, stride, padding, dilation, groups, data_format)
+    # A float16 parameter makes the result float16, as under automatic mixed precision.
+    return out.half() if any(item is not None and item.dtype == torch.float16 for item in (weight, bias)) else out
 
 
 @rule("nn.functional.conv2d", "conv2d")

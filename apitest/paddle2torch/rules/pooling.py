@@ -25,6 +25,11 @@ def max_pooled(x: Tensor, windows: list[Windows], return_mask: bool, data_format
     return (maxima, mask) if return_mask else in_format(maxima, data_format)
 
 
+def _in_either_order(padding: Padding, ceil_mode: bool) -> tuple[Padding, bool]:
+    """Torch's power pooling takes `ceil_mode` where Paddle's takes the padding, and Paddle accepts both."""
+    return (0, padding) if isinstance(padding, bool) else (padding, ceil_mode)
+
+
 def _power_pooled(x: Tensor, windows: list[Windows], power: float) -> Tensor:
     require(power, "norm_type is zero")
     if math.isinf(power):
@@ -169,8 +174,7 @@ def lp_pool1d(
     ceil_mode: bool = False,
     data_format: str = "NCL",
 ) -> Tensor:
-    if isinstance(padding, bool):  # torch's order of arguments
-        padding, ceil_mode = 0, padding
+    padding, ceil_mode = _in_either_order(padding, ceil_mode)
     x = channels_first(x, data_format, 1)
     windows = sliding_windows(x, kernel_size, stride, padding, ceil_mode, data_format)
     return in_format(_power_pooled(x, windows, norm_type), data_format)
@@ -186,8 +190,7 @@ def lp_pool2d(
     ceil_mode: bool = False,
     data_format: str = "NCHW",
 ) -> Tensor:
-    if isinstance(padding, bool):  # torch's order of arguments
-        padding, ceil_mode = 0, padding
+    padding, ceil_mode = _in_either_order(padding, ceil_mode)
     x = channels_first(x, data_format, 2)
     windows = sliding_windows(x, kernel_size, stride, padding, ceil_mode, data_format)
     return in_format(_power_pooled(x, windows, norm_type), data_format)

@@ -28,10 +28,10 @@ _CUBIC = -0.75
 
 
 class _Resize(NamedTuple):
-    """One axis: `length` pixels become `count`, which lie `step` apart in the input unless corners are aligned."""
+    """One axis: `length` pixels become `new_length`, `step` apart in the input unless corners are aligned."""
 
     length: int
-    count: int
+    new_length: int
     step: float
 
 
@@ -65,9 +65,9 @@ def _nearest(x: Tensor, resizes: list[_Resize], precision: torch.dtype | None = 
 
 
 def _sources(resize: _Resize, align_corners: bool, half_pixel: bool, dtype: torch.dtype) -> Tensor:
-    targets = torch.arange(resize.count, dtype=dtype)
+    targets = torch.arange(resize.new_length, dtype=dtype)
     if align_corners:
-        return targets * ((resize.length - 1) / max(resize.count - 1, 1))
+        return targets * ((resize.length - 1) / max(resize.new_length - 1, 1))
     return (targets + 0.5) * resize.step - 0.5 if half_pixel else targets * resize.step
 
 
@@ -118,7 +118,7 @@ def interpolate(
         return in_format(window_means(x, adaptive_windows(x, size)), layout)
 
     resizes = _resizes(x, size, scale_factor, recompute_scale_factor)
-    counts = [resize.count for resize in resizes]
+    counts = [resize.new_length for resize in resizes]
     if not x.numel():
         return in_format(zeros_from([*x.shape[:2], *counts], x), layout)
     if counts == list(x.shape[2:]):
