@@ -12,6 +12,11 @@ def for_each_axis(value: Any, rank: int) -> list[Any]:
     return list(value) if isinstance(value, (list, tuple)) else [value] * rank
 
 
+def keep_finite(factor: Operand) -> None:
+    """A kernel may multiply by a zero, such as the padding, or skip it. That is the same only for a finite factor."""
+    factor.within(-sys.float_info.max, sys.float_info.max)
+
+
 def _total_padding(
     padding: Any, lengths: tuple[int, ...], spans: list[int], strides: list[int], first_axis: int
 ) -> list[int]:
@@ -32,8 +37,7 @@ def _total_padding(
     "nn.functional.conv3d_transpose",
 )
 def convolution(x: Operand, weight: Operand) -> None:
-    # A kernel may multiply a weight by the zero padding or skip it, which is the same only for a finite weight.
-    weight.within(-sys.float_info.max, sys.float_info.max)
+    keep_finite(weight)
 
 
 @constraint("nn.functional.conv2d_transpose")
@@ -49,7 +53,7 @@ def conv2d_transpose(
     output_size: Any = None,
     data_format: str = "NCHW",
 ) -> None:
-    convolution(x, weight)
+    keep_finite(weight)
     if not operands_in(output_size) or not x.ndim == weight.ndim == 4:
         return
     first_axis = 1 if data_format == "NHWC" else 2

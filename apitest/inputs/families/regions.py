@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from apitest.dtypes import Array
-from apitest.inputs.families.convolution import for_each_axis
+from apitest.inputs.families.convolution import for_each_axis, keep_finite
 from apitest.inputs.families.resampling import keep_ordinary, off_the_lattice, set_coordinates
 from apitest.inputs.operand import NoValidValues, Operand
 from apitest.inputs.registry import constraint, policy
@@ -88,7 +88,7 @@ def roi_align(x: Operand, boxes: Operand, boxes_num: Any, output_size: Any, spat
             low, high, length = 0, 1, min(length, 3)
         extent = off_the_lattice(boxes.rng, low, high, ())
         start = boxes.rng.random() * (length - extent)
-        return np.array([start, start + extent]) / spatial_scale
+        return np.array([start / spatial_scale, (start + extent) / spatial_scale])
 
     keep_ordinary(x)
     _set_boxes(x, boxes, boxes_num, output_size, choose)
@@ -108,6 +108,7 @@ def deform_conv2d(
     mask: Operand | None = None,
 ) -> None:
     set_coordinates(offset, off_the_lattice(offset.rng, -2, 2, offset.shape))
-    keep_ordinary(x)
+    keep_finite(x)
+    keep_finite(weight)
     if mask is not None:
         mask.uniform(0, 1).within(0, 1)
