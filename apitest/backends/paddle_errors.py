@@ -6,20 +6,34 @@ from apitest.outcome import Failure, describe_error
 from apitest.status import Stage, Status
 
 # Paddle's ways of saying that this build, device or dtype has no implementation.
-_UNSUPPORTED = re.compile(
-    r"\(NotFound\) The kernel|\(Unimplemented\)|^NotImplementedError"
-    r"|module 'paddle[\w.]*' has no attribute"
-    r"|The data type of .* must be \[.*\], but received"
-    r"|Do not support \w+ for cpu|The derivative of \w+ is not implemented|is not implemented (on the CPU|for data type)"
-    r"|Flag FLAGS_cudnn\w+ cannot get its value"
-    r"|Not supported numpy dtype|NOT supported quant|Currently, arch only support|FLAGS_flash_attn_version is \d, conflicts"
-    # Stated limits on ranks and sizes.
-    r"|of 'shape' for must not be greater than \d|output tensor's rank should be less than \d"
-    r"|Excepted Tensor numbers between|only supports access to dimension 0 to"
-    r"|doesn't supports tensors whose ranks are greater than"
-    r"|Detected reshape size: \d+ out of range|exceeds int32 range"
-    r"|[Nn]ot compiled with|only (be )?support(s|ed)?( \w+)? (GPU|CUDA|XPU)"
+_NO_IMPLEMENTATION = (
+    r"\(NotFound\) The kernel",
+    r"\(Unimplemented\)",
+    r"^NotImplementedError",
+    r"is not implemented (on the CPU|for data type)",
+    r"The derivative of \w+ is not implemented",
+    r"module 'paddle[\w.]*' has no attribute",
+    r"The data type of .* must be \[.*\], but received",
+    r"Not supported numpy dtype",
+    r"[Nn]ot compiled with",
+    r"only (be )?support(s|ed)?( \w+)? (GPU|CUDA|XPU)",
+    r"Do not support \w+ for cpu",
+    r"NOT supported quant",
+    r"Currently, arch only support",
+    r"Flag FLAGS_cudnn\w+ cannot get its value",
+    r"FLAGS_flash_attn_version is \d, conflicts",
 )
+# Its stated limits on ranks and sizes.
+_PAST_A_LIMIT = (
+    r"of 'shape' for must not be greater than \d",
+    r"output tensor's rank should be less than \d",
+    r"doesn't supports tensors whose ranks are greater than",
+    r"only supports access to dimension 0 to",
+    r"Excepted Tensor numbers between",
+    r"Detected reshape size: \d+ out of range",
+    r"exceeds int32 range",
+)
+_UNSUPPORTED = re.compile("|".join((*_NO_IMPLEMENTATION, *_PAST_A_LIMIT)))
 _OUT_OF_MEMORY = re.compile(r"\(ResourceExhausted\)|^MemoryError|bad_alloc")
 _ARGUMENT_ERROR = re.compile(r"\((InvalidArgument|InvalidType|OutOfRange|PreconditionNotMet)\)")
 

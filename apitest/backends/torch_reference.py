@@ -188,7 +188,7 @@ class _Call:
 
 
 def _have_same_form(answer: list[Leaf], results: list[Any], is_wide: bool) -> bool:
-    """A guide may hand the answer back, so it must not get one whose form is wrong: that would then be the reference."""
+    """A guide may hand the answer back, and one of the wrong form would then be the reference."""
     if len(answer) != len(results):
         return False
     for given, own in zip(answer, results, strict=True):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from apitest.dtypes import as_bytes, dtype_name, epsilon, is_inexact
+from apitest.dtypes import Array, as_bytes, dtype_name, epsilon, is_inexact
 from apitest.inputs.draw import Draw
 from apitest.inputs.registry import policy_for
 from apitest.inputs.special import KINDS as PLANTED_KINDS
@@ -63,8 +63,7 @@ def compare_outcomes(
                 return _finding(draw, stage, _title(draw, subject, slot), problem, actual, expected)
         if not isinstance(actual, np.ndarray) or not isinstance(expected, np.ndarray):
             continue
-        # A gradient is no more precise than the outputs through which it flows.
-        precision = _coarsest([actual, *subject.outputs]) if is_gradient else dtype_name(actual)
+        precision = _precision(draw, actual, subject.outputs if is_gradient else [])
         terms = Terms(evidence, slot, precision, is_gradient, draw.special in PLANTED_KINDS, operand_size, fixed)
         error, difference = compare_arrays(actual, expected, terms)
         passed.error = max(passed.error or 0.0, error)
@@ -117,8 +116,14 @@ def _as_gradient(draw: Draw, position: int, leaf: Leaf) -> Leaf:
     return leaf
 
 
-def _coarsest(leaves: list[Leaf]) -> str:
-    return max((dtype_name(leaf) for leaf in leaves if isinstance(leaf, np.ndarray) and is_inexact(leaf)), key=epsilon)
+def _precision(draw: Draw, actual: Array, upstream: list[Leaf]) -> str:
+    """A gradient is no more precise than the outputs `upstream`, through which it flows."""
+    leaves = [actual, *upstream]
+    if draw.special:
+        # A narrower input may be worked on before it is promoted. Elsewhere torch's own error allows for that.
+        leaves += [operand.values for operand in draw.operands]
+    dtypes = (dtype_name(leaf) for leaf in leaves if isinstance(leaf, np.ndarray) and is_inexact(leaf))
+    return max(dtypes, key=epsilon) if is_inexact(actual) else dtype_name(actual)
 
 
 def _is_mostly_nan(leaves: list[Leaf]) -> bool:
