@@ -32,7 +32,7 @@ class _Digamma(torch.autograd.Function):
 
 @rule("digamma")
 def digamma(x: Tensor) -> Tensor:
-    return _Digamma.apply(to_inexact(x))
+    return _Digamma.apply(to_inexact(x))  # type: ignore[no-untyped-call]
 
 
 @rule("polygamma")
