@@ -5,18 +5,21 @@ from typing import Any
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint
 
+# The HTK formulas add and subtract 1, which rounds smaller values away.
+_HTK_LEAST = 100
+
 
 @constraint("audio.functional.hz_to_mel")
-def hz_to_mel(freq: Any) -> None:
+def hz_to_mel(freq: Any, htk: Any = False) -> None:
     if isinstance(freq, Operand):
         # On both sides of 1,000 Hz, where the scale turns logarithmic.
-        freq.positive(20, 3000)
+        freq.uniform(100, 3000).within(low=_HTK_LEAST if htk else 0)
 
 
 @constraint("audio.functional.mel_to_hz")
 def mel_to_hz(mel: Any, htk: Any = False) -> None:
     if isinstance(mel, Operand):
-        mel.positive(1, 3000 if htk else 40)
+        mel.uniform(*((100, 3000) if htk else (1, 40))).within(low=_HTK_LEAST if htk else 0)
 
 
 @constraint("audio.functional.power_to_db")

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from apitest.inputs.arguments import pin_axis
 from apitest.inputs.families.reductions import make_factors, row_length, survive_cast
 from apitest.inputs.operand import Operand
@@ -29,9 +31,9 @@ def cumprod(x: Operand, dim: Any = None, dtype: Any = None) -> None:
 
 @constraint("trapezoid", "cumulative_trapezoid")
 def trapezoid(y: Operand, x: Any = None, dx: Any = None) -> None:
-    if isinstance(x, Operand):
-        # A huge sample point adds one huge area and takes away another, which leaves only their rounding errors.
-        x.within(-1000, 1000)
+    if isinstance(x, Operand) and x.special:
+        # A far sample point adds one large area and takes away another, which leaves only their rounding errors.
+        x.set(np.sort(x.values, axis=None))
     if isinstance(dx, Operand):
         # It is documented as a plain number.
         dx.set(dx.positive().values).no_grad()
