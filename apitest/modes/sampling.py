@@ -26,7 +26,9 @@ from apitest.paddle2torch.converter import convert, guide_for
 from apitest.paddle2torch.registry import WrongAnswer
 from apitest.status import Stage, Status
 
-_LEAST_RUNS, _MOST_RUNS = 2, 64
+_LEAST_RUNS, _USUAL_RUNS, _MOST_RUNS = 2, 64, 384
+# Fewer values than this show only gross faults, so the smallest outputs get more than the usual runs.
+_FEWEST_VALUES = 768
 _LEAST_PILOT_RUNS, _MOST_PILOT_RUNS = 3, 12
 # A run takes time in proportion to its inputs too, however little it returns.
 _MOST_INPUT_ELEMENTS = 1_000_000
@@ -107,9 +109,7 @@ class _Sampler:
         if not self.slots:
             return
         self._check_replays()
-        input_elements = sum(operand.size for operand in self.draw.operands)
-        runs = min(math.ceil(MOST_ELEMENTS / self.size), _MOST_INPUT_ELEMENTS // max(input_elements, 1), _MOST_RUNS)
-        runs = max(runs, _LEAST_RUNS)
+        runs = self._screening_runs()
         pilot = [self._reference_run() for _ in range(min(max(runs // 3, _LEAST_PILOT_RUNS), _MOST_PILOT_RUNS))]
         found = find_discrepancy(self._frames(pilot), self._draw_pairs, runs)
         if found is not None:
@@ -123,6 +123,11 @@ class _Sampler:
                 title, stage = "output" if outputs == 1 else f"output {slot + 1}", Stage.FORWARD
             measured = f"{found.statistic} is {found.actual:.3g}, expected {found.expected:.3g} ({found.runs} runs)"
             raise _Finding(f"{title}: wrong distribution: {measured}", [self.first[found.slot]], stage)
+
+    def _screening_runs(self) -> int:
+        wanted = max(min(math.ceil(MOST_ELEMENTS / self.size), _USUAL_RUNS), _FEWEST_VALUES // self.size)
+        affordable = _MOST_INPUT_ELEMENTS // max(sum(operand.size for operand in self.draw.operands), 1)
+        return max(min(wanted, affordable, _MOST_RUNS), _LEAST_RUNS)
 
     def _check_replays(self) -> None:
         count = min(_REPLAYED_ELEMENTS // self.size, _MOST_REPLAYS)

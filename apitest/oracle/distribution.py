@@ -229,11 +229,13 @@ def _ranked(frame: Frame) -> Iterator[_Statistic]:
     yield _Statistic("the mean squared rank of an element (0 to 1)", lambda sample: sample.ranks**2)
     for signs in frame.signs:
         yield _Statistic("the covariance of an element's rank with its input", partial(_weighted_ranks, signs))
-    for axis, length in enumerate(frame.first.shape[1:]):
+    for axis in (axis for axis, length in enumerate(frame.first.shape[1:]) if length > 1):
+        name = f"ranks of neighbours along axis {axis}"
+        yield _Statistic(f"the covariance of the {name}", lambda sample: sample.ranks, axis)
+        yield _Statistic(f"the covariance of the squared {name}", lambda sample: sample.ranks**2 - 1 / 3, axis)
         # A shared mask moves positive and negative inputs in opposite directions.
-        for signs in (np.ones((), np.float32), *frame.signs[:1]) if length > 1 else ():
-            name = f"the covariance of the ranks of neighbours along axis {axis}"
-            yield _Statistic(name, partial(_weighted_ranks, signs), axis)
+        for signs in frame.signs[:1]:
+            yield _Statistic(f"the covariance of the {name}", partial(_weighted_ranks, signs), axis)
 
 
 def _most_deviant_elements(actual: _Sample, expected: _Sample) -> Iterator[_Statistic]:
@@ -243,8 +245,8 @@ def _most_deviant_elements(actual: _Sample, expected: _Sample) -> Iterator[_Stat
     for power, words in ((1, "rank"), (2, "squared rank")):
         differences = actual.ranks**power - expected.ranks**power
         deviation = differences.sum(axis=0) ** 2 / np.maximum((differences**2).sum(axis=0), 1e-9)
-        index = np.unravel_index(np.argmax(deviation), np.shape(deviation))
-        position = [int(item) for item in index]
+        index = int(np.argmax(deviation))
+        position = [int(item) for item in np.unravel_index(index, np.shape(deviation))]
         yield _Statistic(f"the mean {words} of element {position}", partial(_rank_of_element, index, power))
 
 
@@ -263,8 +265,8 @@ def _weighted_ranks(weights: Array, sample: _Sample) -> Array:
     return np.asarray(sample.ranks * weights)
 
 
-def _rank_of_element(index: tuple[np.intp, ...], power: int, sample: _Sample) -> Array:
-    return np.asarray(sample.ranks[(slice(None), *index)] ** power)
+def _rank_of_element(index: int, power: int, sample: _Sample) -> Array:
+    return np.asarray(sample.ranks.reshape(len(sample.values), -1)[:, index] ** power)
 
 
 def _spread_grid(shape: tuple[int, ...]) -> tuple[Array, ...]:

@@ -113,7 +113,7 @@ def block_multihead_attention(
     block_tables.indices(key_cache.shape[0], distinct=True)
     for operand in operands_in(mask):
         # With a mask, the kernel need not be causal of its own accord.
-        operand.set(np.where(np.tri(*operand.shape[-2:], dtype=bool), operand.values, -1e4))
+        operand.set(np.where(np.tril(np.ones(operand.shape, bool)), operand.values, -1e4))
     for table in operands_in(rope_emb):
         table.uniform(-1, 1).within(-1, 1)
     cache_scales = operands_in(

@@ -5,15 +5,27 @@ from typing import Any
 import numpy as np
 
 from apitest.inputs.arguments import operands_in
+from apitest.inputs.families.activations import INFINITIES_CANCEL
+from apitest.inputs.families.normalization import standardised
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint, policy
 
 FUSED = "incubate.nn.functional."
+_NORMS = [FUSED + name for name in ("fused_layer_norm", "fused_rms_norm_ext", "fast_rms_norm", "fast_ln")]
 
 policy(f"{FUSED}fused_bias_act", f"{FUSED}fused_layer_norm", no_backward="it is for inference only")
 policy(
     f"{FUSED}fused_swiglu_weighted_bwd", f"{FUSED}embedding_grad_add_to_", no_backward="it is itself a backward pass"
 )
+policy(
+    *_NORMS,
+    f"{FUSED}fused_rms_norm",
+    no_special={
+        "large": "the variance or sum of squares in the formula is beyond the dtype's range",
+        **INFINITIES_CANCEL,
+    },
+)
+constraint(*_NORMS)(standardised)
 
 
 @constraint(f"{FUSED}fused_bias_act")
@@ -34,6 +46,7 @@ def fused_rms_norm(
     residual: Any = None,
     quant_scale: float = -1,
 ) -> None:
+    standardised(x)
     # The backward operator knows only the plain normalization.
     if bias is not None or residual is not None or quant_scale > 0:
         for operand in operands_in(x, norm_weight, norm_bias, bias, residual):

@@ -223,7 +223,8 @@ def flash_attn_varlen_qkvpacked(
         rows = rows[rows % max_seqlen_q < cu_seqlens_q.diff()[rows // max_seqlen_q]]
     lengths = (cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k)
     options = (scale, dropout, causal, return_softmax, fixed_seed_offset, rng_name, training)
-    out, _ = flash_attn_unpadded(*_unpacked(qkv[rows]), *lengths, *options)
+    arguments = (*_unpacked(qkv[rows]), *lengths, *options)
+    out, _ = flash_attn_unpadded(*arguments)
     return out.new_zeros(len(qkv), *out.shape[1:]).index_copy(0, rows, out), None
 
 

@@ -42,9 +42,9 @@ def as_rounded(answer: Tensor, expected: Tensor) -> Tensor:
     return torch.where(is_next, answer, expected) if is_next.sum() <= 4 + answer.numel() / 4 else expected
 
 
-def _row(vector: Tensor | None, width: int, name: str) -> Tensor | None:
+def _row(vector: Tensor | None, width: int, name: str, default: float = 0.0) -> Tensor | float:
     require(vector is None or vector.numel() == width, f"{name} must have {width} elements")
-    return None if vector is None else vector.reshape(width)
+    return default if vector is None else vector.reshape(width)
 
 
 # Activations
@@ -92,7 +92,7 @@ def fused_bias_act(
         require(dequant_scales is not None, "an integer input needs dequant_scales")
         values = x * _row(dequant_scales, width, "dequant_scales")
         dtype = torch.float64 if values.dtype == torch.float64 else _COMPUTE_DTYPES[compute_dtype]
-    values = activate(plus(values, _row(bias, width, "bias")), act_method)
+    values = activate(values + _row(bias, width, "bias"), act_method)
     if shift is not None and smooth is not None:
         # They prepare the output for the next layer's quantization, so they come after the activation.
         values = (values + shift[: values.shape[-1]]) * smooth[: values.shape[-1]]
@@ -172,10 +172,9 @@ def normalized(
     mean = rows.mean(-1, keepdim=True)
     deviations = rows - mean if centred else rows
     inverse_std = (deviations.square().mean(-1, keepdim=True) + epsilon).rsqrt()
-    result = deviations * inverse_std
-    if weight is not None:
-        result = result * _row(weight, rows.shape[-1], "the weight")
-    return plus(result, _row(bias, rows.shape[-1], "the bias")), mean[..., 0].detach(), inverse_std[..., 0].detach()
+    width = rows.shape[-1]
+    result = deviations * inverse_std * _row(weight, width, "the weight", 1.0) + _row(bias, width, "the bias")
+    return result, mean[..., 0].detach(), inverse_std[..., 0].detach()
 
 
 def _summed_rows(x: Tensor, bias: Tensor | None, residual: Tensor | None, alpha: float, begin_axis: int) -> Tensor:
@@ -183,7 +182,7 @@ def _summed_rows(x: Tensor, bias: Tensor | None, residual: Tensor | None, alpha:
     if residual is not None:
         require(residual.numel() == x.numel(), "x and residual have different numbers of elements")
         rows = rows + alpha * at_least_single(residual).reshape(rows.shape)
-    return plus(rows, _row(bias, rows.shape[-1], "bias"))
+    return rows + _row(bias, rows.shape[-1], "bias")
 
 
 @rule(f"{FUSED}fused_layer_norm")
@@ -288,6 +287,8 @@ def fused_rotary_position_embedding(
 ) -> list[Tensor | None]:
     require(q.ndim == 4, "q must have 4 dimensions")
     length, width = q.shape[0 if time_major else 1], q.shape[-1]
+    others = [x for x in (k, v) if x is not None]
+    require(all((*x.shape[:2], *x.shape[3:]) == (*q.shape[:2], width) for x in others), "k and v must fit q")
     if sin is None or cos is None:
         require(position_ids is None and use_neox_rotary_style, "these options need sin and cos")
         frequencies = rotary_emb_base ** -(torch.arange(width) // 2 * 2 / width)

@@ -161,9 +161,8 @@ def fused_multi_transformer(
         )
         weights = (qkv_weight if trans_qkvw else qkv_weight.movedim(0, -1), linear_weights[layer])
         norms = (pre_layer_norm, scale, shift, scale, shift, epsilon)
-        attended = fused_multi_head_attention(
-            x, *weights, *norms, qkv_bias, linear_bias, None, attn_mask, *rates, epsilon, training, mode
-        )
+        arguments = (x, *weights, *norms, qkv_bias, linear_bias, None, attn_mask, *rates, epsilon, training, mode)
+        attended = fused_multi_head_attention(*arguments)
         assert isinstance(attended, Tensor)
         linears = (ffn1_weights[layer], ffn2_weights[layer], bias1, bias2)
         ffn_norms = (ffn_scale, ffn_shift, ffn_scale, ffn_shift)

@@ -57,7 +57,7 @@ def expect_normal(answer: Tensor, mean: complex, std: float) -> Tensor:
 
 def _expect_whole(answer: Tensor, low: Scalar, high: Scalar, support: str) -> Tensor:
     values = answer.double() if answer.is_floating_point() else answer.long()
-    expect((values >= low) & (values <= high) & (values % 1 == 0), values, support)  # type: ignore[operator]
+    expect((values >= low) & (values <= high) & (values % 1 == 0), values, support)
     return answer
 
 

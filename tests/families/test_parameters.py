@@ -1,0 +1,32 @@
+import math
+
+import numpy as np
+import paddle
+import pytest
+import torch
+
+from apitest.paddle2torch import convert
+from tests.support import assert_status
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("clip_grad_norm_", (0.5,)), ("clip_grad_norm_", (0.5, math.inf)), ("clip_grad_value_", (0.5,))],
+)
+def test_clipping_agrees_with_paddle_on_tensors_that_have_gradients(name, arguments):
+    """A case cannot give its tensors gradients."""
+    gradient = np.array([3.0, -4.0, 0.25], np.float32)
+    theirs, ours = paddle.zeros([3]), torch.zeros(3)
+    theirs.stop_gradient = False
+    (theirs * paddle.to_tensor(gradient)).sum().backward()
+    ours.grad = torch.tensor(gradient)
+    getattr(paddle.nn.utils, name)([theirs], *arguments)
+    convert(f"paddle.nn.utils.{name}")([ours], *arguments)
+    np.testing.assert_allclose(ours.grad, theirs.grad.numpy(), rtol=1e-6)
+
+
+def test_the_parameters_are_the_outputs_of_vector_to_parameters(plant):
+    case = 'paddle.nn.utils.vector_to_parameters(Tensor([7],"float32"), list[Tensor([2, 3],"float32"),], )'
+    assert_status(case, "pass")
+    plant("paddle.nn.utils.vector_to_parameters", lambda real, vec, parameters: real(vec.flip(0), parameters))
+    assert_status(case, "mismatch")
