@@ -54,6 +54,17 @@ def test_packed_sequences_attend_only_to_themselves(plant):
     assert_status(f"{api}({floats((12, 3, 2, 4))}{ints((4,), (4,))}4, 4, 0.3, causal=True, )", "pass")
 
 
+def test_flash_attention_v3_gives_the_log_sum_exp_too(plant):
+    def composed(real, query, key, value, *lengths):
+        query, key, value = (part.reshape([2, -1, 2, 4]) for part in (query, key, value))
+        sums = (paddle.einsum("bqhd,bkhd->hbqk", query, key) / 2).logsumexp(-1)
+        return attend(query, key, value).flatten(0, 1), sums.flatten(1).detach()
+
+    api = "paddle.nn.functional.flash_attention_v3_varlen"
+    plant(api, composed)
+    assert_status(f"{api}({floats((6, 2, 4), (8, 2, 4), (8, 2, 4))}{ints((3,), (3,))}3, 4, )", "pass")
+
+
 @pytest.mark.parametrize(("causal", "count"), [(True, 1), (True, 2), (False, 2), (False, 4)])
 def test_flashmask(plant, causal, count):
     def composed(real, query, key, value, bounds, causal):

@@ -68,11 +68,29 @@ def transformer(x, scales, shifts, qkv, _, linear, __, ffn_scales, ffn_shifts, f
     return x
 
 
+def gate_attention(x, qkv_weight, gate_linear_weight, gate_linear_bias, out_linear_weight):
+    attended = F.scaled_dot_product_attention(*paddle.einsum("bse,thde->tbshd", x[0], qkv_weight)).flatten(2)
+    gate = F.sigmoid(F.linear(x, gate_linear_weight.flatten(1), gate_linear_bias.flatten()))
+    return F.linear(attended * gate, out_linear_weight.flatten(0, 1))
+
+
+def auxiliary_loss(probs, dispatched, *options):
+    load = dispatched.astype("float32").mean(0)
+    return 4 * paddle.dot(probs.mean(0), load) / 2, paddle.to_tensor(9.0), load
+
+
 def per_layer(*shapes):
     return "".join("None, " if shape is None else f"list[{floats(shape, shape)}], " for shape in shapes)
 
 
 COMPOSITIONS = [
+    ("cal_aux_loss", floats((9, 4)) + 'Tensor([9, 4],"int64"), None, None, 4, True, 2, 1e-06', auxiliary_loss),
+    (
+        "fused_gate_attention",
+        f"{floats((1, 2, 5, 8))}qkv_weight={floats((3, 2, 4, 8))}gate_linear_weight={floats((8, 2, 4))}"
+        f"gate_linear_bias={floats((2, 4))}out_linear_weight={floats((2, 4, 8))}",
+        gate_attention,
+    ),
     ("fused_bias_act", floats((3, 8), (8,)), lambda x, bias: F.gelu(x + bias)),
     ("fused_bias_act", floats((3, 8)) + 'act_method="geglu"', lambda x, act_method: F.gelu(x[:, :4]) * x[:, 4:]),
     ("fused_swiglu_weighted_bwd", floats((3, 8), (3, 4), (3,)), swiglu_backward),

@@ -20,6 +20,7 @@ _WITH_DROPOUT = (
     *(*_DENSE, _COMPAT, *_PACKED, *_VARLEN_PACKED, *_FLASHMASK),
     *(f"{_FLASH}flash_attention", f"{_FLASH}flash_attn_unpadded"),
 )
+_VERSION_3 = "nn.functional.flash_attention_v3_varlen"
 _VARIABLE_LENGTH = "incubate.nn.functional.variable_length_memory_efficient_attention"
 
 NO_SPECIAL_SCORES = {
@@ -29,8 +30,9 @@ NO_SPECIAL_SCORES = {
 }
 
 policy(*_WITH_DROPOUT, output="random", is_sometimes_determined=True)
-policy(*_WITH_DROPOUT, _VARIABLE_LENGTH, "nn.functional.sparse_attention", no_special=NO_SPECIAL_SCORES)
+policy(*_WITH_DROPOUT, _VARIABLE_LENGTH, _VERSION_3, "nn.functional.sparse_attention", no_special=NO_SPECIAL_SCORES)
 policy(_VARIABLE_LENGTH, no_backward="it is for inference only")
+policy("incubate.softmax_mask_fuse", no_special={"inf": "a row with an infinite maximum has no softmax"})
 policy(
     "incubate.softmax_mask_fuse_upper_triangle", no_special={kind: NO_SPECIAL_SCORES[kind] for kind in ("inf", "nan")}
 )
@@ -93,7 +95,7 @@ def _even_offsets(offsets: Operand, total: int, longest: Any) -> None:
         operand.set(-(-total // count))
 
 
-@constraint(f"{_FLASH}flash_attn_unpadded", "nn.functional.flash_attention_v3_varlen")
+@constraint(f"{_FLASH}flash_attn_unpadded", _VERSION_3)
 def unpadded(
     query: Operand,
     key: Operand,

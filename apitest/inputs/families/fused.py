@@ -74,6 +74,13 @@ def moe_combine(x: Operand, combine_weights: Operand, scatter_index: Operand) ->
     scatter_index.indices(x.shape[0], distinct=True)
 
 
+@constraint(f"{FUSED}cal_aux_loss")
+def cal_aux_loss(gate_prob: Operand, dispatch_mask: Operand, tokens_mask: Any, dispatch_tokens_mask: Any) -> None:
+    gate_prob.uniform(0, 1).within(0, 1)
+    for mask in operands_in(dispatch_mask, tokens_mask, dispatch_tokens_mask):
+        mask.set(mask.rng.random(mask.shape) < 0.7).no_grad()
+
+
 @constraint(f"{FUSED}embedding_grad_add_to_")
 def embedding_grad_add_to_(token_indices: Operand, main_grad_: Operand) -> None:
     token_indices.indices(main_grad_.shape[0]).is_mutated = False

@@ -13,6 +13,7 @@ _RESIDUAL_NORM, _FEEDFORWARD, _ATTENTION, _TRANSFORMER = (
     f"{FUSED}fused_{name}"
     for name in ("bias_dropout_residual_layer_norm", "feedforward", "multi_head_attention", "multi_transformer")
 )
+_GATE_ATTENTION = f"{FUSED}fused_gate_attention"
 
 policy(
     _RESIDUAL_NORM,
@@ -23,6 +24,7 @@ policy(
     is_sometimes_determined=True,
     no_special=NO_SPECIAL_SCORES,
 )
+policy(_GATE_ATTENTION, no_special=NO_SPECIAL_SCORES)
 policy(_TRANSFORMER, no_backward="it is for inference only")
 
 
@@ -63,6 +65,15 @@ def multi_head_attention(*args: Any, **kwargs: Any) -> None:
         operand.no_grad()
     rate = _given(args, kwargs, 13, "dropout_rate", 0.5) or _given(args, kwargs, 14, "attn_dropout_rate", 0.5)
     fix_if_dropping(rate, _given(args, kwargs, 16, "training", True), *args, *kwargs.values())
+
+
+@constraint(_GATE_ATTENTION)
+def gate_attention(*args: Any, **kwargs: Any) -> None:
+    query: Operand = _given(args, kwargs, 0, "query")
+    for place in ((2, "query_weight"), (3, "key_weight"), (4, "value_weight"), (5, "qkv_weight")):
+        _scale_weights(query.shape[-1], _given(args, kwargs, *place))
+    for mask in operands_in(_given(args, kwargs, 11, "attn_mask")):
+        mask.no_grad()
 
 
 @constraint(_TRANSFORMER)

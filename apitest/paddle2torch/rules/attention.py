@@ -41,6 +41,11 @@ def causal(scores: Tensor, offset: int = 0) -> Tensor:
     return masked(scores, torch.ones(scores.shape[-2:], dtype=torch.bool).tril(offset))
 
 
+def _causal_to_the_end(scores: Tensor) -> Tensor:
+    """As in the flash kernels, the last query sees every key."""
+    return causal(scores, scores.shape[-1] - scores.shape[-2])
+
+
 def not_covered(**options: Any) -> None:
     """For options whose meaning Paddle's documents do not give. The result is our gap, not a finding."""
     if used := [name for name, value in options.items() if value is not None and value is not False]:
@@ -151,7 +156,7 @@ def _flash(
     query, key, value = _heads_first(query, key, value)
     _require_alike(query, key, value)
     scores = attention_scores(query, key, scale)
-    out, weights = attend(causal(scores, key.shape[-2] - query.shape[-2]) if is_causal else scores, value, rate)
+    out, weights = attend(_causal_to_the_end(scores) if is_causal else scores, value, rate)
     return out.transpose(-3, -2), weights
 
 
@@ -226,6 +231,43 @@ def flash_attn_varlen_qkvpacked(
     arguments = (*_unpacked(qkv[rows]), *lengths, *options)
     out, _ = flash_attn_unpadded(*arguments)
     return out.new_zeros(len(qkv), *out.shape[1:]).index_copy(0, rows, out), None
+
+
+@rule("nn.functional.flash_attention_v3_varlen")
+def flash_attention_v3_varlen(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    max_seqlen_q: int,
+    max_seqlen_k: int,
+    seqused_q: Tensor | None = None,
+    seqused_k: Tensor | None = None,
+    softmax_scale: float | None = None,
+    causal: bool = False,
+    qv: Tensor | None = None,
+    q_descale: Tensor | None = None,
+    k_descale: Tensor | None = None,
+    v_descale: Tensor | None = None,
+    window_size: tuple[int, int] = (-1, -1),
+    softcap: float = 0.0,
+    num_splits: int = 1,
+    pack_gqa: bool | None = None,
+    sm_margin: int = 0,
+) -> tuple[Tensor, Tensor]:
+    """The output, and the log-sum-exp of the scores as [heads, tokens]."""
+    require(qv is None, "qv is not supported")
+    not_covered(seqused_q=seqused_q, seqused_k=seqused_k, q_descale=q_descale, k_descale=k_descale, v_descale=v_descale)
+    not_covered(window_size=tuple(window_size) != (-1, -1), softcap=softcap != 0)
+    query, key, value = _heads_first(query, key, value)
+    outs, sums = [], []
+    for q, k in zip(_spans(cu_seqlens_q), _spans(cu_seqlens_k), strict=True):
+        scores = attention_scores(query[:, q], key[:, k], softmax_scale)
+        scores = _causal_to_the_end(scores) if causal else scores
+        outs.append(attend(scores, value[:, k])[0])
+        sums.append(scores.detach().to(torch.promote_types(scores.dtype, torch.float32)).logsumexp(-1))
+    return torch.cat(outs, 1).transpose(0, 1), torch.cat(sums, 1)
 
 
 def _outside_flashmask(bounds: Tensor, queries: int, is_causal: bool) -> Tensor:

@@ -316,6 +316,30 @@ def moe_combine(x: Tensor, combine_weights: Tensor, scatter_index: Tensor) -> Te
     return (x[scatter_index.reshape(combine_weights.shape).long()] * combine_weights[..., None]).sum(1).to(x.dtype)
 
 
+@rule(f"{FUSED}cal_aux_loss")
+def cal_aux_loss(
+    gate_prob: Tensor,
+    dispatch_mask: Tensor,
+    tokens_mask: Tensor | None,
+    dispatch_tokens_mask: Tensor | None,
+    num_experts: int,
+    use_group: bool,
+    moe_k: int,
+    clip_min: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The load-balancing loss, the number of tokens, and the share of them that each expert gets."""
+    counted = tokens_mask if dispatch_tokens_mask is None else dispatch_tokens_mask
+    tokens = (
+        gate_prob.new_tensor(gate_prob.numel() / num_experts) if counted is None else counted.sum().to(gate_prob.dtype)
+    )
+    load = (dispatch_mask.sum(0) if dispatch_mask.ndim == 2 else dispatch_mask) / tokens.clamp(min=clip_min)
+    loss = (gate_prob.sum(0) * load).sum() / tokens.clamp(min=clip_min) * num_experts / (moe_k if use_group else 1)
+    if tokens_mask is not None and dispatch_tokens_mask is not None and len(gate_prob) != len(dispatch_tokens_mask):
+        # The value covers the tokens of all ranks, and the gradient only this rank's.
+        loss = loss + (tokens / tokens_mask.sum().clamp(min=clip_min) - 1) * loss.detach()
+    return loss, tokens.clamp(min=clip_min), load
+
+
 @rule(f"{FUSED}embedding_grad_add_to_")
 def embedding_grad_add_to_(token_indices: Tensor, main_grad_: Tensor, out_grad: Tensor) -> Tensor:
     return main_grad_.index_add_(0, token_indices.reshape(-1), out_grad.flatten(0, -2).to(main_grad_.dtype))

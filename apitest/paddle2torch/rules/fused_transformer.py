@@ -111,6 +111,41 @@ def fused_multi_head_attention(
     return out if cache_kv is None else (out, cache_kv.detach())
 
 
+@rule(f"{FUSED}fused_gate_attention")
+def fused_gate_attention(
+    query: Tensor,
+    key: Tensor | None = None,
+    query_weight: Tensor | None = None,
+    key_weight: Tensor | None = None,
+    value_weight: Tensor | None = None,
+    qkv_weight: Tensor | None = None,
+    gate_linear_weight: Tensor | None = None,
+    gate_linear_bias: Tensor | None = None,
+    out_linear_weight: Tensor | None = None,
+    out_linear_bias: Tensor | None = None,
+    nonbatched_bias: Tensor | None = None,
+    attn_mask: Tensor | None = None,
+    has_gating: bool = True,
+    merge_qkv: bool = True,
+    use_flash_attn: bool = False,
+) -> Tensor:
+    def project(x: Tensor, weight: Tensor | None) -> Tensor:
+        require(weight is not None, "a weight is missing")
+        return torch.einsum("nbqa,ahc->nbhqc", x, weight)
+
+    weights = (query_weight, key_weight, value_weight)
+    if merge_qkv and qkv_weight is not None:
+        first, second, third = qkv_weight.permute(0, 3, 1, 2)
+        weights = (first, second, third)
+    memory = query if merge_qkv or key is None else key
+    scores = attention_scores(project(query, weights[0]), project(memory, weights[1]))
+    out = masked(masked(scores, attn_mask), nonbatched_bias).softmax(-1) @ project(memory, weights[2])
+    out = out.transpose(2, 3)
+    if has_gating:
+        out = out * plus(project(query, gate_linear_weight).transpose(2, 3), gate_linear_bias).sigmoid()
+    return plus(torch.einsum("nbqhc,hco->nbqo", out, out_linear_weight), out_linear_bias)
+
+
 @rule(f"{FUSED}fused_multi_transformer")
 def fused_multi_transformer(
     x: Tensor,
