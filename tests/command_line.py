@@ -45,8 +45,8 @@ def result(case, status, mode="accuracy", **fields):
 
 def make_run(folder, results, **changes):
     facts = {"paddle": "3.3.1", "paddle_commit": "abc", "torch": "2.13.0", "numpy": "2.2.6", "python": "3.11.7"}
-    facts |= {"apitest": "0.1.0", "device": "cpu", "hardware": "x86", "flags": {}, "seed": 0, "modes": ["accuracy"]}
+    facts |= {"apitest": "0.1.0", "device": "cpu", "hardware": "x86", "flags": {}, "seed": 0}
     with write_store(folder) as store:
-        store.set_provenance(Provenance(**{**facts, "complete": True, **changes}))
+        store.set_provenance(Provenance(**{**facts, "parts": {"accuracy": True}, **changes}))
         store.add(results)
     return folder

@@ -201,6 +201,29 @@ def test_what_the_build_lacks_is_unsupported(case):
     assert_status(case, "unsupported")
 
 
+def test_a_slip_inside_paddle_is_not_taken_for_a_missing_parameter(plant):
+    plant("paddle.sin", lambda real, x: paddle.nn.functional.relu(x, bogus=1))
+    assert_status(call("paddle.sin", [2]), "paddle_error")
+    assert_status(call("paddle.sin", [2], rest="name='n'"), "unsupported")
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_a_long_narrow_sum_does_not_excuse_everything(plant, dtype):
+    plant("paddle.sum", lambda real, x, axis: real(x[:, ::2], axis))
+    assert assert_status(call("paddle.sum", [8, 20_000], dtype=dtype, rest="1"), "mismatch").stage == "forward"
+
+
+def test_an_in_place_call_gets_a_real_view_and_must_stay_inside_it(plant):
+    def careless(real, x):
+        if x.strides == [2]:
+            paddle.as_strided(x, [1], [1], 2 * x.element_size()).fill_(7)
+        return real(x)
+
+    assert_status(call("paddle.sin_", [4]), "pass", "strided")
+    plant("paddle.sin_", careless)
+    assert "the storage around tensor 1" in assert_status(call("paddle.sin_", [4]), "mismatch", "strided").message
+
+
 def test_an_api_without_a_rule_does_not_pass(monkeypatch):
     monkeypatch.setattr(paddle, "brand_new", paddle.sin, raising=False)
     assert assert_status(call("paddle.brand_new", [2]), "no_reference").outputs

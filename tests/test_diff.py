@@ -6,7 +6,7 @@ import pytest
 from apitest.outcome import Outcome
 from apitest.results.changes import ChangedResult, classify
 from apitest.results.fingerprint import Fingerprint
-from apitest.status import Status
+from apitest.status import Stage, Status
 from tests.command_line import apitest, make_run, result, rows, unary
 
 CASE = unary("abs")
@@ -52,7 +52,7 @@ def test_a_missing_result_or_other_inputs_are_unknown():
 
 def passing_with(values, returned=None):
     fingerprint = Fingerprint()
-    fingerprint.add_outcome(Outcome([values]), with_values=True)
+    fingerprint.add_outcome(Outcome([values]))
     return result(CASE, "pass", outputs=fingerprint.outputs, sketch=fingerprint.sketch, returned=returned)
 
 
@@ -74,6 +74,11 @@ def test_a_changed_return_is_drift():
     base, head = passing_with(np.ones(3), "none"), passing_with(np.ones(3), "argument")
     changed = ChangedResult(classify(base, head), base, head)
     assert (changed.change, changed.explanation) == ("drift", "what the call returns changed from none to argument")
+
+
+def test_a_wrong_gradient_that_becomes_a_wrong_output_shows():
+    base, head = (result(CASE, "mismatch", stage=stage) for stage in (Stage.BACKWARD, Stage.FORWARD))
+    assert classify(base, head) == "drift"
 
 
 def runs(tmp_path, pairs):

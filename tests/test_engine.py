@@ -144,6 +144,7 @@ def test_an_interrupted_run_leaves_no_process_and_resumes(tmp_path, how):
     with read_store(out) as store:
         assert not store.provenance.complete
     assert stored(out)
+    assert apitest("run", "--case", SOUND[0], *arguments).returncode == 3
     assert apitest("diff", out, out).returncode == 3
 
     assert apitest("run", cases, *arguments, "--timeout", 2, env=faulty(tmp_path)).returncode == 1

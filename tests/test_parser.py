@@ -41,6 +41,7 @@ SIN = 'paddle.sin(Tensor([],"float64"), name="a b", )'
         ("True", True),
         ("None", None),
         ('""', ""),
+        ("""'it's "a", ok'""", 'it\'s "a", ok'),
         ('"b h, (x) -> \\n#"', "b h, (x) -> \\n#"),
     ],
 )  # fmt: skip

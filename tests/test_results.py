@@ -80,13 +80,18 @@ def test_reports_show_text_as_text_and_need_no_other_file(run, tmp_path):
         assert "3 regressions in 3 APIs" in text
 
 
-def test_merge_joins_modes_and_reports_a_missing_shard(tmp_path):
-    first = make_run(tmp_path / "a", [result(unary("abs"), "pass")], shards=["1/3"])
-    second = make_run(tmp_path / "b", [result(unary("abs"), "pass", "paddle-only")], shards=["3/3"], modes=["paddle-only"], torch=None)  # fmt: skip
-    merged = apitest("merge", first, second, "--out", tmp_path / "all")
-    assert (merged.returncode, merged.stderr) == (3, "apitest: the merged run lacks shard 2/3\n")
-    third = make_run(tmp_path / "c", [result(unary("sin"), "crash")], shards=["2/3"])
-    assert apitest("merge", third, "--out", tmp_path / "all").returncode == 0
+def test_merge_is_incomplete_until_each_mode_has_all_its_shards_finished(tmp_path):
+    def merge(*folders):
+        finished = apitest("merge", *folders, "--out", tmp_path / "all")
+        return finished.returncode, finished.stderr.removeprefix("apitest: ").strip()
+
+    first = make_run(tmp_path / "a", [result(unary("abs"), "pass")], parts={"accuracy 1/2": True})
+    other = make_run(
+        tmp_path / "b", [result(unary("abs"), "pass", "paddle-only")], parts={"paddle-only": True}, torch=None
+    )
+    assert merge(first, other) == (3, "the merged run lacks the shards accuracy 2/2")
+    assert merge(make_run(tmp_path / "c", [], parts={"accuracy 2/2": False})) == (3, "one of the runs did not finish")
+    assert merge(make_run(tmp_path / "c", [result(unary("sin"), "crash")], parts={"accuracy 2/2": True})) == (0, "")
     assert len(rows(apitest("export", tmp_path / "all").stdout)) == 3
 
 

@@ -15,7 +15,7 @@ from tests.command_line import apitest
 from tests.support import check
 
 PROGRAM = """
-    import multiprocessing, sys, threading
+    import multiprocessing, pickle, sys, threading
     import paddle
     from paddle import tanh as squash
 
@@ -34,6 +34,7 @@ PROGRAM = """
             task.start()
         for task in children + threads:
             task.join()
+        assert all(pickle.loads(pickle.dumps(f)) is f for f in (paddle.nn.functional.tanh, paddle.mod, squash))
         layer = paddle.nn.Linear(2, 3)
         print(y.tolist(), paddle.rand([2]).tolist(), layer(x).tolist(), sys.argv[1:])
         def model(a):

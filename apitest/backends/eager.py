@@ -7,7 +7,7 @@ import numpy as np
 import paddle
 
 from apitest.backends.paddle_errors import classify
-from apitest.backends.paddle_tensors import operand_to_tensor, to_argument, to_gradient, to_leaf
+from apitest.backends.paddle_tensors import operand_to_tensor, to_argument, to_gradient, to_leaf, to_tensor
 from apitest.backends.poison import poison_fresh_memory
 from apitest.cases.catalog import is_paddle_function, load_namespace
 from apitest.cases.model import is_in_place, map_leaves
@@ -67,6 +67,7 @@ class _Call:
         self.function = resolve(draw.api)
         self.leaves: list[Any] = []
         self.passed: dict[Operand, Any] = {}
+        self.storages: dict[Operand, Any] = {}
         self.results: list[Any] = []
 
     def forward(self, seed: int) -> Outcome:
@@ -87,7 +88,9 @@ class _Call:
         if type(value) is not Operand:
             return to_argument(value)
         try:
-            tensor = operand_to_tensor(value)
+            if value.view is not None and value.is_mutated:
+                self.storages[value] = to_tensor(value.view.storage)
+            tensor = operand_to_tensor(value, self.storages.get(value))
         except Exception as error:
             # Whatever went wrong, it is not the fault of the API under test.
             failure = classify(error, Stage.INPUTS)
@@ -120,11 +123,23 @@ class _Call:
         return [to_leaf(leaf.grad) for leaf in self.leaves]
 
     def damaged_operands(self) -> list[str]:
-        return [
+        changed = [
             self.draw.label(operand)
             for operand, tensor in self.passed.items()
             if not operand.is_mutated and operand.size and not same_bits(to_leaf(tensor), operand.values)
         ]
+        for operand, storage in self.storages.items():
+            after, view = to_leaf(storage), operand.view
+            # An API that gives its argument a new shape may lay it out anew.
+            if (
+                view is not None
+                and isinstance(after, np.ndarray)
+                and tuple(self.passed[operand].shape) == operand.shape
+            ):
+                view.window(after, operand.shape)[...] = operand.values
+                if not same_bits(after, view.storage):
+                    changed.append(f"the storage around {self.draw.label(operand)}")
+        return changed
 
 
 def _is_alias(result: Any, argument: Any) -> bool:

@@ -12,7 +12,7 @@ _NO_IMPLEMENTATION = (
     r"^NotImplementedError",
     r"is not implemented (on the CPU|for data type)",
     r"The derivative of \w+ is not implemented",
-    r"module 'paddle[\w.]*' has no attribute",
+    r"module 'paddle[\w.]*(_C_ops|libpaddle[\w.]*)' has no attribute",
     r"The data type of .* must be \[.*\], but received",
     r"Not supported numpy dtype",
     r"[Nn]ot compiled with",

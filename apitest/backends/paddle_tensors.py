@@ -37,14 +37,16 @@ def to_tensor(values: Array) -> Any:
     return paddle.Tensor(value=values, place=_PLACE, persistable=False, zero_copy=False, stop_gradient=True)
 
 
-def operand_to_tensor(operand: Operand) -> Any:
+def operand_to_tensor(operand: Operand, storage: Any = None) -> Any:
+    """`storage` is the tensor of a view's storage, for a caller that wants to look at it afterwards."""
     if operand.sparse_layout:
         return _to_sparse(operand)
     view = operand.view
     if view is None:
         return to_tensor(operand.values)
+    storage = to_tensor(view.storage) if storage is None else storage
     offset = view.offset * view.storage.itemsize
-    tensor = paddle.as_strided(to_tensor(view.storage), list(operand.shape), list(map(abs, view.strides)), offset)
+    tensor = paddle.as_strided(storage, list(operand.shape), list(map(abs, view.strides)), offset)
     return tensor[view.reversal] if min(view.strides) < 0 else tensor
 
 

@@ -1,9 +1,12 @@
 """The canonical text of a case. Result ids and input values derive from it, so it must never change."""
 
 import math
+import re
 from typing import Any
 
 from apitest.cases.model import Case, DtypeSpec, NumpyComplex, NumpyFloat, PlaceSpec, TensorSpec
+
+_ENDS_SINGLE_QUOTES = re.compile(r"'\s*[,)\]]")
 
 
 def format_case(case: Case) -> str:
@@ -26,7 +29,7 @@ def format_value(value: Any) -> str:
             return _format_float(value)
         case str():
             # The syntax has no escapes, so the other quote is the only way to hold a double quote.
-            return f"'{value}'" if '"' in value and "'" not in value else f'"{value}"'
+            return f"'{value}'" if '"' in value and not _ENDS_SINGLE_QUOTES.search(value) else f'"{value}"'
         case list():
             return f"list[{_format_items(value)}]"
         case tuple():

@@ -56,10 +56,10 @@ def open_sources(sources: Sequence[str]) -> Iterator[list[CaseFile]]:
         yield files
 
 
-def require_sources(sources: Sequence[str]) -> None:
-    """Raises for a missing or empty source, and leaves pipes unread."""
-    with open_sources([source for source in sources if not _is_pipe(source)]):
-        pass
+def require_sources(sources: Sequence[str]) -> list[CaseFile]:
+    """The files among the sources. Raises for a missing or empty one, and leaves pipes unread."""
+    with open_sources([source for source in sources if not _is_pipe(source)]) as files:
+        return files
 
 
 def _is_pipe(source: str) -> bool:

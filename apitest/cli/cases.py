@@ -126,7 +126,7 @@ def mutate(
 
     if zero_size == big_tensor:
         raise UsageError("give either --zero-size or --big-tensor")
-    if out is not None and out.resolve() in (Path(source).resolve() for source in sources):
+    if out is not None and out.resolve() in (file.path.resolve() for file in require_sources(sources)):
         raise UsageError(f"--out {out} would overwrite the cases that it derives from")
     require_sources(sources)
     continue_in_build(build, matrix, "torch")

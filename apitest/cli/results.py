@@ -91,7 +91,7 @@ def merge(
     if merged.disagreements:
         print(f"{merged.disagreements:,} results had two statuses; the later folder's was kept", file=sys.stderr)
     if missing := merged.provenance.missing_shards:
-        raise IncompleteError(f"the merged run lacks shard {', '.join(missing[:20])}")
+        raise IncompleteError(f"the merged run lacks the shards {', '.join(missing[:20])}")
     if not merged.provenance.complete:
         raise IncompleteError("one of the runs did not finish")
 

@@ -36,7 +36,7 @@ def run_here(
                 expected = len(entries)
 
     settings = chosen.settings(explain=bool(given) and not files)
-    selection = Selection(variations, chosen.shard_numbers(), retest, chosen.max_elements, chosen.timeout)
+    selection = Selection(variations, chosen.shard_numbers(), retest, chosen.max_elements, chosen.timeout, bool(files))
     with write_store(out) as store:
         try:
             with RunProgress(quiet=settings.explain) as progress:
@@ -50,7 +50,7 @@ def run_here(
             statuses = set(store.counts())
         if is_kept:
             make_console().print(f"Run folder: {out}")
-        return _exit_status(statuses, store)
+        return _exit_status(statuses, store, chosen.shard is not None)
 
 
 def _stored_entries(store: Store, mode: str, statuses: frozenset[Status]) -> list[tuple[Case | BadLine, Iterable[str]]]:
@@ -78,11 +78,10 @@ def _print_accounts(store: Store, given: list[Case | BadLine], mode: str, variat
     return statuses
 
 
-def _exit_status(statuses: set[Status], store: Store) -> Exit:
-    if not store.provenance.complete:
-        raise IncompleteError(
-            f"the run in {store.folder} was interrupted earlier; run it without --retest to finish it"
-        )
-    if statuses == {Status.PARSE_ERROR} and not store.provenance.shards:
+def _exit_status(statuses: set[Status], store: Store, is_shard: bool) -> Exit:
+    if unfinished := [part for part, is_finished in store.provenance.parts.items() if not is_finished]:
+        advice = "run it again on its sources to finish it"
+        raise IncompleteError(f"{store.folder} holds a run that was interrupted ({', '.join(unfinished)}); {advice}")
+    if statuses == {Status.PARSE_ERROR} and not is_shard:
         raise UsageError("no line could be read as a case")
     return Exit.FINDINGS if statuses & FINDINGS else Exit.CLEAN

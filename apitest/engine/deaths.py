@@ -2,7 +2,9 @@
 
 import re
 import signal
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from apitest.engine.job import Job
 from apitest.results.result import Result
@@ -12,7 +14,7 @@ _PADDLE_STAGES = (Stage.FORWARD, Stage.BACKWARD)
 _NATIVE_FRAME = re.compile(r"^\d+ +(\S.*)$", re.MULTILINE)
 # Addresses, process ids and times differ between two runs of the same crash.
 _NOISE = re.compile(r"^(\s*\[(TimeInfo|SignalInfo).*|-+|\s*)$")
-_HEAP_ABORT = re.compile(r"^(\w+\(\): |double free|corrupted |Fatal glibc error).*\n?\Z", re.MULTILINE)
+FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
 _LONGEST_LINE, _MOST_LINES = 240, 60
 
 
@@ -59,6 +61,12 @@ def _innermost_frame(output: str) -> str:
     return f" in {re.split('[<(]', name)[0].strip()}"
 
 
-def is_stuck_aborting(output: str) -> bool:
-    """glibc aborts with its allocator locked, and Paddle's signal handler then waits for that lock for ever."""
-    return _HEAP_ABORT.search(output) is not None
+def fatal_signal_in_hand(pid: int) -> int | None:
+    """The fatal signal whose handler the process is in, which Linux shows by blocking it meanwhile.
+
+    Paddle's handler allocates, so on a damaged heap it may never return.
+    """
+    with suppress(OSError):
+        if blocked := re.search(r"^SigBlk:\s*(\w+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE):
+            return next((int(number) for number in FATAL_SIGNALS if int(blocked[1], 16) >> (number - 1) & 1), None)
+    return None

@@ -1,6 +1,7 @@
 """Running a function over many items in workers, for jobs other than checking cases."""
 
 import importlib
+import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, TimeoutError
 from concurrent.futures.process import BrokenProcessPool
@@ -8,6 +9,7 @@ from typing import Any
 
 import pebble
 
+from apitest.engine.deaths import FATAL_SIGNALS
 from apitest.engine.environment import worker_context
 from apitest.engine.resources import available_memory, default_workers, limit_resources
 from apitest.errors import IncompleteError
@@ -47,4 +49,7 @@ def _perform(task: str, items: list[Any], memory_budget: int) -> Any:
     module, _, function = task.partition(":")
     perform = getattr(importlib.import_module(module), function)
     limit_resources(memory_budget)
+    # No stack is wanted here, and Paddle's handler can hang.
+    for number in FATAL_SIGNALS:
+        signal.signal(number, signal.SIG_DFL)
     return perform(items)

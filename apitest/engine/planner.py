@@ -30,6 +30,8 @@ class Selection:
     retest: frozenset[Status] = frozenset()
     max_elements: int | None = None
     timeout: float | None = None
+    # False if the cases come only from `--case` or `--retest`.
+    has_sources: bool = True
 
 
 class Planner:

@@ -15,7 +15,7 @@ import pebble
 import psutil
 
 from apitest.engine import worker
-from apitest.engine.deaths import Death, is_stuck_aborting
+from apitest.engine.deaths import Death, fatal_signal_in_hand
 from apitest.engine.job import Job
 from apitest.engine.journal import Journal
 from apitest.errors import IncompleteError
@@ -135,8 +135,9 @@ class WorkerProcess:
             if (latest := self._journal.position()) != position:
                 position, since, busy_before = latest, time.monotonic(), self._busy_seconds()
             waited = time.monotonic() - since
-            if waited > _STUCK_SECONDS and self._is_asleep() and is_stuck_aborting(self._journal.last_output()):
-                return Death(position.stage, -signal.SIGABRT, self._journal.last_output(), waited)
+            is_stuck = waited > shortest_limit or (waited > _STUCK_SECONDS and self._is_asleep())
+            if is_stuck and self._process and (number := fatal_signal_in_hand(self._process.pid)):
+                return Death(position.stage, -number, self._journal.last_output(), waited)
             # Time spent waiting for a core hardly counts, so that a loaded machine does not turn slow into hung.
             used = waited if self._is_asleep() else max(self._busy_seconds() - busy_before, waited / _MOST_SLOWDOWN)
             used = min(used, waited)

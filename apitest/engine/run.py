@@ -1,7 +1,6 @@
 """A whole run: cases in, results in the run folder."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Protocol
 
 from apitest.cases.model import Case
@@ -10,7 +9,7 @@ from apitest.engine.planner import Planner, Selection
 from apitest.engine.pool import open_pool
 from apitest.engine.resources import available_memory
 from apitest.errors import UsageError
-from apitest.results.provenance import Provenance
+from apitest.results.provenance import Provenance, part_name
 from apitest.results.result import Result
 from apitest.results.store import Store
 from apitest.settings import Settings
@@ -38,10 +37,15 @@ def run_cases(
     workers = max(1, min(workers, expected_jobs))
     memory_budget = int(available_memory() * _MEMORY_SHARE / workers)
     with open_pool(settings, workers, memory_budget) as pool:
-        provenance = _continuing(store, pool.describe_build(), selection)
-        # A retest of some statuses does not finish a run that was interrupted.
-        will_be_complete = provenance.complete or store.is_new or not selection.retest
-        store.set_provenance(replace(provenance, complete=False))
+        provenance = _continuing(store, pool.describe_build(), settings.mode)
+        part = part_name(settings.mode, selection.shard)
+        # A retest or a single case neither finishes an interrupted run nor leaves a finished one short.
+        is_whole_part = selection.has_sources or not provenance.parts
+        if is_whole_part:
+            # An unsharded run takes the place of its mode's shards.
+            others = {name: done for name, done in provenance.parts.items() if not name.startswith(f"{part} ")}
+            provenance.parts = others | {part: not selection.has_sources}
+            store.set_provenance(provenance)
         progress.start(provenance, expected_jobs)
         planner = Planner(store, settings.mode, selection, memory_budget)
         for batch, results in pool.run(planner.batches(entries, expected_jobs, workers)):
@@ -49,19 +53,18 @@ def run_cases(
             progress.advance(results, len(batch), planner.passed_over)
         planner.record([], [])
         progress.advance([], 0, planner.passed_over)
-        store.set_provenance(replace(provenance, complete=will_be_complete))
+        if is_whole_part:
+            provenance.parts[part] = True
+            store.set_provenance(provenance)
 
 
-def _continuing(store: Store, current: Provenance, selection: Selection) -> Provenance:
-    shards = ["{}/{}".format(*selection.shard)] if selection.shard else []
+def _continuing(store: Store, current: Provenance, mode: str) -> Provenance:
     if store.is_new:
-        return replace(current, shards=shards)
+        return current
     stored = store.provenance
     conflicts = current.conflicts_with(stored)
-    if current.modes[0] not in stored.modes:
-        conflicts.append(f"mode is {', '.join(stored.modes)}, not {current.modes[0]}")
+    if mode not in stored.modes:
+        conflicts.append(f"mode is {', '.join(stored.modes)}, not {mode}")
     if conflicts:
         raise UsageError(f"{store.folder} holds another run: its {'; its '.join(conflicts)}. Choose another --out.")
-    if shards or selection.retest:
-        shards = sorted({*stored.shards, *shards})
-    return replace(stored, shards=shards)
+    return stored

@@ -11,13 +11,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 import apitest
-from apitest.cases.parser import parse_case
+from apitest.cases.parser import ParseError, parse_case
 from apitest.engine.job import Job
 from apitest.engine.journal import Journal, JournalWriter
 from apitest.engine.resources import limit_resources
 from apitest.modes.runner import load_mode, run_case
 from apitest.results.provenance import Provenance
 from apitest.settings import Settings
+from apitest.status import Stage, Status
 
 _writer: JournalWriter
 
@@ -45,7 +46,13 @@ def _die_with_the_coordinator() -> None:
 
 def run_jobs(jobs: list[Job], settings: Settings) -> None:
     for job in jobs:
-        _writer.finish_job(run_case(parse_case(job.text), job.text, job.variation, settings, _writer.enter))
+        try:
+            case = parse_case(job.text)
+        except ParseError as error:
+            # The canonical text can be longer than the line that it came from.
+            _writer.finish_job(job.result(settings.mode, Status.PARSE_ERROR, Stage.PARSE, str(error)))
+        else:
+            _writer.finish_job(run_case(case, job.text, job.variation, settings, _writer.enter))
 
 
 def describe_build(settings: Settings) -> Provenance:
@@ -63,7 +70,6 @@ def describe_build(settings: Settings) -> Provenance:
         hardware=_processor_name(),
         flags=dict(settings.flags),
         seed=settings.seed,
-        modes=[settings.mode],
         tolerances={pattern: asdict(tolerance) for pattern, tolerance in settings.tolerances.items()},
     )
 

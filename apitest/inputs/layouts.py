@@ -51,8 +51,10 @@ def _make_view(operand: Operand, strides: tuple[int, ...], offset: int) -> None:
     # The gaps hold other valid values, so that reading them gives a wrong result rather than a crash.
     storage = np.resize(values.reshape(-1)[::-1], last + 1 + offset)
     operand.view = View(storage, strides, offset)
-    steps = [abs(stride) * values.itemsize for stride in strides]
-    window = np.ndarray(operand.shape, values.dtype, storage, offset * values.itemsize, steps)[operand.view.reversal]
+    window = operand.view.window(storage, operand.shape)
     window[...] = values
     # Where the strides overlap, elements share their storage and so their values.
     operand.replace(window.copy())
+    if operand.is_mutated:
+        # Autograd would need a copy to write to, and a copy is contiguous.
+        operand.no_grad()

@@ -32,6 +32,10 @@ class View:
         """What turns the view with positive strides into this one."""
         return tuple(slice(None, None, -1 if stride < 0 else None) for stride in self.strides)
 
+    def window(self, storage: Array, shape: tuple[int, ...]) -> Array:
+        steps = [abs(stride) * storage.itemsize for stride in self.strides]
+        return np.ndarray(shape, storage.dtype, storage, self.offset * storage.itemsize, steps)[self.reversal]
+
 
 class Operand:
     """A constraint calls these methods; whatever it leaves alone gets default values. Each returns the operand.

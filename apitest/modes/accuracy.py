@@ -1,6 +1,7 @@
 """Eager Paddle against its torch rule: outputs, their form, and gradients."""
 
 from apitest.backends import eager, torch_reference
+from apitest.inputs.draw import Draw
 from apitest.inputs.registry import policy_for
 from apitest.modes import paddle_only
 from apitest.modes.evidence import TorchEvidence
@@ -81,16 +82,20 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
             return Verdict(Status.PASS)
         return Verdict(Status.INVALID, Stage.FORWARD, str(error), f"Paddle: {failure.message}")
     except Exception as error:
+        own = _reference_failure(error)
+        if own.status is Status.OOM or isinstance(error, (NameError, NotImplementedError)):
+            return own
         return Verdict(Status.INVALID, Stage.FORWARD, failure.message, f"reference: {describe_error(error)}")
-    if _names_a_later_parameter(failure):
+    if _names_a_later_parameter(failure, trial.draw):
         return Verdict(Status.UNSUPPORTED, Stage.FORWARD, failure.message)
     return Verdict(Status.PADDLE_ERROR, failure.stage, failure.message, "\n".join(preview_inputs(trial.draw)))
 
 
-def _names_a_later_parameter(failure: Failure) -> bool:
+def _names_a_later_parameter(failure: Failure, draw: Draw) -> bool:
     """The rule has the newest signature, so a parameter that only the rule knows is one that this build lacks."""
-    phrases = ("got an unexpected keyword argument", "positional arguments but", "has too many arguments")
-    return any(phrase in failure.message for phrase in phrases)
+    name = draw.api.rpartition(".")[2]
+    phrases = [f"got an unexpected keyword argument '{keyword}'" for keyword in draw.kwargs]
+    return any(phrase in failure.message for phrase in (*phrases, f" {name}() takes ", "has too many arguments"))
 
 
 def _reference_failure(error: Exception) -> Verdict:

@@ -40,10 +40,7 @@ def run_case(case: Case, text: str, variation: str, settings: Settings, enter: E
     others = [f"also {item.message}" for item in verdicts if item is not verdict and item.status in FINDINGS]
     result.detail = "\n".join(filter(None, [verdict.detail, *others[:_MOST_OTHER_FINDINGS]]))
     result.error = max((item.error for item in verdicts if item.error is not None), default=None)
-    result.inputs = fingerprint.inputs
-    # A wrong result may be whatever lay in memory.
-    if verdict.status is not Status.MISMATCH:
-        result.outputs, result.sketch = fingerprint.outputs, fingerprint.sketch
+    result.inputs, result.outputs, result.sketch = fingerprint.inputs, fingerprint.outputs, fingerprint.sketch
     result.returned = fingerprint.returned
     result.seconds = time.perf_counter() - started
     return result
@@ -78,7 +75,9 @@ def _verdicts(
         except Exception as error:
             verdict = _own_failure(Status.REFERENCE_ERROR, Stage.COMPARE, error)
         if trial.subject is not None:
-            fingerprint.add_outcome(trial.subject, is_defined and verdict.status is not Status.INVALID)
+            is_wrong = verdict.status in (Status.MISMATCH, Status.INVALID)
+            trusts_outputs = is_defined and (not is_wrong or verdict.stage is Stage.BACKWARD)
+            fingerprint.add_outcome(trial.subject, trusts_outputs, trusts_gradients=not is_wrong)
         is_supported = (verdict.status, verdict.stage) != (Status.UNSUPPORTED, Stage.FORWARD)
         if draw.note and is_supported and verdict.status is not Status.PASS:
             verdict.message = f"{draw.note}: {verdict.message}"

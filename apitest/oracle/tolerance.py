@@ -13,6 +13,8 @@ from apitest.dtypes import Array, epsilon, float_info, widen
 FLOAT64_EPSILON = epsilon("float64")
 # Fewer elements than this say little about how large the output usually is.
 FEW_ELEMENTS = 64
+# A plain loop in 16 bits could explain any result at all, which is why such sums are kept in float32.
+_MOST_LOST_IN_A_SUM = 1 / 32
 _MOST_NEIGHBOURS = 8
 _SAMPLE_SIZE = 256
 
@@ -86,7 +88,7 @@ class Allowance:
 
     def bound(self, dtype: str) -> Array:
         # A plain loop's rounding errors add up like a random walk.
-        ulps = slack(dtype) + math.sqrt(self._terms - 1)
+        ulps = slack(dtype) + min(math.sqrt(self._terms - 1), _MOST_LOST_IN_A_SUM / epsilon(dtype))
         limit = self._operand_size if self._terms == 1 else math.inf
         rounding = ulps * epsilon(dtype) * np.maximum(self._scale, min(self._floor, limit))
         own_error = np.maximum(self._own_error, min(self._typical_own_error, limit * epsilon(dtype)))

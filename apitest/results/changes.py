@@ -37,7 +37,8 @@ def classify(base: Result | None, head: Result | None) -> Change | None:
     if base is None or head is None or _differ(base.inputs, head.inputs):
         return Change.UNKNOWN
     if base.status is head.status:
-        return Change.DRIFT if _differ(base.outputs, head.outputs) or _differ(base.returned, head.returned) else None
+        differs = _differ(base.outputs, head.outputs) or _differ(base.returned, head.returned)
+        return Change.DRIFT if differs or _has_moved(base, head) else None
     if _is_spurious(base) or _is_spurious(head):
         return Change.SPURIOUS
     if (
@@ -53,6 +54,11 @@ def classify(base: Result | None, head: Result | None) -> Change | None:
 
 def _differ(before: str | None, after: str | None) -> bool:
     return before is not None and after is not None and before != after
+
+
+def _has_moved(base: Result, head: Result) -> bool:
+    """Whether the same status now comes from another pass. Where a damaged heap gives way is chance."""
+    return base.stage is not head.stage and base.status in (Status.MISMATCH, Status.PADDLE_ERROR, Status.UNSUPPORTED)
 
 
 def _is_spurious(result: Result) -> bool:
@@ -92,6 +98,8 @@ class ChangedResult:
             return self.base.message if self.head.status is Status.PASS else self.head.message
         if _differ(self.base.returned, self.head.returned):
             return f"what the call returns changed from {self.base.returned} to {self.head.returned}"
+        if _has_moved(self.base, self.head):
+            return f"moved from the {self.base.stage} to the {self.head.stage} stage: {self.head.message}"
         size = self.size
         if size is None:
             return "the form of the output changed"

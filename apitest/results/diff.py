@@ -80,6 +80,8 @@ class Diff:
         regressions, apis = self.counts[Change.REGRESSED], len(self._groups[Change.REGRESSED])
         if regressions:
             return f"{regressions:,} regression{'s' * (regressions != 1)} in {apis:,} API{'s' * (apis != 1)}"
+        if not self.reasons_incomplete and not any(self.head_counts[status] for status in VERDICTS):
+            return "No regressions, but no case could be checked"
         return "No regressions found, but the comparison is incomplete" if self.reasons_incomplete else "No regressions"
 
     def _walk(self) -> Iterator[ChangedResult]:

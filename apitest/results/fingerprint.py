@@ -45,12 +45,13 @@ class Fingerprint:
             if len(self._rows) < _MOST_INPUT_ROWS:
                 self._rows.append(_sketch_row(array, False))
 
-    def add_outcome(self, outcome: Outcome, with_values: bool) -> None:
-        """Without values, for output that is uninitialised or has no meaning, only shapes and dtypes count."""
+    def add_outcome(self, outcome: Outcome, trusts_outputs: bool = True, trusts_gradients: bool = True) -> None:
+        """Of what is wrong, uninitialised or meaningless, only shapes and dtypes count: it may be stale memory."""
         self._has_outputs = True
         self.returned = outcome.returned
-        for leaf in outcome.values:
-            self._add_output(leaf, with_values)
+        for leaves, is_trusted in ((outcome.outputs, trusts_outputs), (outcome.gradients, trusts_gradients)):
+            for leaf in leaves:
+                self._add_output(leaf, is_trusted and trusts_outputs)
 
     def _add_output(self, leaf: Leaf, with_values: bool) -> None:
         if not isinstance(leaf, np.ndarray):

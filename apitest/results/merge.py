@@ -24,9 +24,9 @@ def merge(folders: Sequence[Path], out: Path) -> Merged:
     with ExitStack() as cleanup:
         sources = [cleanup.enter_context(read_store(path)) for path in folders if path.resolve() != out.resolve()]
         earlier = [cleanup.enter_context(read_store(out))] if (out / FILE_NAME).exists() or not sources else []
-        merged = Merged(_joint_provenance([*earlier, *sources]))
+        merged = Merged(_joint_provenance(earlier, sources))
         target = cleanup.enter_context(write_store(out))
-        target.set_provenance(replace(merged.provenance, complete=False))
+        target.set_provenance(replace(merged.provenance, parts=dict.fromkeys(merged.provenance.parts, False)))
         for source in sources:
             target.add(_counting_disagreements(source, target, merged))
         target.set_provenance(merged.provenance)
@@ -34,16 +34,19 @@ def merge(folders: Sequence[Path], out: Path) -> Merged:
         return merged
 
 
-def _joint_provenance(stores: list[Store]) -> Provenance:
-    parts = [store.provenance for store in stores]
-    joint = replace(parts[0], torch=next((part.torch for part in parts if part.torch), None))
-    for store, part in zip(stores, parts, strict=True):
-        if conflicts := joint.conflicts_with(part):
+def _joint_provenance(earlier: list[Store], sources: list[Store]) -> Provenance:
+    stores = [*earlier, *sources]
+    origins = [store.provenance for store in stores]
+    joint = replace(origins[0], torch=next((origin.torch for origin in origins if origin.torch), None))
+    for store, origin in zip(stores, origins, strict=True):
+        if conflicts := joint.conflicts_with(origin):
             raise UsageError(f"cannot merge {store.folder} with {stores[0].folder}: its {'; its '.join(conflicts)}")
-    joint.modes = sorted({mode for part in parts for mode in part.modes})
-    joint.shards = sorted({shard for part in parts for shard in part.shards})
-    joint.complete = all(part.complete for part in parts)
-    return joint
+    finished: dict[str, bool] = {}
+    for source in sources:
+        for name, is_finished in source.provenance.parts.items():
+            finished[name] = finished.get(name, True) and is_finished
+    # A shard that is merged again, now finished, replaces what was said of it before.
+    return replace(joint, parts=(origins[0].parts if earlier else {}) | finished)
 
 
 def _counting_disagreements(source: Store, target: Store, merged: Merged) -> Iterator[Result]:

@@ -7,6 +7,10 @@ from typing import Any
 _IDENTITY = ("paddle", "paddle_commit", "torch", "numpy", "device", "flags", "seed", "tolerances")
 
 
+def part_name(mode: str, shard: tuple[int, int] | None) -> str:
+    return f"{mode} {shard[0]}/{shard[1]}" if shard else mode
+
+
 @dataclass
 class Provenance:
     paddle: str
@@ -21,23 +25,31 @@ class Provenance:
     # Paddle's FLAGS_* environment variables.
     flags: dict[str, str]
     seed: int
-    # One for a run; a merged folder may hold several.
-    modes: list[str]
     tolerances: dict[str, dict[str, Any]] = field(default_factory=dict)
-    # As "I/N". Empty if the run was not sharded.
-    shards: list[str] = field(default_factory=list)
-    # False from the start of a run until every case has its result.
-    complete: bool = False
+    # For each mode and shard, as in "accuracy" or "accuracy 2/4", whether every case has its result.
+    parts: dict[str, bool] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
         return f"Paddle {self.paddle} ({self.paddle_commit[:8]}) on {self.device}"
 
     @property
+    def modes(self) -> list[str]:
+        return sorted({part.partition(" ")[0] for part in self.parts})
+
+    @property
+    def complete(self) -> bool:
+        return all(self.parts.values())
+
+    @property
     def missing_shards(self) -> list[str]:
-        counts = sorted({int(shard.partition("/")[2]) for shard in self.shards})
-        gaps = [[f"{i}/{n}" for i in range(1, n + 1) if f"{i}/{n}" not in self.shards] for n in counts]
-        return min(gaps, key=len, default=[])
+        missing = []
+        for mode in self.modes:
+            if mode not in self.parts:
+                counts = sorted({int(part.partition("/")[2]) for part in self.parts if part.startswith(f"{mode} ")})
+                wholes = [[part_name(mode, (index, count)) for index in range(1, count + 1)] for count in counts]
+                missing += min(([part for part in whole if part not in self.parts] for whole in wholes), key=len)
+        return missing
 
     def conflicts_with(self, other: "Provenance") -> list[str]:
         values = ((name, getattr(self, name), getattr(other, name)) for name in _IDENTITY)

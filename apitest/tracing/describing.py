@@ -29,7 +29,9 @@ class Describer:
         name = api.rpartition(".")[2]
         takes_data = name in _TAKE_DATA
         described = tuple(
-            self._argument(value, takes_data or (name == "__setitem__" and position == 2 and type(value) is list))
+            self._argument(
+                value, takes_data or (name == "__setitem__" and position == 2 and type(value) in (list, tuple))
+            )
             for position, value in enumerate(args)
         )
         return Case(api, described, {key: self._argument(value, takes_data) for key, value in kwargs.items()})

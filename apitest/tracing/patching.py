@@ -37,8 +37,11 @@ class Tracer:
         for api, function in sorted(public_apis().items(), key=_closeness_to_home):
             namespace, _, name = api.rpartition(".")
             wrapper = self._wrap(function, functools.partial(self._describer.case, api))
+            # pickle looks a function up by these names, and to_static leaves it alone if they are Paddle's.
+            is_method = namespace == "paddle.Tensor"
+            wrapper.__module__, wrapper.__qualname__ = ("paddle", f"Tensor.{name}") if is_method else (namespace, name)
             self._replace(load_namespace(namespace), name, function, wrapper)
-            if namespace != "paddle.Tensor":
+            if not is_method:
                 wrappers.setdefault(id(function), {}).setdefault(name, wrapper)
         convolutions = sys.modules.get("paddle.nn.functional.conv")
         if private := getattr(convolutions, "_conv_nd", None):
@@ -86,9 +89,6 @@ class Tracer:
             finally:
                 depth.is_inside = False
 
-        if not str(getattr(function, "__module__", None)).startswith("paddle"):
-            # to_static leaves a function alone only if it comes from Paddle.
-            traced.__module__ = "paddle"
         return traced
 
     def _holds_tensors(self, result: Any) -> bool:
