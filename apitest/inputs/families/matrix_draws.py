@@ -112,8 +112,8 @@ def _diagonal(x: Operand, values: Array, shape: tuple[int, int]) -> Array:
 
 def _rotations(x: Operand, size: int) -> list[_Stage]:
     """Stages that each rotate random pairs of rows: enough of them to mix every row into every other."""
-    count = 2 * size.bit_length() - 1
-    pairs = draw_uniform(x.rng, (2, max(count, 0), *x.shape[:-2], size // 2, 1), _wide_dtype(x), -1.0, 1.0)
+    count = 2 * size.bit_length() + 2
+    pairs = draw_uniform(x.rng, (2, count, *x.shape[:-2], size // 2, 1), _wide_dtype(x), -1.0, 1.0)
     # Keeps the angles away from the axes.
     pairs += np.copysign(0.5, pairs.real)
     cosines, sines = pairs * (1 / np.sqrt((pairs.real**2 + pairs.imag**2).sum(0)))

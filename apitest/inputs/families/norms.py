@@ -1,5 +1,6 @@
 """Inputs for norms, distances and covariances."""
 
+import math
 from typing import Any
 
 from apitest.inputs.families.matrix_draws import SCALED, well_conditioned
@@ -15,12 +16,50 @@ def cond(x: Operand) -> None:
 policy("linalg.cond", extra_special=SCALED)
 
 
-@constraint("linalg.norm", "norm", "linalg.matrix_norm")
-def norm(x: Operand, p: Any = None, axis: Any = (-2, -1)) -> None:
-    is_of_matrices = isinstance(axis, (list, tuple)) and len(axis) == 2
-    if p == "nuc" or (p == -2 and is_of_matrices):
+def _for_an_extreme(*operands: Operand) -> None:
+    """For a norm that is a maximum or a minimum. Nothing says how ties share its gradient, or how a NaN ranks."""
+    for operand in operands:
+        if operand.special == "ties":
+            operand.no_grad()
+        elif operand.special == "nan":
+            operand.set(operand.values)
+
+
+@constraint("linalg.vector_norm", "pdist")
+def vector_norm(x: Operand, p: Any = 2) -> None:
+    if p in (math.inf, -math.inf):
+        _for_an_extreme(x)
+
+
+@constraint("linalg.matrix_norm")
+def matrix_norm(x: Operand, p: Any = "fro") -> None:
+    if p in ("nuc", -2):
         # One outlying element leaves the small singular values to rounding.
         x.set(x.values)
+    elif p not in ("fro", None):
+        _for_an_extreme(x)
+
+
+@constraint("linalg.norm", "norm")
+def norm(x: Operand, p: Any = None, axis: Any = None) -> None:
+    is_of_matrices = p == "nuc" or (isinstance(axis, (list, tuple)) and len(axis) == 2)
+    (matrix_norm if is_of_matrices else vector_norm)(x, p)
+
+
+@constraint("dist")
+def dist(x: Operand, y: Operand, p: Any = 2) -> None:
+    vector_norm(x, p)
+    vector_norm(y, p)
+
+
+@constraint("cdist")
+def cdist(x: Operand, y: Operand, p: Any = 2, compute_mode: Any = "use_mm_for_euclid_dist_if_necessary") -> None:
+    dist(x, y, p)
+    has_many_rows = max((*x.shape[-2:-1], *y.shape[-2:-1]), default=0) > 25
+    if p == 2 and compute_mode.startswith("use_mm") and (has_many_rows or not compute_mode.endswith("necessary")):
+        # The documented matrix product loses small distances between large vectors, so the two sets are kept apart.
+        x.set(x.uniform(0.25, 2).values)
+        y.set(y.uniform(-2, -0.25).values)
 
 
 @constraint("linalg.cov")
@@ -29,3 +68,6 @@ def cov(x: Operand, rowvar: Any = True, ddof: Any = True, fweights: Any = None, 
         fweights.set(fweights.integers(1, 5).values).no_grad()
     if isinstance(aweights, Operand):
         aweights.set(aweights.uniform(0.5, 3).values)
+
+
+policy("linalg.cov", "linalg.corrcoef", no_special={"inf": "infinite data has no mean to deviate from"})

@@ -1,10 +1,13 @@
 """Inputs for products of vectors, matrices and tensors."""
 
+import math
 from typing import Any
 
 from apitest.inputs.arguments import length_of, operands_in, pin, pin_each
 from apitest.inputs.operand import NoValidValues, Operand
 from apitest.inputs.registry import constraint, policy
+
+_WIDE_INTEGERS = "wide integers"
 
 
 def _matching_axes(x: Operand, y: Operand, count: int, *, same: bool) -> list[tuple[int, int]]:
@@ -36,4 +39,28 @@ def tensordot(x: Operand, y: Operand, axes: Any = 2) -> None:
             pin_each(given, [pair[side] for pair in pairs[: length_of(given)]])
 
 
+_SUMS_OF_PRODUCTS = ("matmul", "linalg.matmul", "Tensor.__matmul__", "Tensor.__rmatmul__", "mm")
+
+
+@constraint(*_SUMS_OF_PRODUCTS)
+def matmul(*factors: Any, **named: Any) -> None:
+    for factor in operands_in(factors, list(named.values())):
+        if factor.special == _WIDE_INTEGERS and factor.dtype == "int64":
+            # The sums fit 64 bits, but not the 53 of a float64.
+            limit = math.isqrt(2**62 // max(*factor.shape, 1, 1))
+            factor.integers(-limit, limit)
+
+
+policy(*_SUMS_OF_PRODUCTS, extra_special=(_WIDE_INTEGERS,))
+policy(
+    *_SUMS_OF_PRODUCTS,
+    *("bmm", "mv", "dot", "vecdot", "linalg.vecdot", "inner", "outer", "ger", "kron", "cross", "linalg.cross"),
+    no_special={"extremes": "nothing says what an integer product that overflows gives"},
+)
+policy(
+    "einsum",
+    "tensordot",
+    "linalg.multi_dot",
+    no_special={"inf": "the sums may be taken in any order, which decides between an infinity and a NaN"},
+)
 policy("linalg.fp8_fp8_half_gemm_fused", no_backward="it is an inference kernel")

@@ -1,6 +1,5 @@
 """Inputs for determinants, inverses, matrix functions and linear systems."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -23,10 +22,11 @@ from apitest.inputs.families.matrix_draws import (
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint, policy
 
+_DIAGONAL = "diagonal"
 _SMEARED = "an elimination spreads an infinity or a NaN in an order that nothing fixes"
 
 
-@constraint("linalg.inv", "inverse", "linalg.solve", "linalg.slogdet", "compat.slogdet")
+@constraint("linalg.inv", "inverse", "linalg.slogdet", "compat.slogdet")
 def invertible(x: Operand) -> None:
     well_conditioned(x)
     if x.size and x.is_inexact:
@@ -34,6 +34,13 @@ def invertible(x: Operand) -> None:
         values = x.values.copy()
         values[..., 0, :] *= x.rng.choice([-1, 1], (*x.shape[:-2], 1)).astype(values.dtype)
         x.set(values)
+
+
+@constraint("linalg.solve")
+def solve(x: Operand, y: Any = None) -> None:
+    invertible(x)
+    for side in operands_in(y):
+        side.needs_grad &= x.needs_grad
 
 
 @constraint("linalg.det")
@@ -97,12 +104,19 @@ def matrix_power(x: Operand, n: Any) -> None:
 
 @constraint("linalg.matrix_exp")
 def matrix_exp(x: Operand) -> None:
-    if x.ndim >= 2:
-        # A norm of about 4 at any size, so that the scaling and squaring is used.
-        fix_matrices(x, noise(x) * (4 / math.sqrt(max(x.shape[-1], 1))))
+    if x.ndim < 2 or not x.size:
+        return
+    # Just beyond the norm at which the usual algorithm starts to scale and square. A diagonal draw is just short of
+    # twice the range of its approximation.
+    norm = 11.0 if x.dtype == "float64" else 8.0
+    if x.special == _DIAGONAL:
+        x.set(np.eye(*matrix_shape(x)) * x.rng.uniform(0.93, 0.96, x.shape) * norm)
+    else:
+        matrices = noise(x)
+        x.set(matrices * (norm / np.abs(matrices).sum(-2, keepdims=True).max(-1, keepdims=True)))
 
 
-policy("linalg.matrix_exp", extra_special=(NOT_FINITE,))
+policy("linalg.matrix_exp", extra_special=(_DIAGONAL,))
 
 
 @constraint("linalg.triangular_solve")

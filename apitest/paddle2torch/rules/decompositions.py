@@ -84,7 +84,8 @@ def svd_lowrank(x: Tensor, q: int | None = None, niter: int = 2, M: Tensor | Non
     """The truncated SVD, which the randomised algorithm approximates."""
     require_factorable(x)
     q = min(6, *x.shape[-2:]) if q is None else q
-    require(0 <= q <= min(x.shape[-2:]) and niter >= 0, "q must be at most the smaller side, and niter not negative")
+    require(q >= 0 and niter >= 0, "q and niter cannot be negative")
+    require(q <= min(x.shape[-2:]) or 0 in x.shape[-2:], "q must be at most the smaller side")
     if M is not None:
         require(broadcast(x.shape, M.shape) == list(x.shape), "M does not broadcast to x")
         x = x - M

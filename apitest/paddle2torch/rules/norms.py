@@ -36,7 +36,10 @@ def matrix_norm(x: Tensor, p: float | str = "fro", axis: Sequence[int] = (-2, -1
     axes = to_axes(axis, x.ndim)
     require(len(axes) == len(set(axes)) == 2, "a matrix norm is taken over two axes")
     if not x.numel():
-        return vector_norm(x, 2 if isinstance(p, str) else p, axes, keepdim)
+        if not isinstance(p, str):
+            compared = axes if abs(p) == 2 else axes[1:] if abs(p) == 1 else axes[:1]
+            require(all(x.shape[axis] for axis in compared), "the norm is a maximum or minimum of nothing")
+        return vector_norm(x, 2, axes, keepdim)
     if p in ("nuc", 2, -2):
         require_factorable(x)
     norms: Tensor = torch.linalg.matrix_norm(x, p, axes, keepdim)

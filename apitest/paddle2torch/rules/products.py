@@ -26,12 +26,16 @@ def matmul(x: Tensor, y: Tensor, transpose_x: bool = False, transpose_y: bool = 
 
 @rule("Tensor.__matmul__")
 def matmul_operator(x: Tensor, y: Tensor) -> Tensor:
+    if x.is_floating_point() and y.is_floating_point():
+        # Unlike the function, the operator promotes mixed floats.
+        dtype = torch.promote_types(x.dtype, y.dtype)
+        x, y = x.to(dtype), y.to(dtype)
     return matmul(x, y)
 
 
 @rule("Tensor.__rmatmul__")
 def reflected_matmul(x: Tensor, y: Tensor) -> Tensor:
-    return matmul(y, x)
+    return matmul_operator(y, x)
 
 
 @rule("mm")
