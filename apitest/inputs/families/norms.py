@@ -16,16 +16,16 @@ def cond(x: Operand) -> None:
 policy("linalg.cond", extra_special=SCALED)
 
 
-def _for_an_extreme(*operands: Operand) -> None:
+def _for_an_extreme(*operands: Operand, nan_from: tuple[str, ...] = ("nan",)) -> None:
     """For a norm that is a maximum or a minimum. Nothing says how ties share its gradient, or how a NaN ranks."""
     for operand in operands:
         if operand.special == "ties":
             operand.no_grad()
-        elif operand.special == "nan":
+        elif operand.special in nan_from:
             operand.set(operand.values)
 
 
-@constraint("linalg.vector_norm", "pdist")
+@constraint("linalg.vector_norm")
 def vector_norm(x: Operand, p: Any = 2) -> None:
     if p in (math.inf, -math.inf):
         _for_an_extreme(x)
@@ -48,8 +48,13 @@ def norm(x: Operand, p: Any = None, axis: Any = None) -> None:
 
 @constraint("dist")
 def dist(x: Operand, y: Operand, p: Any = 2) -> None:
-    vector_norm(x, p)
-    vector_norm(y, p)
+    if p in (math.inf, -math.inf):
+        _for_an_extreme(x, y, nan_from=("nan", "inf"))
+
+
+@constraint("pdist")
+def pdist(x: Operand, p: Any = 2) -> None:
+    dist(x, x, p)
 
 
 @constraint("cdist")

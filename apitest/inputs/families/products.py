@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from apitest.inputs.arguments import length_of, operands_in, pin, pin_each
+from apitest.inputs.arguments import length_of, operands_in, pin_each
 from apitest.inputs.operand import NoValidValues, Operand
 from apitest.inputs.registry import constraint, policy
 
@@ -25,12 +25,9 @@ def _matching_axes(x: Operand, y: Operand, count: int, *, same: bool) -> list[tu
 
 @constraint("tensordot")
 def tensordot(x: Operand, y: Operand, axes: Any = 2) -> None:
-    if not operands_in(axes):
+    if not operands_in(axes) or (isinstance(axes, Operand) and not axes.ndim):
         return
-    if isinstance(axes, Operand) and axes.ndim == 0:
-        counts = range(min(x.ndim, y.ndim) + 1)
-        pin(axes, max(count for count in counts if x.shape[x.ndim - count :] == y.shape[:count]))
-    elif isinstance(axes, Operand):
+    if isinstance(axes, Operand):
         pairs = _matching_axes(x, y, axes.shape[-1], same=axes.size == axes.shape[-1])
         axes.set([[pair[row % 2] for pair in pairs] for row in range(axes.size // max(axes.shape[-1], 1))]).no_grad()
     else:

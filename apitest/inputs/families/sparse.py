@@ -129,7 +129,16 @@ def divide(x: Operand, y: Any) -> None:
         make_sparse(y.nonzero(), full=True)
 
 
-@constraint("sparse.reshape", "sparse.transpose", "sparse.sum", "Tensor.to_dense", "Tensor.values", "Tensor.nnz")
+@constraint("sparse.reshape")
+def reshape(x: Operand, shape: Any) -> None:
+    if length_of(shape) in (2, 3):
+        make_sparse(x)
+    else:
+        make_coo(x, x.ndim)
+    pin_each(shape, [-1] + [1] * (length_of(shape) - 1))
+
+
+@constraint("sparse.transpose", "sparse.sum", "Tensor.to_dense", "Tensor.values", "Tensor.nnz")
 def one_sparse(x: Operand) -> None:
     make_sparse(x)
 

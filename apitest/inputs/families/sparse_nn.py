@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from apitest.inputs.arguments import operands_in
+from apitest.inputs.families.activations import NAN_IN_A_MAXIMUM
 from apitest.inputs.families.sparse import (
     CSR,
     HYBRID,
@@ -61,6 +62,7 @@ def attention(
 
 
 policy(*_ACTIVATIONS, extra_special=(CSR, HYBRID))
+policy(_HOME + "relu", _HOME + "relu6", no_special=NAN_IN_A_MAXIMUM)
 policy(_HOME + "softmax", extra_special=(CSR, HYBRID, "wide range"))
 policy(
     *_CONVOLUTIONS,

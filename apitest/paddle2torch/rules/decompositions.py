@@ -29,6 +29,11 @@ def _overlaps(vectors: Tensor, given: Tensor) -> Tensor:
     return (vectors.conj() * given).sum(-2, keepdim=True)
 
 
+def _phase(numbers: Tensor) -> Tensor:
+    # The gradient of `sgn` makes torch import its compiler, which takes seconds.
+    return numbers / numbers.abs() if numbers.is_complex() else numbers.detach().sign()
+
+
 def _are_distinct(values: Tensor, answer: Tensor) -> bool:
     """Whether sorted values lie further apart than rounding in the answer's dtype can move them."""
     gaps = values.detach().diff().abs()
@@ -69,7 +74,7 @@ def _aligned_triplets(given: Factors, own: Factors, matrices: Tensor) -> Factors
     if not s.numel() or not _are_distinct(torch.nn.functional.pad(s, (0, 1)), given_s):
         return given_u, s, given_v
     u, v = u[..., :count], v[..., :count]
-    phases = (_overlaps(u, given_u[..., :count]) + _overlaps(v, given_v[..., :count])).sgn()
+    phases = _phase(_overlaps(u, given_u[..., :count]) + _overlaps(v, given_v[..., :count]))
     return torch.cat([u * phases, given_u[..., count:]], -1), s, torch.cat([v * phases, given_v[..., count:]], -1)
 
 
@@ -131,7 +136,7 @@ def qr_as_signed(answer: list[Tensor], expected: list[Tensor], x: Tensor) -> lis
     if not x.numel() or (diagonal.abs() <= tolerance * diagonal.abs().amax(-1, keepdim=True)).any():
         return given
     count = diagonal.shape[-1]
-    phases = (given[-1].diagonal(0, -2, -1) / diagonal).sgn()
+    phases = _phase(given[-1].diagonal(0, -2, -1) / diagonal)
     r = torch.cat([r[..., :count, :] * phases.unsqueeze(-1), r[..., count:, :]], -2)
     if len(answer) == 1:
         return [r]
@@ -168,7 +173,7 @@ def eigh_as_signed(answer: list[Tensor], expected: list[Tensor], x: Tensor, UPLO
     given_vectors = given_vectors.to(vectors.dtype)
     if not x.numel() or not _are_distinct(values, given_values):
         return values, given_vectors
-    return values, vectors * _overlaps(vectors, given_vectors).sgn()
+    return values, vectors * _phase(_overlaps(vectors, given_vectors))
 
 
 @rule("linalg.eigvals")
@@ -212,7 +217,7 @@ def eig_as_ordered(answer: list[Tensor], expected: list[Tensor], x: Tensor) -> F
     check_equal(basis * given_values.unsqueeze(-2), images, tolerance, "the vectors are not eigenvectors of the values")
     order = _order_of(given_values, values)
     vectors = vectors.gather(-1, order.unsqueeze(-2).expand(vectors.shape))
-    phases = _overlaps(vectors, inverse.mH.to(vectors.dtype)).sgn()
+    phases = _phase(_overlaps(vectors, inverse.mH.to(vectors.dtype)))
     return values.gather(-1, order), vectors * phases
 
 
@@ -256,7 +261,8 @@ def lu_unpack(x: Tensor, y: Tensor, unpack_ludata: bool = True, unpack_pivots: b
     require_matrices(x)
     require(y.shape == (*x.shape[:-2], min(x.shape[-2:])), "there must be one pivot for each step of the elimination")
     permutation, lower, upper = torch.lu_unpack(x, y.int())
-    absent = x.new_empty(0)
+    # What is not asked for is an unset tensor, of no particular dtype.
+    absent = torch.empty(0, dtype=torch.float32)
     return permutation if unpack_pivots else absent, *((lower, upper) if unpack_ludata else (absent, absent))
 
 

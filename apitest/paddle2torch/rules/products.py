@@ -120,7 +120,9 @@ def cross(x: Tensor, y: Tensor, axis: int | None = _FIRST_OF_LENGTH_3) -> Tensor
 
 
 def _contracted_axes(axes: Any, x_ndim: int) -> tuple[list[int], list[int]]:
-    axes = axes.tolist() if isinstance(axes, Tensor) else axes
+    if isinstance(axes, Tensor):
+        require(axes.ndim, "a tensor of axes stands for a list, so it cannot be 0-d")
+        axes = axes.tolist()
     if isinstance(axes, int):
         require(0 <= axes <= x_ndim, f"{axes} axes cannot be contracted")
         return list(range(x_ndim - axes, x_ndim)), list(range(axes))

@@ -3,6 +3,7 @@
 Torch's own have no gradient for complex numbers or for more than eight sparse axes. These pass a dense gradient.
 """
 
+import warnings
 from typing import Any
 
 import torch
@@ -22,7 +23,9 @@ class _Pack(torch.autograd.Function):
         crows = torch.nn.functional.pad(sites.sum(-1).cumsum(-1), (1, 0))
         shape = (*dense.shape[:-2], int(crows.max()) if crows.numel() else 0)
         columns = indices[-1].reshape(shape)
-        return torch.sparse_csr_tensor(crows, columns, entries.reshape(shape), dense.shape, check_invariants=False)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+            return torch.sparse_csr_tensor(crows, columns, entries.reshape(shape), dense.shape, check_invariants=False)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:

@@ -100,7 +100,8 @@ def _convolve(
     spans = [step * (size - 1) + 1 for step, size in zip(dilations, weight.shape, strict=False)]
     if submanifold:
         require(set(strides) == {1}, "a submanifold convolution keeps the input's sites, so it has no stride")
-        margins = [(span // 2, (span - 1) // 2) for span in spans]
+        require(all(span % 2 for span in spans), "a submanifold kernel needs a centre")
+        margins = [(span // 2, span // 2) for span in spans]
     else:
         margins = _margins(padding, x.shape[1:-1], spans, strides)
     convolve = functional.conv2d if count == 2 else functional.conv3d

@@ -1,0 +1,71 @@
+import numpy as np
+import paddle
+import pytest
+import torch
+
+from apitest.paddle2torch import InvalidCall, convert
+from tests.support import assert_status, draw_of
+
+RNG = np.random.default_rng(0)
+
+
+def run(api, *args, **kwargs):
+    args = [torch.from_numpy(arg) if isinstance(arg, np.ndarray) else arg for arg in args]
+    return convert(api)(*args, **kwargs).numpy()
+
+
+def test_matmul_does_not_transpose_a_vector():
+    x, y = RNG.random(4), RNG.random((2, 3, 4))
+    np.testing.assert_allclose(run("paddle.matmul", x, y, True, True), y @ x)
+
+
+def test_matmul_of_int64_is_exact():
+    x = np.array([[2**31 + 1]])
+    assert run("paddle.matmul", x, x).item() == (2**31 + 1) ** 2
+
+
+def test_tensordot_extends_the_shorter_axes_and_broadcasts():
+    x, y = RNG.random((2, 3, 1, 5)), RNG.random((3, 2, 4, 6))
+    expected = np.einsum("abx,bacy->xy", x[:, :, 0], y)
+    np.testing.assert_allclose(run("paddle.tensordot", x, y, [[0, 1, 2], [1, 0]]), expected)
+
+
+def test_tensor_axes_of_tensordot_pair_equal_lengths():
+    x, y, axes = draw_of(
+        'paddle.tensordot(Tensor([2, 6, 3],"float32"), Tensor([3, 6],"float32"), Tensor([2, 2],"int64"), )'
+    ).args
+    assert [x.shape[axis] for axis in axes.values[0]] == [y.shape[axis] for axis in axes.values[1]] == [6, 3]
+
+
+def test_inner_of_a_one_by_one_matrix_has_the_documented_shape():
+    x, y = RNG.random((1, 1)), RNG.random((3, 1))
+    np.testing.assert_array_equal(run("paddle.inner", x, y), np.inner(x, y), strict=True)
+
+
+def test_einsum_labels_have_no_case():
+    x, y = RNG.random((2, 3)), RNG.random((3, 4))
+    np.testing.assert_allclose(run("paddle.einsum", "iJ,jk", x, y), x @ y)
+
+
+@pytest.mark.parametrize("equation", ["ij,ij", "...j,jk->k", "ij,jk->ii", "ij,jk->z", "i,jk"])
+def test_einsum_refuses_what_has_no_meaning(equation):
+    with pytest.raises(InvalidCall):
+        run("paddle.einsum", equation, RNG.random((2, 3)), RNG.random((3, 4)))
+
+
+def test_cross_defaults_to_the_first_axis_of_length_three():
+    x, y = RNG.random((2, 2, 3, 3))
+    np.testing.assert_allclose(run("paddle.cross", x, y), np.cross(x, y, axis=1))
+
+
+def test_fp8_gemm_is_the_unfused_composition():
+    x, y, bias = (RNG.integers(-3, 4, shape).astype("float32") for shape in [(3, 4), (5, 4), 5])
+    product = paddle.matmul(paddle.to_tensor(x), paddle.to_tensor(y), transpose_y=True)
+    expected = paddle.nn.functional.relu(0.5 * product + paddle.to_tensor(bias)).numpy()
+    x, y = (torch.from_numpy(factor).to(torch.float8_e4m3fn) for factor in (x, y))
+    result = run("paddle.linalg.fp8_fp8_half_gemm_fused", x, y, False, True, bias, 0.5, act="relu")
+    np.testing.assert_array_equal(result, expected.astype("float16"), strict=True)
+
+
+def test_factors_that_do_not_fit_are_invalid():
+    assert_status('paddle.matmul(Tensor([2, 3],"float32"), Tensor([0, 4],"float32"), )', "invalid")
