@@ -127,7 +127,9 @@ def householder_product(x: Operand, tau: Operand) -> None:
 
 
 policy("linalg.cholesky", "cholesky", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
-policy("linalg.qr", "linalg.lu", "linalg.eig", "linalg.eigvals", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
+# Scaling would leave L and U, which share one output, many orders of magnitude apart.
+policy("linalg.lu", extra_special=(SINGULAR, NOT_FINITE))
+policy("linalg.qr", "linalg.eig", "linalg.eigvals", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
 policy(
     "linalg.svd",
     "linalg.svdvals",

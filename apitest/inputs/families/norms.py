@@ -25,8 +25,16 @@ def _for_an_extreme(*operands: Operand, nan_from: tuple[str, ...] = ("nan",)) ->
             operand.set(operand.values)
 
 
+def _for_a_low_order(p: Any, *operands: Operand) -> None:
+    """Below order 1 the slope is infinite at an exact zero, which special values plant or leave as a difference."""
+    for operand in operands:
+        if operand.special and isinstance(p, (int, float)) and -math.inf < p < 1:
+            operand.no_grad()
+
+
 @constraint("linalg.vector_norm")
 def vector_norm(x: Operand, p: Any = 2) -> None:
+    _for_a_low_order(p, x)
     if p in (math.inf, -math.inf):
         _for_an_extreme(x)
 
@@ -48,6 +56,7 @@ def norm(x: Operand, p: Any = None, axis: Any = None) -> None:
 
 @constraint("dist")
 def dist(x: Operand, y: Operand, p: Any = 2) -> None:
+    _for_a_low_order(p, x, y)
     if p in (math.inf, -math.inf):
         _for_an_extreme(x, y, nan_from=("nan", "inf"))
 
@@ -65,6 +74,11 @@ def cdist(x: Operand, y: Operand, p: Any = 2, compute_mode: Any = "use_mm_for_eu
         # The documented matrix product loses small distances between large vectors, so the two sets are kept apart.
         x.set(x.uniform(0.25, 2).values)
         y.set(y.uniform(-2, -0.25).values)
+
+
+@constraint("renorm")
+def renorm(x: Operand, p: Any) -> None:
+    _for_a_low_order(p, x)
 
 
 @constraint("linalg.cov")

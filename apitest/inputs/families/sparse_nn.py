@@ -19,6 +19,7 @@ from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint, policy
 
 _HOME = "sparse.nn.functional."
+_WIDE_RANGE = "wide range"
 _ACTIVATIONS = [_HOME + name for name in ("relu", "relu6", "leaky_relu")]
 _CONVOLUTIONS = [_HOME + form.format(count) for form in ("conv{}d", "subm_conv{}d") for count in (2, 3)]
 _IMPLICIT_GEMMS = [f"{_HOME}subm_conv{count}d_igemm" for count in (2, 3)]
@@ -34,8 +35,11 @@ def activation(x: Operand) -> None:
 def softmax(x: Operand, axis: Any = -1) -> None:
     if x.special == CSR and axis != -1:
         make_coo(x, x.ndim)
+    elif x.special == _WIDE_RANGE:
+        # The gradient of a saturated softmax is all cancellation.
+        make_sparse(x.uniform(-200, 100).no_grad())
     else:
-        make_sparse(x.uniform(-200, 100) if x.special == "wide range" else x)
+        make_sparse(x)
 
 
 @constraint(*_CONVOLUTIONS, *_IMPLICIT_GEMMS, _HOME + "max_pool3d")
@@ -63,7 +67,7 @@ def attention(
 
 policy(*_ACTIVATIONS, extra_special=(CSR, HYBRID))
 policy(_HOME + "relu", _HOME + "relu6", no_special=NAN_IN_A_MAXIMUM)
-policy(_HOME + "softmax", extra_special=(CSR, HYBRID, "wide range"))
+policy(_HOME + "softmax", extra_special=(CSR, HYBRID, _WIDE_RANGE))
 policy(
     *_CONVOLUTIONS,
     *_IMPLICIT_GEMMS,

@@ -3,7 +3,7 @@
 A guide checks that the factors are what they claim to be. It then gives the reference's factors the signs, phases and
 order of the answer, so that values and gradients can be compared. A complex phase follows the input by the smallest
 rotation, which is the convention behind the usual gradient formulas. Vectors that are not determined even up to a
-phase are taken from the answer, once it has been checked.
+phase, or whose gradient is not wanted, may be taken from the answer, once it has been checked.
 """
 
 import math
@@ -71,7 +71,7 @@ def _aligned_triplets(given: Factors, own: Factors, matrices: Tensor) -> Factors
     product = (widened(given_u[..., :count]) * given_s.unsqueeze(-2)) @ widened(given_v[..., :count]).mH
     check_equal(product, matrices, tolerance, "U, S and V do not multiply out to the input")
     given_u, given_v = given_u.to(u.dtype), given_v.to(v.dtype)
-    if not s.numel() or not _are_distinct(torch.nn.functional.pad(s, (0, 1)), given_s):
+    if not s.requires_grad or not s.numel() or not _are_distinct(torch.nn.functional.pad(s, (0, 1)), given_s):
         return given_u, s, given_v
     u, v = u[..., :count], v[..., :count]
     phases = _phase(_overlaps(u, given_u[..., :count]) + _overlaps(v, given_v[..., :count]))
@@ -171,7 +171,7 @@ def eigh_as_signed(answer: list[Tensor], expected: list[Tensor], x: Tensor, UPLO
     product = (widened(given_vectors) * given_values.unsqueeze(-2)) @ widened(given_vectors).mH
     check_equal(product, _from_triangle(x.detach(), UPLO), tolerance, "the eigenpairs do not multiply out to the input")
     given_vectors = given_vectors.to(vectors.dtype)
-    if not x.numel() or not _are_distinct(values, given_values):
+    if not x.requires_grad or not x.numel() or not _are_distinct(values, given_values):
         return values, given_vectors
     return values, vectors * _phase(_overlaps(vectors, given_vectors))
 
