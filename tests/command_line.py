@@ -18,7 +18,7 @@ COMMAND = [sys.executable, "-m", "apitest"]
 def apitest(*arguments, env=None, stdin=None, cwd=ROOT):
     command = [*COMMAND, *map(str, arguments)]
     environment = {**os.environ, **(env or {})}
-    return subprocess.run(command, capture_output=True, text=True, env=environment, input=stdin, cwd=cwd, timeout=900)
+    return subprocess.run(command, capture_output=True, text=True, env=environment, input=stdin, cwd=cwd, timeout=400)
 
 
 def rows(text):

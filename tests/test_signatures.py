@@ -40,7 +40,7 @@ def test_rule_has_paddles_parameters_and_defaults(name):
     first = 1 if theirs and theirs[0].name == "self" else 0
     positional = [parameter for parameter in theirs if parameter.kind is not parameter.KEYWORD_ONLY]
     expected_order = [parameter.name for parameter in comparable(positional)][first:]
-    assert list(ours)[first : first + len(expected_order)] == expected_order
+    assert [name for name in ours if name != "out"][first : first + len(expected_order)] == expected_order
     for parameter in theirs[first:]:
         if parameter.name == "name":
             continue

@@ -10,8 +10,12 @@ from apitest.cases.parser import parse_case
 from apitest.cases.sources import open_sources, read_cases
 from apitest.corpus.mutate import mutate
 from apitest.engine.errands import run_errands
-from apitest.engine.resources import elements_of
-from apitest.status import Status
+from apitest.engine.job import Job
+from apitest.engine.pool import open_pool
+from apitest.engine.resources import available_memory, default_workers, elements_of
+from apitest.results.result import Result
+from apitest.settings import Settings
+from apitest.status import VERDICTS, Status
 
 _TASKS = "apitest.corpus.tasks"
 _SEEDS_PER_API = 5
@@ -19,6 +23,7 @@ _CASES_PER_API = 16
 # Methods, in-place forms and other names mostly share their function's kernel.
 _CASES_PER_OTHER_FORM = 4
 _MUTATED_PER_API = 3
+_MOST_SECONDS, _BATCH = 3, 400
 _MOST_ELEMENTS = 300_000
 
 
@@ -29,10 +34,11 @@ def generate(out: Path, say: Callable[[str], None]) -> None:
         written = [entry for entry in read_cases(files) if isinstance(entry, Case)]
     seeds = tidy((case for case in traced + written if elements_of(case) <= _MOST_ELEMENTS), _SEEDS_PER_API)
     say(f"widening {len(seeds):,} seeds")
-    widened = _accepted(_gather("widening:widen", seeds), keep=set(seeds))
+    widened = _accepted(tidy(map(parse_case, _gather("widening:widen", seeds)), 3 * _CASES_PER_API), keep=set(seeds))
     functions = tidy(map(parse_case, {*seeds, *widened}), _CASES_PER_API)
     say(f"deriving the other forms of {len(functions):,} cases")
-    forms = _accepted(_gather("widening:other_forms", tidy(map(parse_case, functions), 6)), keep=set())
+    candidates = _gather("widening:other_forms", tidy(map(parse_case, functions), 6))
+    forms = _accepted(tidy(map(parse_case, candidates), 3 * _CASES_PER_OTHER_FORM), keep=set())
     core = sorted({*functions, *tidy(map(parse_case, forms), _CASES_PER_OTHER_FORM)})
     _save(out / "core", core, say)
 
@@ -60,19 +66,19 @@ def _gather(task: str, items: list[str], chunk: int = 25, fresh: bool = False) -
 
 
 def _accepted(candidates: Iterable[str], keep: set[str]) -> list[str]:
-    """Drops made-up variants whose arguments Paddle refuses. Those that it crashes on, or fails inside, stay."""
-    texts = sorted(set(candidates) - keep)
-    refusals: dict[str, Status | None] = {}
-    for part in run_errands(f"{_TASKS}.probing:refusals", texts, preload="accuracy", chunk=100, fresh=True):
-        refusals |= part
+    """Drops made-up variants that Paddle refuses or hangs on. Those that it crashes on, or fails inside, stay."""
+    jobs = [Job(text, text.partition("(")[0], "plain", 0, _MOST_SECONDS) for text in sorted(set(candidates) - keep)]
+    workers = default_workers()
+    with open_pool(Settings(mode="paddle-only"), workers, available_memory() // (2 * workers), confirms=False) as pool:
+        batches = pool.run(jobs[start : start + _BATCH] for start in range(0, len(jobs), _BATCH))
+        return [result.case for _, results in batches for result in results if _is_kept(result)]
 
-    def is_kept(text: str) -> bool:
-        if refusals.get(text) is Status.UNSUPPORTED:
-            # A CPU build has few float16 kernels, but the suite is for other devices too.
-            return '"float16"' in text
-        return refusals.get(text) in (None, Status.PADDLE_ERROR)
 
-    return list(filter(is_kept, texts))
+def _is_kept(result: Result) -> bool:
+    if result.status is Status.UNSUPPORTED:
+        # A CPU build has few float16 kernels, but the suite is for other devices too.
+        return '"float16"' in result.case
+    return result.status in VERDICTS - {Status.TIMEOUT}
 
 
 def _save(folder: Path, lines: list[str], say: Callable[[str], None]) -> None:

@@ -30,21 +30,23 @@ class Attempt:
 class Lane:
     """A place for one worker at a time."""
 
-    def __init__(self, process: WorkerProcess, settings: Settings) -> None:
+    def __init__(self, process: WorkerProcess, settings: Settings, confirms: bool) -> None:
         self.process = process
         self._settings = settings
+        self._confirms = confirms
 
     def run(self, jobs: Sequence[Job]) -> list[Result]:
         attempts = self._attempt(jobs)
         results = {attempt.job: attempt.result for attempt in attempts}
-        survivors = [attempt for attempt in attempts if attempt.is_suspect and attempt.death is None]
+        suspects = [attempt for attempt in attempts if attempt.is_suspect and self._confirms]
+        survivors = [attempt for attempt in suspects if attempt.death is None]
         seconds = self._attempt_afresh([attempt.job for attempt in survivors])
         for first, second in zip(survivors, seconds, strict=True):
             if second.death is None and _status(second) is _status(first):
                 results[first.job] = _confirmed(second)
             else:
                 results |= self._settle(first)
-        for attempt in attempts:
+        for attempt in suspects:
             if attempt.death is not None:
                 results |= self._settle(attempt)
         return [result for result in results.values() if result is not None]

@@ -52,14 +52,17 @@ class Pool:
 
 
 @contextmanager
-def open_pool(settings: Settings, workers: int, memory_budget: int) -> Iterator[Pool]:
+def open_pool(settings: Settings, workers: int, memory_budget: int, confirms: bool = True) -> Iterator[Pool]:
     """However the block ends, no worker outlives it."""
     context = worker_context(settings.mode)
     stop = threading.Event()
     threads = ThreadPoolExecutor(workers, thread_name_prefix="lane")
     with tempfile.TemporaryDirectory(prefix="apitest-") as scratch:
         folders = [Path(tempfile.mkdtemp(dir=scratch)) for _ in range(workers)]
-        lanes = [Lane(WorkerProcess(context, folder, settings, memory_budget, stop), settings) for folder in folders]
+        lanes = [
+            Lane(WorkerProcess(context, folder, settings, memory_budget, stop), settings, confirms)
+            for folder in folders
+        ]
         try:
             yield Pool(lanes, threads)
         finally:

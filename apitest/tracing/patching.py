@@ -37,11 +37,11 @@ class Tracer:
         for api, function in sorted(public_apis().items(), key=_closeness_to_home):
             namespace, _, name = api.rpartition(".")
             wrapper = self._wrap(function, functools.partial(self._describer.case, api))
-            # pickle looks a function up by these names, and to_static leaves it alone if they are Paddle's.
-            is_method = namespace == "paddle.Tensor"
-            wrapper.__module__, wrapper.__qualname__ = ("paddle", f"Tensor.{name}") if is_method else (namespace, name)
+            # to_static leaves a function alone only if its module starts with "paddle.", and pickle finds it again
+            # by these names. This module imports paddle, so every API can be reached from it, traced or not.
+            wrapper.__module__, wrapper.__qualname__ = "paddle.tensor.math", api
             self._replace(load_namespace(namespace), name, function, wrapper)
-            if not is_method:
+            if namespace != "paddle.Tensor":
                 wrappers.setdefault(id(function), {}).setdefault(name, wrapper)
         convolutions = sys.modules.get("paddle.nn.functional.conv")
         if private := getattr(convolutions, "_conv_nd", None):
