@@ -23,6 +23,7 @@ _CASES_PER_API = 16
 # Methods, in-place forms and other names mostly share their function's kernel.
 _CASES_PER_OTHER_FORM = 4
 _MUTATED_PER_API = 3
+_MUTANTS_PER_API = {"zero-size": 5, "big-tensor": 2}
 _MOST_SECONDS, _BATCH = 3, 400
 _MOST_ELEMENTS = 300_000
 
@@ -41,11 +42,14 @@ def generate(out: Path, say: Callable[[str], None]) -> None:
     forms = _accepted(tidy(map(parse_case, candidates), 3 * _CASES_PER_OTHER_FORM), keep=set())
     core = sorted({*functions, *tidy(map(parse_case, forms), _CASES_PER_OTHER_FORM)})
     _save(out / "core", core, say)
-
-    ordinary = (case for case in map(parse_case, core) if all(tensor.size for tensor in case.tensors))
-    sample = tidy((case for case in ordinary if case.tensors == [] or _is_common(case)), _MUTATED_PER_API)
-    for kind, cap in (("zero-size", 5), ("big-tensor", 2)):
+    sample = _sample_to_mutate(core)
+    for kind, cap in _MUTANTS_PER_API.items():
         _save(out / kind, tidy(map(parse_case, mutate(sample, kind).cases), cap), say)
+
+
+def _sample_to_mutate(core: list[str]) -> list[str]:
+    ordinary = (case for case in map(parse_case, core) if all(tensor.size for tensor in case.tensors))
+    return tidy((case for case in ordinary if not case.tensors or _is_common(case)), _MUTATED_PER_API)
 
 
 def _is_common(case: Case) -> bool:

@@ -13,5 +13,7 @@ class Mutated:
 def mutate(texts: list[str], kind: str) -> Mutated:
     """The `zero-size` or `big-tensor` cases that derive from canonical case texts."""
     task = f"apitest.corpus.tasks.mutation:{kind.replace('-', '_')}"
-    families = [family for part in run_errands(task, texts, preload="reference-only") for family in part]
+    families = [
+        family for part in run_errands(task, texts, preload="reference-only", chunk=20, seconds=40) for family in part
+    ]
     return Mutated(sorted({text for family in families for text in family}), sum(map(bool, families)))

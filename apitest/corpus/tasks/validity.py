@@ -1,9 +1,13 @@
 """Whether a case is a meaningful call, as its torch rule sees it."""
 
+import signal
 from typing import Any
 
 import numpy as np
 import torch
+
+# Meta operators import this on first use, which must not count against their time.
+import torch._dynamo
 
 from apitest.backends import torch_reference
 from apitest.cases.model import Case, DtypeSpec, PlaceSpec, TensorSpec, map_leaves
@@ -13,6 +17,7 @@ from apitest.paddle2torch import convert
 
 # What torch says when an operator needs the values that a meta tensor does not have.
 _NEEDS_VALUES = ("meta", "Meta", "data-dependent", "data-independent")
+_MOST_CPU_SECONDS = 1.0
 
 
 def output_elements(case: Case) -> int | None:
@@ -36,10 +41,19 @@ def is_valid_unallocated(case: Case) -> bool | None:
             return "meta"
         return value.name if isinstance(value, DtypeSpec) else value
 
+    # A rule that loops over a dimension would take for ever.
+    signal.signal(signal.SIGVTALRM, _give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _MOST_CPU_SECONDS)
     try:
         with torch.device("meta"):
             args, kwargs = map_leaves((case.args, case.kwargs), argument)
             convert(case.api)(*args, **kwargs)
     except Exception as error:
         return None if any(phrase in str(error) for phrase in _NEEDS_VALUES) else False
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return True
+
+
+def _give_up(number: int, frame: object) -> None:
+    raise TimeoutError
