@@ -37,7 +37,8 @@ def move(paths: Iterable[Path], target: Path, is_chosen: Callable[[Case | BadLin
     for path in dict.fromkeys(path.resolve() for path in paths):
         if path == target.resolve():
             raise UsageError(f"{target} is both a source and the destination")
-        kept, before = [], len(moved)
+        kept: list[str] = []
+        before = len(moved)
         for line in lines_of(path):
             # An undecodable byte is read as it would be in a run.
             entries = list(read_line(line.encode(errors="surrogateescape").decode(errors="replace"), ""))

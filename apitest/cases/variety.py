@@ -45,7 +45,7 @@ def _traits(value: Any) -> Iterator[Hashable]:
         yield "empty axes", tuple(axis for axis, length in enumerate(value.shape) if length == 0)
     elif isinstance(value, (list, tuple, slice)):
         items = (value.start, value.stop, value.step) if isinstance(value, slice) else value
-        yield type(value), min(len(items), 4)
+        yield type(value).__name__, min(len(items), 4)
         for position, item in enumerate(items[:4]):
             yield from ((position, trait) for trait in _traits(item))
     elif isinstance(value, float):

@@ -48,7 +48,8 @@ class Provenance:
             if mode not in self.parts:
                 counts = sorted({int(part.partition("/")[2]) for part in self.parts if part.startswith(f"{mode} ")})
                 wholes = [[part_name(mode, (index, count)) for index in range(1, count + 1)] for count in counts]
-                missing += min(([part for part in whole if part not in self.parts] for whole in wholes), key=len)
+                gaps = [[part for part in whole if part not in self.parts] for whole in wholes]
+                missing.extend(sorted(gaps, key=len)[0])
         return missing
 
     def conflicts_with(self, other: "Provenance") -> list[str]:
