@@ -2,10 +2,52 @@
 
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import Any
 
-MODES = ("accuracy", "paddle-only")
-DEVICES = ("cpu",)
 VARIATIONS = ("plain", "special", "strided", "partial-grad", "device-state")
+AMP_DTYPES = ("float16", "bfloat16")
+
+
+@dataclass(frozen=True)
+class ModeTraits:
+    """What the coordinator, which loads no framework, must know about a mode."""
+
+    needs_torch: bool = False
+    # Whether it compares values, so that a tolerance means something.
+    compares: bool = True
+    # Whether a case must have its device to itself.
+    exclusive: bool = False
+    # Whether it builds a graph, whose dimensions can be dynamic.
+    is_graph: bool = False
+    # Variables that must be set before Paddle is imported.
+    environment: dict[str, str] = field(default_factory=dict)
+    # Packages beyond Paddle and torch, as pip takes them.
+    requirements: tuple[str, ...] = ()
+
+
+# Each is the file of that name in `modes/`. Plug-ins add their own.
+MODES: dict[str, ModeTraits] = {
+    "accuracy": ModeTraits(needs_torch=True),
+    "paddle-only": ModeTraits(compares=False),
+    "static": ModeTraits(is_graph=True),
+    "to-static": ModeTraits(is_graph=True),
+    "sot": ModeTraits(is_graph=True, environment={"MIN_GRAPH_SIZE": "0"}),
+    "prim": ModeTraits(is_graph=True),
+    "cinn": ModeTraits(is_graph=True),
+    "onednn": ModeTraits(is_graph=True),
+    "inference": ModeTraits(is_graph=True),
+    "openvino": ModeTraits(is_graph=True, environment={"FLAGS_enable_pir_api": "0"}),
+    "tensorrt": ModeTraits(is_graph=True),
+    "onnx": ModeTraits(is_graph=True, requirements=("paddle2onnx", "onnxruntime")),
+    "device": ModeTraits(),
+    "stable": ModeTraits(compares=False),
+    "performance": ModeTraits(needs_torch=True, compares=False, exclusive=True),
+    "memory": ModeTraits(needs_torch=True, compares=False),
+}
+
+
+def traits_of(mode: str) -> ModeTraits:
+    return MODES.get(mode, ModeTraits())
 
 
 @dataclass(frozen=True)
@@ -20,6 +62,7 @@ class Tolerance:
 @dataclass(frozen=True)
 class Settings:
     mode: str = "accuracy"
+    # cpu, gpu, xpu, or the type of a custom device, such as npu.
     device: str = "cpu"
     seed: int = 0
     # By API pattern; the first that matches applies.
@@ -28,6 +71,38 @@ class Settings:
     flags: dict[str, str] = field(default_factory=dict)
     # Give a full account of passes too.
     explain: bool = False
+    # The low-precision dtype of a run under mixed precision.
+    amp: str | None = None
+    dynamic_shapes: bool = False
+    reference_device: str = "cpu"
+    # Compute threads in each worker.
+    threads: int = 1
+    # Absolute paths: plug-in files, and the folders to which mode `device` saves outputs or from which it reads them.
+    plugins: tuple[str, ...] = ()
+    record: str | None = None
+    against: str | None = None
+    # The tool of compute-sanitizer under which workers run.
+    sanitizer: str | None = None
 
     def tolerance_for(self, api: str) -> Tolerance | None:
         return next((fixed for pattern, fixed in self.tolerances.items() if fnmatchcase(api, pattern)), None)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The further settings that change results, where they are not at their defaults."""
+        names = ("amp", "dynamic_shapes", "reference_device", "threads", "sanitizer")
+        return {name: getattr(self, name) for name in names if getattr(self, name) != getattr(Settings, name)}
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """How much of the machine a run may take. None leaves the choice to the engine."""
+
+    workers: int | None = None
+    cards: int | None = None
+    card_ids: tuple[int, ...] | None = None
+    # None: as many as a card's memory allows, at `worker_memory` each.
+    workers_per_card: int | None = 1
+    # In bytes: what one worker needs on a card, and the host memory for all cases in flight.
+    worker_memory: int | None = None
+    memory: int | None = None

@@ -1,3 +1,5 @@
+import importlib
+import importlib.util
 import signal
 import sys
 from typing import Annotated
@@ -5,7 +7,6 @@ from typing import Annotated
 import typer
 
 import apitest
-from apitest.cli import cases, compare, convert, coverage, results, run, trace
 from apitest.errors import ApitestError, Exit
 
 app = typer.Typer(
@@ -15,10 +16,30 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (run.run, compare.compare, results.diff, results.export, results.merge, trace.trace, coverage.coverage):
-    app.command()(command)
-app.command()(convert.convert)
-app.add_typer(cases.app, name="cases")
+# Each command is the function of its name in one of these modules; a group is the module's own `app`.
+_COMMANDS = {
+    "run": "run",
+    "compare": "compare",
+    "diff": "results",
+    "report": "results",
+    "export": "results",
+    "merge": "results",
+    "repro": "repro",
+    "bisect": "bisect",
+    "trace": "trace",
+    "coverage": "coverage",
+    "convert": "convert",
+    "doctor": "doctor",
+    "engine": "engine",
+}
+_GROUPS = ("cases", "known", "matrix")
+for name, module in _COMMANDS.items():
+    module = f"apitest.cli.{module}"
+    if importlib.util.find_spec(module) and (command := getattr(importlib.import_module(module), name, None)):
+        app.command(context_settings=getattr(command, "context_settings", None))(command)
+for name in _GROUPS:
+    if importlib.util.find_spec(f"apitest.cli.{name}"):
+        app.add_typer(importlib.import_module(f"apitest.cli.{name}").app, name=name)
 
 
 def _print_version(asked: bool) -> None:

@@ -8,38 +8,29 @@ import typer
 
 from apitest.cli import options
 from apitest.cli.builds import say
-from apitest.cli.options import RunOptions
 from apitest.cli.results import show_diff
+from apitest.cli.run_options import RunOptions, takes_run_options
 from apitest.errors import Exit
 
 _BUILD = "a version, a wheel, a Python interpreter or a build in matrix.yaml."
 
 
+@takes_run_options
 def compare(
     base: Annotated[str, typer.Argument(metavar="A", help=f"The base: {_BUILD}")],
     head: Annotated[str, typer.Argument(metavar="B", help=f"The head: {_BUILD}")],
     sources: options.Sources = None,
     case: options.Cases = None,
-    mode: options.Mode = "accuracy",
-    device: options.Device = "cpu",
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Holds both runs and the report; is resumed.  [default: under reports/]"),
     ] = None,
-    workers: options.Workers = None,
-    timeout: options.Timeout = None,
-    seed: options.Seed = 0,
-    vary: options.Vary = "plain",
-    shard: options.Shard = None,
-    max_elements: options.MaxElements = None,
-    atol: options.Atol = None,
-    rtol: options.Rtol = None,
-    bitwise: options.Bitwise = False,
-    tolerances: options.Tolerances = None,
     json: options.Json = False,
     html: options.Html = None,
     markdown: options.Markdown = None,
     matrix: options.MatrixFile = None,
+    *,
+    chosen: RunOptions,
 ) -> None:
     """Install two Paddle builds, run the same cases on both (by default, smoke), and show what changed."""
     from apitest.cases.sources import open_sources, source_arguments
@@ -47,10 +38,6 @@ def compare(
     from apitest.matrix.builds import resolve_build
     from apitest.matrix.schema import load_matrix
 
-    chosen = RunOptions(
-        mode, device, workers, timeout, seed, vary, shard, max_elements, atol, rtol, bitwise, tolerances
-    )
-    chosen.check()
     known = load_matrix(matrix)
     builds = [resolve_build(spec, known) for spec in (base, head)]
     out = out or options.new_report_folder(f"{builds[0].name}-vs-{builds[1].name}")

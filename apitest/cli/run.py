@@ -9,41 +9,29 @@ import typer
 
 from apitest.cli import options
 from apitest.cli.builds import continue_in_build
-from apitest.cli.options import RunOptions
+from apitest.cli.run_options import RunOptions, takes_run_options
 from apitest.errors import UsageError
+from apitest.settings import traits_of
 from apitest.status import Status
 
 
+@takes_run_options
 def run(
     sources: options.Sources = None,
     case: options.Cases = None,
-    mode: options.Mode = "accuracy",
-    device: options.Device = "cpu",
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Run folder; an existing one is resumed.  [default: under reports/]"),
     ] = None,
-    workers: options.Workers = None,
-    timeout: options.Timeout = None,
-    seed: options.Seed = 0,
-    vary: options.Vary = "plain",
-    shard: options.Shard = None,
     retest: Annotated[str | None, typer.Option(metavar="STATUS,...", help="Run these results of --out again.")] = None,
-    max_elements: options.MaxElements = None,
-    atol: options.Atol = None,
-    rtol: options.Rtol = None,
-    bitwise: options.Bitwise = False,
-    tolerances: options.Tolerances = None,
     build: options.BuildName = None,
     matrix: options.MatrixFile = None,
+    *,
+    chosen: RunOptions,
 ) -> None:
     """Check cases on one Paddle build. With --case, print an account of each."""
     from apitest.cases.sources import open_sources, require_sources
 
-    chosen = RunOptions(
-        mode, device, workers, timeout, seed, vary, shard, max_elements, atol, rtol, bitwise, tolerances
-    )
-    chosen.check()
     statuses = frozenset(map(Status, options.comma_list("--retest", retest, list(Status)))) if retest else frozenset()
     if statuses and out is None:
         raise UsageError("--retest needs --out, the run folder whose results to run again")
@@ -53,7 +41,7 @@ def run(
         raise UsageError("--case is empty")
 
     require_sources(sources or [])
-    continue_in_build(build, matrix, "paddle", *(() if mode == "paddle-only" else ("torch",)))
+    continue_in_build(build, matrix, "paddle", *["torch"] * traits_of(chosen.mode).needs_torch)
     with ExitStack() as cleanup:
         files = cleanup.enter_context(open_sources(sources or []))
         from apitest.cli.run_here import run_here

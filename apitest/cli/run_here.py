@@ -7,9 +7,8 @@ from pathlib import Path
 from apitest.cases.model import Case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine, CaseFile, count_lines, read_cases, read_line
-from apitest.cli.options import RunOptions
+from apitest.cli.run_options import RunOptions
 from apitest.engine.planner import Selection
-from apitest.engine.resources import default_workers
 from apitest.engine.run import run_cases
 from apitest.errors import Exit, IncompleteError, UsageError
 from apitest.report.progress import RunProgress
@@ -36,11 +35,18 @@ def run_here(
                 expected = len(entries)
 
     settings = chosen.settings(explain=bool(given) and not files)
-    selection = Selection(variations, chosen.shard_numbers(), retest, chosen.max_elements, chosen.timeout, bool(files))
+    selection = Selection(
+        variations=variations,
+        shard=chosen.shard_numbers(),
+        retest=retest,
+        max_elements=chosen.max_elements,
+        timeout=chosen.timeout,
+        has_sources=bool(files),
+    )
     with write_store(out) as store:
         try:
             with RunProgress(quiet=settings.explain) as progress:
-                run_cases(entries, expected, store, settings, selection, chosen.workers or default_workers(), progress)
+                run_cases(entries, expected, store, settings, selection, chosen.capacity(), progress)
         except KeyboardInterrupt:
             kept = f"; {store.counts().total():,} results are kept, and running again with --out {out} resumes"
             raise IncompleteError("interrupted" + kept * is_kept) from None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from apitest.cases.editing import tidy
 from apitest.cases.model import Case
 from apitest.engine.errands import run_errands
-from apitest.engine.resources import elements_of
+from apitest.engine.needs import elements_of
 from apitest.errors import IncompleteError, UsageError
 from apitest.results.store import Store
 from apitest.status import VERDICTS, Status

@@ -11,10 +11,10 @@ from apitest.cases.sources import open_sources, read_cases
 from apitest.corpus.mutate import mutate
 from apitest.engine.errands import run_errands
 from apitest.engine.job import Job
+from apitest.engine.needs import elements_of
 from apitest.engine.pool import open_pool
-from apitest.engine.resources import available_memory, default_workers, elements_of
 from apitest.results.result import Result
-from apitest.settings import Settings
+from apitest.settings import Capacity, Settings
 from apitest.status import VERDICTS, Status
 
 _TASKS = "apitest.corpus.tasks"
@@ -72,8 +72,7 @@ def _gather(task: str, items: list[str], chunk: int = 25, fresh: bool = False) -
 def _accepted(candidates: Iterable[str], keep: set[str]) -> list[str]:
     """Drops made-up variants that Paddle refuses or hangs on. Those that it crashes on, or fails inside, stay."""
     jobs = [Job(text, text.partition("(")[0], "plain", 0, _MOST_SECONDS) for text in sorted(set(candidates) - keep)]
-    workers = default_workers()
-    with open_pool(Settings(mode="paddle-only"), workers, available_memory() // (2 * workers), confirms=False) as pool:
+    with open_pool(Settings(mode="paddle-only"), Capacity(), len(jobs), confirms=False) as pool:
         batches = pool.run(jobs[start : start + _BATCH] for start in range(0, len(jobs), _BATCH))
         return [result.case for _, results in batches for result in results if _is_kept(result)]
 

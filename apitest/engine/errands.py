@@ -13,6 +13,7 @@ from apitest.engine.deaths import FATAL_SIGNALS
 from apitest.engine.environment import worker_context
 from apitest.engine.resources import available_memory, default_workers, limit_resources
 from apitest.errors import IncompleteError
+from apitest.settings import Settings
 
 
 def run_errands(
@@ -25,7 +26,7 @@ def run_errands(
     """
     workers = default_workers()
     budget = available_memory() // (2 * workers)
-    with pebble.ProcessPool(workers, int(fresh), context=worker_context(preload)) as pool:
+    with pebble.ProcessPool(workers, int(fresh), context=worker_context(Settings(preload))) as pool:
 
         def submit(part: Sequence[Any]) -> "tuple[Sequence[Any], Future[Any]]":
             return part, pool.schedule(_perform, (task, list(part), budget), timeout=seconds)

@@ -14,6 +14,9 @@ class Job:
     elements: int
     # The seconds that any one stage of it may take.
     time_limit: float
+    # The bytes that it is expected to need at its peak, on the host and on a card.
+    memory: int = 0
+    card_memory: int = 0
 
     def result(self, mode: str, status: Status, stage: Stage, message: str) -> Result:
         return Result(self.text, self.api, mode, self.variation, status, stage, message)

@@ -9,7 +9,7 @@ from apitest.cases.model import Case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine
 from apitest.engine.job import Job
-from apitest.engine.resources import elements_of, memory_needed, time_limit
+from apitest.engine.needs import elements_of, memory_needed, time_limit
 from apitest.inputs.variations import may_apply
 from apitest.results.result import Result, result_id
 from apitest.results.store import Store
@@ -115,6 +115,6 @@ class Planner:
         elif needed > self._memory_budget:
             cause = f"it needs about {needed >> 20:,} MiB, and each worker has {self._memory_budget >> 20:,} MiB"
         else:
-            return Job(text, case.api, variation, elements, self._selection.timeout or time_limit(elements))
+            return Job(text, case.api, variation, elements, self._selection.timeout or time_limit(elements), needed)
         self._settled.append(Result(text, case.api, self._mode, variation, Status.TOO_BIG, Stage.INPUTS, cause))
         return None

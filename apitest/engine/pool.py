@@ -12,15 +12,22 @@ from apitest.engine.environment import worker_context
 from apitest.engine.job import Job
 from apitest.engine.lane import Lane
 from apitest.engine.process import WorkerProcess
+from apitest.engine.resources import available_memory, default_workers
 from apitest.results.provenance import Provenance
 from apitest.results.result import Result
-from apitest.settings import Settings
+from apitest.settings import Capacity, Settings
 
 Batch = list[Job]
 
+_MEMORY_SHARE = 0.8
+
 
 class Pool:
-    def __init__(self, lanes: list[Lane], threads: ThreadPoolExecutor) -> None:
+    def __init__(self, lanes: list[Lane], threads: ThreadPoolExecutor, memory_budget: int) -> None:
+        self.workers = len(lanes)
+        # The most that one job may need, on the host and on a card.
+        self.memory_budget = memory_budget
+        self.card_memory_budget: int | None = None
         self._lanes = lanes
         self._threads = threads
         # Last in, first out, so that a short run starts no more workers than it needs.
@@ -52,9 +59,11 @@ class Pool:
 
 
 @contextmanager
-def open_pool(settings: Settings, workers: int, memory_budget: int, confirms: bool = True) -> Iterator[Pool]:
+def open_pool(settings: Settings, capacity: Capacity, expected_jobs: int, confirms: bool = True) -> Iterator[Pool]:
     """However the block ends, no worker outlives it."""
-    context = worker_context(settings.mode)
+    workers = max(1, min(capacity.workers or default_workers(), expected_jobs))
+    memory_budget = (capacity.memory or int(available_memory() * _MEMORY_SHARE)) // workers
+    context = worker_context(settings)
     stop = threading.Event()
     threads = ThreadPoolExecutor(workers, thread_name_prefix="lane")
     with tempfile.TemporaryDirectory(prefix="apitest-") as scratch:
@@ -64,7 +73,7 @@ def open_pool(settings: Settings, workers: int, memory_budget: int, confirms: bo
             for folder in folders
         ]
         try:
-            yield Pool(lanes, threads)
+            yield Pool(lanes, threads, memory_budget)
         finally:
             stop.set()
             threads.shutdown(cancel_futures=True)

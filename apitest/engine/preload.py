@@ -2,11 +2,12 @@
 
 import gc
 import os
+import pickle
 import signal
 import warnings
 from contextlib import suppress
 
-from apitest.engine.environment import MODE_VARIABLE
+from apitest.engine.environment import SETTINGS_VARIABLE
 
 
 def _preload() -> None:
@@ -19,9 +20,9 @@ def _preload() -> None:
     # If this fails, the first worker meets the same error and can report it.
     with suppress(Exception):
         import apitest.engine.worker  # noqa: F401
-        from apitest.modes.runner import load_mode
+        from apitest.modes.loading import preload
 
-        load_mode(os.environ[MODE_VARIABLE])
+        preload(pickle.loads(bytes.fromhex(os.environ[SETTINGS_VARIABLE])))
     # Collections in a worker then skip these objects, whose pages stay shared.
     gc.freeze()
 

@@ -18,7 +18,7 @@ from apitest.engine import worker
 from apitest.engine.deaths import Death, fatal_signal_in_hand
 from apitest.engine.job import Job
 from apitest.engine.journal import Journal
-from apitest.errors import IncompleteError
+from apitest.errors import ApitestError, IncompleteError
 from apitest.results.provenance import Provenance
 from apitest.results.result import Result
 from apitest.settings import Settings
@@ -95,10 +95,10 @@ class WorkerProcess:
             self._journal.clear()
             self._pool = pebble.ProcessPool(max_workers=1, context=self._context)
             try:
-                task = self._schedule(worker.start, self._journal, self._settings.mode, self._memory_budget)
+                task = self._schedule(worker.start, self._journal, self._settings, self._memory_budget)
                 self._process = psutil.Process(self._finished(task))
                 return
-            except Stopped:
+            except (Stopped, ApitestError):
                 raise
             except (BrokenProcessPool, pebble.ProcessExpired, psutil.NoSuchProcess, EOFError, ConnectionError):
                 output = self._journal.last_output()

@@ -7,14 +7,11 @@ from apitest.cases.model import Case
 from apitest.cases.sources import BadLine
 from apitest.engine.planner import Planner, Selection
 from apitest.engine.pool import open_pool
-from apitest.engine.resources import available_memory
 from apitest.errors import UsageError
 from apitest.results.provenance import Provenance, part_name
 from apitest.results.result import Result
 from apitest.results.store import Store
-from apitest.settings import Settings
-
-_MEMORY_SHARE = 0.8
+from apitest.settings import Capacity, Settings
 
 
 class Progress(Protocol):
@@ -30,13 +27,11 @@ def run_cases(
     store: Store,
     settings: Settings,
     selection: Selection,
-    workers: int,
+    capacity: Capacity,
     progress: Progress,
 ) -> None:
     """`entries` are cases, each with the variations to run. Those that the store already holds are skipped."""
-    workers = max(1, min(workers, expected_jobs))
-    memory_budget = int(available_memory() * _MEMORY_SHARE / workers)
-    with open_pool(settings, workers, memory_budget) as pool:
+    with open_pool(settings, capacity, expected_jobs) as pool:
         provenance = _continuing(store, pool.describe_build(), settings.mode)
         part = part_name(settings.mode, selection.shard)
         # A retest or a single case neither finishes an interrupted run nor leaves a finished one short.
@@ -47,8 +42,8 @@ def run_cases(
             provenance.parts = others | {part: not selection.has_sources}
             store.set_provenance(provenance)
         progress.start(provenance, expected_jobs)
-        planner = Planner(store, settings.mode, selection, memory_budget)
-        for batch, results in pool.run(planner.batches(entries, expected_jobs, workers)):
+        planner = Planner(store, settings.mode, selection, pool.memory_budget)
+        for batch, results in pool.run(planner.batches(entries, expected_jobs, pool.workers)):
             planner.record(batch, results)
             progress.advance(results, len(batch), planner.passed_over)
         planner.record([], [])

@@ -15,7 +15,8 @@ from apitest.cases.parser import ParseError, parse_case
 from apitest.engine.job import Job
 from apitest.engine.journal import Journal, JournalWriter
 from apitest.engine.resources import limit_resources
-from apitest.modes.runner import load_mode, run_case
+from apitest.modes.loading import prepare
+from apitest.modes.runner import run_case
 from apitest.results.provenance import Provenance
 from apitest.settings import Settings
 from apitest.status import Stage, Status
@@ -23,12 +24,12 @@ from apitest.status import Stage, Status
 _writer: JournalWriter
 
 
-def start(journal: Journal, mode: str, memory_budget: int) -> int:
+def start(journal: Journal, settings: Settings, memory_budget: int) -> int:
     """The first task of every worker. A pebble initializer would do, but its failure is only logged."""
     global _writer
     _writer = JournalWriter(journal)
     _die_with_the_coordinator()
-    load_mode(mode)
+    prepare(settings)
     limit_resources(memory_budget)
     return os.getpid()
 
@@ -70,6 +71,7 @@ def describe_build(settings: Settings) -> Provenance:
         hardware=_processor_name(),
         flags=dict(settings.flags),
         seed=settings.seed,
+        options=settings.options,
         tolerances={pattern: asdict(tolerance) for pattern, tolerance in settings.tolerances.items()},
     )
 

@@ -1,15 +1,14 @@
 """Running one variation of one case in a mode: all its draws, folded into one result."""
 
-import importlib
 import time
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 
 from apitest.cases.model import Case
 from apitest.inputs.draw import make_draw
 from apitest.inputs.operand import NoValidValues
-from apitest.inputs.registry import load_families, policy_for
+from apitest.inputs.registry import policy_for
 from apitest.inputs.variations import draws
+from apitest.modes.loading import load_mode
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
 from apitest.outcome import EnterStage, describe_error
@@ -19,13 +18,6 @@ from apitest.settings import Settings
 from apitest.status import FINDINGS, GAPS, Stage, Status
 
 _MOST_OTHER_FINDINGS = 20
-
-
-@cache
-def load_mode(mode: str) -> Callable[[Trial], Verdict]:
-    load_families()
-    check: Callable[[Trial], Verdict] = importlib.import_module(f"apitest.modes.{mode.replace('-', '_')}").check
-    return check
 
 
 def run_case(case: Case, text: str, variation: str, settings: Settings, enter: EnterStage) -> Result | None:
@@ -40,6 +32,7 @@ def run_case(case: Case, text: str, variation: str, settings: Settings, enter: E
     others = [f"also {item.message}" for item in verdicts if item is not verdict and item.status in FINDINGS]
     result.detail = "\n".join(filter(None, [verdict.detail, *others[:_MOST_OTHER_FINDINGS]]))
     result.error = max((item.error for item in verdicts if item.error is not None), default=None)
+    result.measures = verdict.measures
     result.inputs, result.outputs, result.sketch = fingerprint.inputs, fingerprint.outputs, fingerprint.sketch
     result.returned = fingerprint.returned
     result.seconds = time.perf_counter() - started
@@ -69,7 +62,14 @@ def _verdicts(
         if not is_supported:
             # The other draws are still digested, to match a build that does support the call.
             continue
-        trial = Trial(draw, settings, enter, lambda number: make_draw(case, text, settings.seed, f"other {number}"))
+        trial = Trial(
+            draw,
+            settings,
+            enter,
+            lambda number: make_draw(case, text, settings.seed, f"other {number}"),
+            text,
+            variation,
+        )
         try:
             verdict = check(trial)
         except Exception as error:

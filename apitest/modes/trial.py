@@ -17,6 +17,9 @@ class Trial:
     enter: EnterStage
     # Other plain values for the same case, by number.
     redraw: Callable[[int], Draw]
+    # The canonical case.
+    text: str = ""
+    variation: str = "plain"
     # The mode leaves the subject's outcome here, to be digested.
     subject: Outcome | None = None
 

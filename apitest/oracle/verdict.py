@@ -12,3 +12,5 @@ class Verdict:
     detail: str = ""
     # The largest difference from the reference, relative to the size of the values.
     error: float | None = None
+    # What the mode measured, by name: times, bytes, spreads.
+    measures: dict[str, float] | None = None

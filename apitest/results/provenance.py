@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 # Results that differ in any of these are not results of the same experiment.
-_IDENTITY = ("paddle", "paddle_commit", "torch", "numpy", "device", "flags", "seed", "tolerances")
+_IDENTITY = ("paddle", "paddle_commit", "torch", "numpy", "device", "flags", "seed", "tolerances", "options")
 
 
 def part_name(mode: str, shard: tuple[int, int] | None) -> str:
@@ -26,6 +26,8 @@ class Provenance:
     flags: dict[str, str]
     seed: int
     tolerances: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # Further settings that change results, such as `amp`, where they are not at their defaults.
+    options: dict[str, Any] = field(default_factory=dict)
     # For each mode and shard, as in "accuracy" or "accuracy 2/4", whether every case has its result.
     parts: dict[str, bool] = field(default_factory=dict)
 

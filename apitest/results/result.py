@@ -32,6 +32,8 @@ class Result:
     returned: str | None = None
     # Whether the status came up again in a fresh process.
     confirmed: bool = False
+    # What the mode measured, by name: times, bytes, spreads.
+    measures: dict[str, float] | None = None
 
     @property
     def id(self) -> str:

@@ -29,14 +29,14 @@ CREATE TABLE provenance (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE results (
     id TEXT PRIMARY KEY, "case" TEXT NOT NULL, api TEXT NOT NULL, mode TEXT NOT NULL, variation TEXT NOT NULL,
     status TEXT NOT NULL, stage TEXT NOT NULL, message TEXT NOT NULL, seconds REAL NOT NULL, detail TEXT NOT NULL,
-    error REAL, inputs TEXT, outputs TEXT, sketch BLOB, returned TEXT, confirmed INTEGER NOT NULL
+    error REAL, inputs TEXT, outputs TEXT, sketch BLOB, returned TEXT, confirmed INTEGER NOT NULL, measures TEXT
 );
 COMMIT;
 """
 _FIELDS = [field.name for field in fields(Result)]
 _COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
 _INSERT = f"INSERT OR REPLACE INTO results (id, {_COLUMNS}) VALUES (?{', ?' * len(_FIELDS)})"
-_as_row = attrgetter("id", *_FIELDS)
+_plain_fields = attrgetter("id", *_FIELDS[:-1])
 
 
 class Store:
@@ -97,8 +97,13 @@ class Store:
             raise IncompleteError(f"cannot write to {self.folder / FILE_NAME}: {error}") from error
 
 
+def _as_row(result: Result) -> tuple[Any, ...]:
+    return (*_plain_fields(result), json.dumps(result.measures) if result.measures else None)
+
+
 def _as_result(row: tuple[Any, ...]) -> Result:
     result = Result(*row)
+    result.measures = row[-1] and json.loads(row[-1])
     result.status, result.stage, result.confirmed = Status(result.status), Stage(result.stage), bool(result.confirmed)
     return result
 

@@ -16,7 +16,7 @@ from apitest.cases.printer import format_case
 from apitest.cases.resizing import Link, resize
 from apitest.corpus.tasks.mutation import for_each_dimension
 from apitest.corpus.tasks.validity import output_elements
-from apitest.engine.resources import elements_of
+from apitest.engine.needs import elements_of
 from apitest.paddle2torch import convert, has_rule
 
 MOST_ELEMENTS = 50_000
