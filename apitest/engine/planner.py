@@ -1,6 +1,6 @@
 """From case lines to batches of jobs: sharding, resuming, and the results that need no worker."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import xxhash
@@ -13,11 +13,14 @@ from apitest.engine.needs import elements_of, memory_needed, time_limit
 from apitest.inputs.variations import may_apply
 from apitest.results.result import Result, result_id
 from apitest.results.store import Store
+from apitest.settings import Settings
 from apitest.status import Stage, Status
 
 _MOST_JOBS_IN_A_BATCH = 400
 _MOST_ELEMENTS_IN_A_BATCH = 20_000_000
 _BATCHES_PER_WORKER = 4
+# These follow from the run's options and not from the case, so a resumed run decides them anew.
+_PROVISIONAL = frozenset({Status.SKIPPED, Status.TOO_BIG})
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,18 @@ class Selection:
     timeout: float | None = None
     # False if the cases come only from `--case` or `--retest`.
     has_sources: bool = True
+    # From a case's canonical text, its API and the variation: why it is left out on purpose, or None.
+    skip: Callable[[str, str, str], str | None] | None = None
 
 
 class Planner:
-    def __init__(self, store: Store, mode: str, selection: Selection, memory_budget: int) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, selection: Selection, memory_budget: int, card_memory_budget: int | None
+    ) -> None:
         self._store = store
-        self._mode = mode
+        self._settings = settings
+        self._mode = settings.mode
+        self._card_memory_budget = card_memory_budget
         self._selection = selection
         self._memory_budget = memory_budget
         # Ids that the store cannot yet tell us to skip: those in flight, and those retested.
@@ -102,19 +111,27 @@ class Planner:
         if key in self._taken:
             return False
         status = self._store.status_of(key)
-        if status is not None and status not in self._selection.retest:
+        if status is not None and status not in self._selection.retest and status not in _PROVISIONAL:
             return False
         self._taken.add(key)
         return True
 
     def _admit(self, case: Case, text: str, variation: str) -> Job | None:
-        elements, most = elements_of(case), self._selection.max_elements
-        needed = memory_needed(case, elements)
+        skip, most = self._selection.skip, self._selection.max_elements
+        if skip and (reason := skip(text, case.api, variation)) is not None:
+            self._settled.append(Result(text, case.api, self._mode, variation, Status.SKIPPED, Stage.NONE, reason))
+            return None
+        elements = elements_of(case)
+        memory = memory_needed(case, elements)
+        card_memory = 0 if self._settings.device == "cpu" else memory
         if most is not None and elements > most:
             cause = f"it has {elements:,} elements, and --max-elements is {most:,}"
-        elif needed > self._memory_budget:
-            cause = f"it needs about {needed >> 20:,} MiB, and each worker has {self._memory_budget >> 20:,} MiB"
+        elif memory > self._memory_budget:
+            cause = f"it needs about {memory >> 20:,} MiB, and the budget is {self._memory_budget >> 20:,} MiB"
+        elif self._card_memory_budget is not None and card_memory > self._card_memory_budget:
+            cause = f"it needs about {card_memory >> 20:,} MiB of a card's {self._card_memory_budget >> 20:,} MiB"
         else:
-            return Job(text, case.api, variation, elements, self._selection.timeout or time_limit(elements), needed)
+            limit = self._selection.timeout or time_limit(elements)
+            return Job(text, case.api, variation, elements, limit, memory, card_memory)
         self._settled.append(Result(text, case.api, self._mode, variation, Status.TOO_BIG, Stage.INPUTS, cause))
         return None

@@ -42,7 +42,7 @@ def run_cases(
             provenance.parts = others | {part: not selection.has_sources}
             store.set_provenance(provenance)
         progress.start(provenance, expected_jobs)
-        planner = Planner(store, settings.mode, selection, pool.memory_budget)
+        planner = Planner(store, settings, selection, pool.memory_budget, pool.card_memory_budget)
         for batch, results in pool.run(planner.batches(entries, expected_jobs, pool.workers)):
             planner.record(batch, results)
             progress.advance(results, len(batch), planner.passed_over)
