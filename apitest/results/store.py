@@ -5,12 +5,12 @@ import json
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, fields
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from apitest.errors import IncompleteError, UsageError
 from apitest.results.provenance import Provenance
@@ -37,6 +37,26 @@ _FIELDS = [field.name for field in fields(Result)]
 _COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
 _INSERT = f"INSERT OR REPLACE INTO results (id, {_COLUMNS}) VALUES (?{', ?' * len(_FIELDS)})"
 _plain_fields = attrgetter("id", *_FIELDS[:-1])
+_STATUSES = {status.value: status for status in Status}
+_STAGES = {stage.value: stage for stage in Stage}
+_COMPARED = ("status", "stage", "inputs", "outputs", "returned")
+# Holds the index of three million ids, whose pages are visited at random.
+_CACHE_KIB = 100_000
+# A commit only appends to the log, which survives a kill. The disk is waited for when the log is folded in.
+_WRITING = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 30000;"
+_CANNOT_WRITE = ("disk is full", "disk I/O error", "readonly", "unable to open")
+
+
+class Tally(NamedTuple):
+    """One API's results of one status."""
+
+    api: str
+    status: Status
+    results: int
+    # How many have a digest of their outputs.
+    digested: int
+    seconds: float
+    largest_error: float | None
 
 
 class Store:
@@ -50,8 +70,12 @@ class Store:
 
     @property
     def provenance(self) -> Provenance:
-        stored = {key: json.loads(value) for key, value in self._execute("SELECT key, value FROM provenance")}
-        return Provenance(**{field.name: stored[field.name] for field in fields(Provenance) if field.name in stored})
+        stored = dict(self._execute("SELECT key, value FROM provenance"))
+        names = [field.name for field in fields(Provenance) if field.name in stored]
+        try:
+            return Provenance(**{name: json.loads(stored[name]) for name in names})
+        except (TypeError, ValueError) as error:
+            raise _unreadable(self.folder, error) from error
 
     def set_provenance(self, provenance: Provenance) -> None:
         rows = [(key, json.dumps(value)) for key, value in asdict(provenance).items()]
@@ -61,25 +85,78 @@ class Store:
         self._write(_INSERT, map(_as_row, results))
 
     def status_of(self, result_id: str) -> Status | None:
-        row = self._connection.execute("SELECT status FROM results WHERE id = ?", (result_id,)).fetchone()
-        return Status(row[0]) if row else None
+        return self.statuses_of([result_id]).get(result_id)
+
+    def statuses_of(self, ids: Sequence[str]) -> dict[str, Status]:
+        rows = self._execute(f"SELECT id, status FROM results WHERE id IN ({_marks(ids)})", ids)
+        return {result_id: self._status(status) for result_id, status in rows}
 
     def get(self, result_id: str) -> Result | None:
-        row = self._connection.execute(f"SELECT {_COLUMNS} FROM results WHERE id = ?", (result_id,)).fetchone()
-        return _as_result(row) if row else None
+        rows = list(self._execute(f"SELECT {_COLUMNS} FROM results WHERE id = ?", [result_id]))
+        return self._result(rows[0]) if rows else None
 
     def results(self, statuses: Collection[Status] | None = None) -> Iterator[Result]:
         """In the order of their ids, which is the same for any order of work."""
         return (result for _, result in self.results_by_id(statuses))
 
     def results_by_id(self, statuses: Collection[Status] | None = None) -> Iterator[tuple[str, Result]]:
-        where = "" if statuses is None else f"WHERE status IN ({', '.join('?' * len(statuses))})"
-        for row in self._execute(f"SELECT id, {_COLUMNS} FROM results {where} ORDER BY id", list(statuses or ())):
-            yield row[0], _as_result(row[1:])
+        # `+id` sorts the chosen rows, where `id` would visit every row at random through the index.
+        choice = "ORDER BY id" if statuses is None else f"WHERE status IN ({_marks(statuses)}) ORDER BY +id"
+        for row in self._execute(f"SELECT id, {_COLUMNS} FROM results {choice}", statuses or ()):
+            yield row[0], self._result(row[1:])
+
+    def calls(self, apis: Collection[str], statuses: Collection[Status]) -> Iterator[tuple[str, str, str, str, str]]:
+        """The id, case, API, mode and variation of results, in no order: far cheaper than whole results."""
+        where = f"status IN ({_marks(statuses)}) AND api IN (SELECT value FROM json_each(?))"
+        query = f'SELECT id, "case", api, mode, variation FROM results WHERE {where}'
+        return self._execute(query, [*statuses, json.dumps(list(apis))]) if apis else iter(())
+
+    def measures(self) -> Iterator[tuple[str, dict[str, float]]]:
+        for api, measures in self._execute("SELECT api, measures FROM results WHERE measures IS NOT NULL"):
+            yield api, json.loads(measures)
 
     def counts(self) -> Counter[Status]:
         rows = self._execute("SELECT status, count(*) FROM results GROUP BY status")
-        return Counter({Status(status): count for status, count in rows})
+        return Counter({self._status(status): count for status, count in rows})
+
+    def tallies(self) -> list[Tally]:
+        query = "SELECT api, status, count(*), count(outputs), sum(seconds), max(error) FROM results GROUP BY 1, 2"
+        return [Tally(api, self._status(status), *rest) for api, status, *rest in self._execute(query)]
+
+    def differing_from(self, base: "Store") -> Iterator[tuple[Result | None, Result | None]]:
+        """Pairs of base's result and this store's, but for those in which no diff could see a change."""
+        theirs, ours = (", ".join(f'{side}."{name}"' for name in _FIELDS) for side in "bh")
+        differs = " OR ".join(f"b.{name} IS NOT h.{name}" for name in _COMPARED)
+        in_head = f"""SELECT {theirs}, {ours} FROM main.results h LEFT JOIN base.results b USING (id)
+            WHERE {differs} OR b.measures IS NOT NULL OR h.measures IS NOT NULL ORDER BY +h.id"""
+        in_base_alone = f"""SELECT {_COLUMNS} FROM base.results WHERE rowid IN (SELECT b.rowid FROM base.results b
+            WHERE NOT EXISTS (SELECT 1 FROM main.results h WHERE h.id = b.id)) ORDER BY +id"""
+        width = len(_FIELDS)
+        try:
+            with closing(sqlite3.connect(_address(self.folder), timeout=60, uri=True)) as both:
+                both.execute("ATTACH ? AS base", [_address(base.folder)])
+                both.execute(f"PRAGMA base.cache_size = -{_CACHE_KIB}")
+                for row in both.execute(in_head):
+                    yield None if row[0] is None else base._result(row[:width]), self._result(row[width:])
+                for row in both.execute(in_base_alone):
+                    yield base._result(row), None
+        except sqlite3.DatabaseError as error:
+            raise UsageError(f"{base.folder} and {self.folder} cannot be read; one may be damaged ({error})") from error
+
+    def _result(self, row: tuple[Any, ...]) -> Result:
+        result = Result(*row)
+        try:
+            result.measures = row[-1] and json.loads(row[-1])
+            result.status, result.stage = _STATUSES[result.status], _STAGES[result.stage]
+        except (KeyError, ValueError) as error:
+            raise _unreadable(self.folder, error) from error
+        result.confirmed = bool(result.confirmed)
+        return result
+
+    def _status(self, name: str) -> Status:
+        if name not in _STATUSES:
+            raise _unreadable(self.folder, ValueError(f"it holds the status {name!r}"))
+        return _STATUSES[name]
 
     def _execute(self, query: str, parameters: Iterable[Any] = ()) -> Iterator[Any]:
         try:
@@ -94,18 +171,19 @@ class Store:
             with self._connection:
                 self._connection.executemany(statement, rows)
         except sqlite3.OperationalError as error:
-            raise IncompleteError(f"cannot write to {self.folder / FILE_NAME}: {error}") from error
+            raise _unwritable(self.folder, error) from error
 
 
 def _as_row(result: Result) -> tuple[Any, ...]:
     return (*_plain_fields(result), json.dumps(result.measures) if result.measures else None)
 
 
-def _as_result(row: tuple[Any, ...]) -> Result:
-    result = Result(*row)
-    result.measures = row[-1] and json.loads(row[-1])
-    result.status, result.stage, result.confirmed = Status(result.status), Stage(result.stage), bool(result.confirmed)
-    return result
+def _marks(values: Collection[Any]) -> str:
+    return ", ".join("?" * len(values))
+
+
+def _unwritable(folder: Path, error: Exception) -> IncompleteError:
+    return IncompleteError(f"cannot write to {folder / FILE_NAME}: {error}")
 
 
 def _unreadable(folder: Path, error: Exception) -> UsageError:
@@ -141,10 +219,17 @@ def write_store(folder: Path) -> Iterator[Store]:
         yield cleanup.enter_context(_connect(folder, create=True))
 
 
+def _address(folder: Path) -> str:
+    """A file that was last closed in WAL mode has no log, and in a read-only place SQLite could not make one."""
+    is_sealed = not os.access(folder, os.W_OK) and not (folder / f"{FILE_NAME}-wal").exists()
+    return (folder / FILE_NAME).absolute().as_uri() + "?immutable=1" * is_sealed
+
+
 @contextmanager
 def _connect(folder: Path, create: bool) -> Iterator[Store]:
-    try:
-        with closing(sqlite3.connect(folder / FILE_NAME, timeout=60)) as connection:
+    with ExitStack() as cleanup:
+        try:
+            connection = cleanup.enter_context(closing(sqlite3.connect(_address(folder), timeout=60, uri=True)))
             if create and connection.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
                 connection.executescript(_SCHEMA)
             if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
@@ -152,6 +237,16 @@ def _connect(folder: Path, create: bool) -> Iterator[Store]:
             version = connection.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT_VERSION:
                 raise UsageError(f"{folder} is in format {version}, newer than this apitest reads; upgrade apitest")
+            if create:
+                cleanup.callback(_fold_log_in, connection)
+                connection.executescript(f"{_WRITING} PRAGMA cache_size = -{_CACHE_KIB};")
             yield Store(folder, connection)
-    except sqlite3.DatabaseError as error:
-        raise _unreadable(folder, error) from error
+        except sqlite3.DatabaseError as error:
+            cannot_write = create and any(cause in str(error) for cause in _CANNOT_WRITE)
+            raise (_unwritable if cannot_write else _unreadable)(folder, error) from error
+
+
+def _fold_log_in(connection: sqlite3.Connection) -> None:
+    """Leaves one ordinary file. If a reader is still there, the last to close folds the log in."""
+    with suppress(sqlite3.DatabaseError):
+        connection.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE;")
