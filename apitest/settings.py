@@ -1,6 +1,6 @@
 """What a run is asked to check. Workers get these settings with every batch."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -19,27 +19,32 @@ class ModeTraits:
     exclusive: bool = False
     # Whether it builds a graph, whose dimensions can be dynamic.
     is_graph: bool = False
+    # Whether its reference is eager Paddle on the CPU, so that a death there is not the subject's.
+    against_eager: bool = False
     # Variables that must be set before Paddle is imported.
     environment: dict[str, str] = field(default_factory=dict)
     # Packages beyond Paddle and torch, as pip takes them.
     requirements: tuple[str, ...] = ()
 
 
+# Where a graph and eager Paddle differ, the torch rule tells rounding from error, and which side is wrong.
+_GRAPH = ModeTraits(needs_torch=True, is_graph=True, against_eager=True)
+
 # Each is the file of that name in `modes/`. Plug-ins add their own.
 MODES: dict[str, ModeTraits] = {
     "accuracy": ModeTraits(needs_torch=True),
     "paddle-only": ModeTraits(compares=False),
-    "static": ModeTraits(is_graph=True),
-    "to-static": ModeTraits(is_graph=True),
-    "sot": ModeTraits(is_graph=True, environment={"MIN_GRAPH_SIZE": "0"}),
-    "prim": ModeTraits(is_graph=True),
-    "cinn": ModeTraits(is_graph=True),
-    "onednn": ModeTraits(is_graph=True),
-    "inference": ModeTraits(is_graph=True),
-    "openvino": ModeTraits(is_graph=True, environment={"FLAGS_enable_pir_api": "0"}),
-    "tensorrt": ModeTraits(is_graph=True),
-    "onnx": ModeTraits(is_graph=True, requirements=("paddle2onnx", "onnxruntime")),
-    "device": ModeTraits(),
+    "static": _GRAPH,
+    "to-static": _GRAPH,
+    "sot": replace(_GRAPH, environment={"MIN_GRAPH_SIZE": "0"}),
+    "prim": _GRAPH,
+    "cinn": _GRAPH,
+    "onednn": _GRAPH,
+    "inference": _GRAPH,
+    "openvino": replace(_GRAPH, environment={"FLAGS_enable_pir_api": "0"}),
+    "tensorrt": _GRAPH,
+    "onnx": replace(_GRAPH, requirements=("paddle2onnx", "onnxruntime")),
+    "device": ModeTraits(needs_torch=True, against_eager=True),
     "stable": ModeTraits(compares=False),
     "performance": ModeTraits(needs_torch=True, compares=False, exclusive=True),
     "memory": ModeTraits(needs_torch=True, compares=False),

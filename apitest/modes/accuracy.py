@@ -31,7 +31,12 @@ def check(trial: Trial) -> Verdict:
         subject = trial.subject = eager.run(draw, trial.enter)
     except Failure as failure:
         return _judge_refusal(trial, failure)
+    return judge_by_rule(trial, subject)
 
+
+def judge_by_rule(trial: Trial, subject: Outcome) -> Verdict:
+    """The verdict on an outcome of any backend, for an API that has a torch rule."""
+    draw = trial.draw
     trial.enter(Stage.REFERENCE)
     try:
         reference = torch_reference.run(draw, subject.outputs)

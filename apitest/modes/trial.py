@@ -22,6 +22,8 @@ class Trial:
     variation: str = "plain"
     # The mode leaves the subject's outcome here, to be digested.
     subject: Outcome | None = None
+    # Runs the subject again under a seed, for the check of random APIs. None where the subject is eager Paddle.
+    rerun: Callable[[Draw, EnterStage, int], Outcome] | None = None
 
 
 def verdict_of(failure: Failure) -> Verdict:
