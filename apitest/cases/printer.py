@@ -10,16 +10,23 @@ _ENDS_SINGLE_QUOTES = re.compile(r"'\s*[,)\]]")
 
 
 def format_case(case: Case) -> str:
-    positional = "".join([f"{format_value(value)}, " for value in case.args])
-    named = "".join([f"{name}={format_value(value)}, " for name, value in case.kwargs.items()])
-    return f"{case.api}({positional}{named})"
+    text = f"{case.api}("
+    for value in case.args:
+        text += f"{format_value(value)}, "
+    for name, value in case.kwargs.items():
+        text += f"{name}={format_value(value)}, "
+    return text + ")"
 
 
 def format_value(value: Any) -> str:
+    # Nine values in ten are one of these, and a class pattern costs several times as much as this test.
+    kind = type(value)
+    if kind is TensorSpec:
+        return _format_tensor(value)
+    if kind is int or kind is bool or value is None:
+        return str(value)
     match value:
-        case TensorSpec():
-            return _format_tensor(value)
-        case None | bool() | int():
+        case int():
             return str(value)
         case NumpyFloat():
             return f"{value:.0f}."
