@@ -1,11 +1,10 @@
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from apitest.results.result import Result
 from apitest.status import Stage, Status
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(NamedTuple):
     """One variation of one case."""
 
     text: str
