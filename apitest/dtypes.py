@@ -1,5 +1,6 @@
 """Paddle's dtypes as NumPy dtypes. ml_dtypes supplies the ones that NumPy lacks."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -14,9 +15,11 @@ Array = NDArray[Any]
 NUMPY_DTYPES: dict[str, np.dtype[Any]] = {name: np.dtype(getattr(ml_dtypes, name, name)) for name in DTYPES}
 # Neither framework accepts an ml_dtypes array, so these travel as integers with the same bits.
 BIT_CARRIERS = {"bfloat16": "int16", "float8_e4m3fn": "int8", "float8_e5m2": "int8"}
+# The elements that are worked on at once: few enough for their temporaries to stay in the cache.
+CHUNK = 2**15
 
 _NAMES = {dtype: name for name, dtype in NUMPY_DTYPES.items()}
-_QUICK_COPY_BYTES = 65536
+_QUICK_COPY_BYTES = 2**26
 
 
 def dtype_name(array: Array) -> str:
@@ -46,10 +49,39 @@ def widen(array: Array) -> Array:
 def same_bits(first: object, second: Array) -> bool:
     if not isinstance(first, np.ndarray) or first.shape != second.shape or first.dtype != second.dtype:
         return False
-    if first.nbytes <= _QUICK_COPY_BYTES:
+    if first.size <= CHUNK:
         return first.tobytes() == second.tobytes()
-    return bool(np.array_equal(as_bytes(first), as_bytes(second)))
+    return all(left.tobytes() == right.tobytes() for left, right in zip(chunks(first), chunks(second), strict=True))
 
 
 def as_bytes(array: Array) -> Array:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def chunks(array: Array) -> Iterator[Array]:
+    """The elements in row-major order, `CHUNK` at a time, without a copy of the whole."""
+    if array.flags.c_contiguous or array.nbytes <= _QUICK_COPY_BYTES:
+        flat = array.reshape(-1)
+        return (flat[start : start + CHUNK] for start in range(0, array.size, CHUNK))
+    return _gathered_chunks(array)
+
+
+def _gathered_chunks(array: Array) -> Iterator[Array]:
+    rest = np.empty(0, array.dtype)
+    for piece in np.nditer(array, ["external_loop", "buffered"], order="C", buffersize=32 * CHUNK):
+        joined = np.concatenate([rest, piece])
+        whole = joined.size - joined.size % CHUNK
+        yield from chunks(joined[:whole])
+        rest = joined[whole:]
+    yield from chunks(rest)
+
+
+def take(array: Array, positions: Array) -> Array:
+    """The elements at these row-major positions."""
+    taken: Array = array.reshape(-1)[positions] if array.flags.c_contiguous else array.flat[positions]
+    return taken
+
+
+def spread_positions(size: int, count: int) -> Array:
+    """About `count` positions all over an array. The step is odd, so that it seldom keeps to one column."""
+    return np.arange(0, size, size // count | 1)

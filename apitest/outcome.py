@@ -72,3 +72,9 @@ def describe_error(error: BaseException) -> str:
     """One line, without the C++ traceback that Paddle may put first."""
     text = str(error).rpartition("Error Message Summary:\n----------------------")[2]
     return f"{type(error).__name__}: {' '.join(text.split())}"[:_LONGEST_MESSAGE]
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """For an error from NumPy or torch."""
+    signs = ("MemoryError", "can't allocate memory", "out of memory", "bad_alloc")
+    return isinstance(error, MemoryError) or any(sign in describe_error(error) for sign in signs)

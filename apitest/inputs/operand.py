@@ -1,14 +1,15 @@
 """A tensor argument while its values are being chosen."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from apitest.cases.model import INEXACT_DTYPES, TensorSpec
-from apitest.dtypes import NUMPY_DTYPES, Array
+from apitest.dtypes import CHUNK, NUMPY_DTYPES, Array, chunks
 
 FLOAT_RANGE = (-2.0, 2.0)
 INTEGER_RANGE = (-50, 51)
@@ -107,8 +108,12 @@ class Operand:
         elif not self.is_inexact:
             limits = np.iinfo(NUMPY_DTYPES[self.dtype])
             low, high = max(low, limits.min), min(high, limits.max + 1)
-        carrier = "int64" if self.is_inexact else self.dtype
-        values = self.rng.integers(low, max(high, low + 1), self.shape, dtype=NUMPY_DTYPES[carrier])
+        high, dtype = max(high, low + 1), NUMPY_DTYPES[self.dtype]
+        carrier = NUMPY_DTYPES["int64"] if self.is_inexact else dtype
+        if self.size > CHUNK and carrier.itemsize == 1 and self.dtype != "bool":
+            # NumPy rejects so many one-byte draws that two-byte ones are several times as fast.
+            carrier = NUMPY_DTYPES["int16"]
+        values = _filled(self.shape, dtype, lambda count: self.rng.integers(low, high, count, dtype=carrier))
         return self._replace_with_uniform(values)
 
     def _replace_with_uniform(self, values: Array) -> "Operand":
@@ -183,8 +188,23 @@ class Operand:
 def draw_uniform(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, low: float, high: float) -> Array:
     is_complex = dtype.startswith("complex")
     carrier = np.float64 if dtype in ("float64", "complex128") else np.float32
-    values: Array = rng.random(math.prod(shape) * (2 if is_complex else 1), dtype=carrier)
-    values *= high - low
-    values += low
     target = NUMPY_DTYPES[dtype]
-    return (values.view(target) if is_complex else values.astype(target, copy=False)).reshape(shape)
+
+    def draw(count: int) -> Array:
+        values: Array = rng.random(count * (2 if is_complex else 1), dtype=carrier)
+        values *= high - low
+        values += low
+        return values.view(target) if is_complex else values
+
+    return _filled(shape, target, draw)
+
+
+def _filled(shape: tuple[int, ...], dtype: "np.dtype[Any]", draw: Callable[[int], Array]) -> Array:
+    """A chunk at a time, so that a huge narrow tensor never exists in the wider dtype in which it is drawn."""
+    size = math.prod(shape)
+    if size <= CHUNK:
+        return draw(size).astype(dtype, copy=False).reshape(shape)
+    values = np.empty(shape, dtype)
+    for chunk in chunks(values):
+        chunk[...] = draw(chunk.size)
+    return values

@@ -1,5 +1,7 @@
 """Eager Paddle against its torch rule: outputs, their form, and gradients."""
 
+from dataclasses import replace
+
 from apitest.backends import eager, torch_reference
 from apitest.inputs.draw import Draw
 from apitest.inputs.registry import policy_for
@@ -10,7 +12,7 @@ from apitest.modes.trial import Trial, verdict_of
 from apitest.oracle.account import preview, preview_inputs
 from apitest.oracle.compare import check_contracts, check_form, compare_outcomes, full_account
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import Failure, Outcome, describe_error
+from apitest.outcome import Failure, Outcome, describe_error, is_out_of_memory
 from apitest.paddle2torch.converter import guide_for, has_rule, load_rules
 from apitest.paddle2torch.registry import InvalidCall, PromisedError, WrongAnswer
 from apitest.status import Stage, Status
@@ -56,7 +58,8 @@ def judge_by_rule(trial: Trial, subject: Outcome) -> Verdict:
         check_form(draw, subject, reference) or check_contracts(draw, subject) or _judge(trial, subject, reference)
     )
     if verdict.status is Status.PASS and (failure_after := subject.backward_failure or reference.backward_failure):
-        return verdict_of(failure_after)
+        verdict = verdict_of(failure_after)
+        return replace(verdict, status=Status.OOM) if is_out_of_memory(failure_after) else verdict
     if trial.settings.explain and not verdict.detail:
         is_comparable = policy_for(draw.api).output == "determined" or guide_for(draw.api)
         verdict.detail = full_account(draw, subject, reference if is_comparable else None)
@@ -104,6 +107,5 @@ def _names_a_later_parameter(failure: Failure, draw: Draw) -> bool:
 
 
 def _reference_failure(error: Exception) -> Verdict:
-    message = describe_error(error)
-    is_out_of_memory = isinstance(error, MemoryError) or "can't allocate memory" in message
-    return Verdict(Status.OOM if is_out_of_memory else Status.REFERENCE_ERROR, Stage.REFERENCE, message)
+    status = Status.OOM if is_out_of_memory(error) else Status.REFERENCE_ERROR
+    return Verdict(status, Stage.REFERENCE, describe_error(error))

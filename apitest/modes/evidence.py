@@ -1,6 +1,7 @@
 """The further runs of the torch reference by which the oracle tells rounding from error."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from apitest.dtypes import Array
 from apitest.inputs.registry import policy_for
 from apitest.modes.trial import Trial
 from apitest.oracle.tolerance import FLOAT64_EPSILON, Neighbour
-from apitest.outcome import Leaf, Outcome
+from apitest.outcome import Leaf, Outcome, is_out_of_memory
 from apitest.status import Stage
 
 _OTHER_DRAWS = 4
@@ -25,7 +26,8 @@ class TorchEvidence:
         self._trial = trial
         self._answer = subject.outputs
         self._reference = reference
-        self._can_widen = not policy_for(trial.draw.api).no_widening
+        # Once a further run has failed for lack of memory, no more are tried.
+        self.is_short_of_memory = False
         self._neighbours: dict[int, tuple[list[Leaf], list[Leaf]]] = {}
 
     def exact(self, slot: int) -> Array | None:
@@ -58,8 +60,7 @@ class TorchEvidence:
     @cached_property
     def _meters(self) -> dict[Stage, ReductionMeter]:
         meters = {Stage.FORWARD: ReductionMeter(), Stage.BACKWARD: ReductionMeter()}
-        self._trial.enter(Stage.REFERENCE)
-        with suppress(Exception):
+        with self._further_run():
             torch_reference.run(self._trial.draw, self._answer, watch=meters.__getitem__)
         return meters
 
@@ -67,8 +68,9 @@ class TorchEvidence:
     def _others(self) -> list[list[Leaf]]:
         runs = []
         for number in range(_OTHER_DRAWS):
-            self._trial.enter(Stage.REFERENCE)
-            with suppress(Exception):
+            if self.is_short_of_memory:
+                break
+            with self._further_run():
                 draw = self._trial.redraw(number)
                 for operand, original in zip(draw.operands, self._trial.draw.operands, strict=True):
                     operand.needs_grad = original.needs_grad
@@ -77,11 +79,21 @@ class TorchEvidence:
 
     def _run_wide(self, nudge: torch_reference.Nudge | None) -> list[Leaf]:
         """Empty if the run fails: evidence only ever excuses a difference, so having none hides nothing."""
-        self._trial.enter(Stage.REFERENCE)
-        if self._can_widen:
-            with suppress(Exception):
-                return torch_reference.run(self._trial.draw, self._answer, wide=True, nudge=nudge).values
+        if not policy_for(self._trial.draw.api).no_widening and not self.is_short_of_memory:
+            with self._further_run():
+                outcome = torch_reference.run(self._trial.draw, self._answer, wide=True, nudge=nudge)
+                if outcome.backward_failure:
+                    self.is_short_of_memory = is_out_of_memory(outcome.backward_failure)
+                return outcome.values
         return []
+
+    @contextmanager
+    def _further_run(self) -> Iterator[None]:
+        self._trial.enter(Stage.REFERENCE)
+        try:
+            yield
+        except Exception as error:
+            self.is_short_of_memory |= is_out_of_memory(error)
 
     def _nudge(self, number: int, distance: float) -> torch_reference.Nudge:
         """Neighbours come in pairs that move each element in opposite directions."""

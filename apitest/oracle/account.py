@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from apitest.dtypes import Array, dtype_name, is_inexact, widen
+from apitest.dtypes import CHUNK, Array, chunks, dtype_name, is_inexact, same_bits, widen
 from apitest.inputs.draw import Draw
 from apitest.oracle.arrays import Difference
 from apitest.outcome import Leaf
 
 _MOST_INPUTS_SHOWN = 6
 _LONGEST_PREVIEW = 900
+_LARGEST_SHOWN_IN_SHAPE = 2**22
 
 
 def form_of(leaf: Leaf) -> str:
@@ -19,7 +20,8 @@ def preview(title: str, leaf: Leaf) -> str:
     if not isinstance(leaf, np.ndarray):
         return f"{title}: {leaf}"
     digits = 15 if dtype_name(leaf) in ("float64", "complex128") else 7
-    shown = leaf.astype(np.float32) if is_inexact(leaf) and leaf.itemsize < 4 else leaf
+    shown = leaf if leaf.size <= _LARGEST_SHOWN_IN_SHAPE else np.concatenate([leaf.flat[:16], leaf.flat[-16:]])
+    shown = shown.astype(np.float32) if is_inexact(leaf) and leaf.itemsize < 4 else shown
     # Beyond three dimensions even NumPy's summary fills screens.
     shown = shown.reshape(-1) if shown.ndim > 3 else shown
     text = np.array2string(shown, precision=digits, threshold=24, edgeitems=2, max_line_width=110, prefix="    ")
@@ -35,15 +37,21 @@ def describe_difference(actual: Array, difference: Difference) -> str:
     where = f" at {list(difference.index)}" if difference.index else ""
     allowed = f" ± {difference.allowed:.1e}" if difference.allowed > 1e-30 else ""
     verb = "are only as precise as float32" if difference.is_only_imprecise else "are wrong"
-    return f"{difference.count:,} of {actual.size:,} elements {verb}; worst{where}: got {got}, expected {want}{allowed}"
+    count = f"{'' if difference.is_fully_counted else 'at least '}{difference.count:,}"
+    return f"{count} of {actual.size:,} elements {verb}; worst{where}: got {got}, expected {want}{allowed}"
 
 
 def describe_largest_gap(actual: Array, expected: Array) -> str:
-    with np.errstate(all="ignore"):
-        gap = np.nan_to_num(np.abs(widen(actual) - widen(expected)))
-    if not gap.any():
+    largest, position = 0.0, 0
+    for number, (got, want) in enumerate(zip(chunks(actual), chunks(expected), strict=True)):
+        if not same_bits(got, want):
+            with np.errstate(all="ignore"):
+                gap = np.nan_to_num(np.abs(widen(got) - widen(want)))
+            if gap.max() > largest:
+                largest, position = gap.max(), number * CHUNK + int(gap.argmax())
+    if not largest:
         return "no element differs"
-    index = tuple(int(position) for position in np.unravel_index(np.argmax(gap), np.shape(gap)))
+    index = tuple(map(int, np.unravel_index(position, actual.shape)))
     return f"worst element at {list(index)}: got {_number(actual, index)}, expected {_number(expected, index)}"
 
 

@@ -1,15 +1,19 @@
 """Comparing one array with the reference's, element by element."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from apitest.dtypes import Array, dtype_name, epsilon, is_inexact, same_bits, widen
-from apitest.oracle.tolerance import Allowance, Evidence, slack, typical_size
+from apitest.dtypes import CHUNK, Array, chunks, dtype_name, epsilon, is_inexact, spread_positions, take, widen
+from apitest.oracle.tolerance import Allowance, Evidence, PickedEvidence, slack, typical_size
 from apitest.settings import Tolerance
 
 _QUICK_ULPS = 4.0
+_FAIR_SAMPLE = 2048
+_SUSPECTS_AT_ONCE = 2**20
 _DOUBLE = ("float64", "complex128")
 
 
@@ -22,6 +26,9 @@ class Difference:
     expected: Array
     allowed: float
     is_only_imprecise: bool = False
+    is_fully_counted: bool = True
+    # The length of the stretch of elements in which those were counted.
+    among: int = 0
 
 
 @dataclass(frozen=True)
@@ -37,33 +44,108 @@ class Terms:
     # About how large the inputs are drawn. Infinite where the sizes come from the arguments, as for `linspace`.
     operand_size: float
     fixed: Tolerance | None
+    # The elements before this one are a sample that only shows what is typical of a larger array.
+    judged_from: int = 0
 
 
 def compare_arrays(actual: Array, native: Array, terms: Terms) -> tuple[float, Difference | None]:
     """The relative error seen, and the difference if it is more than allowed. Shapes and dtypes already agree."""
-    inexact = is_inexact(actual)
-    # Torch has bugs at special values too, so there agreeing with it settles nothing.
-    must_ask_float64 = terms.is_special and inexact and dtype_name(actual) not in _DOUBLE and not terms.fixed
-    if not actual.size or (not must_ask_float64 and same_bits(actual, native)):
+    if not actual.size:
+        return 0.0, None
+    if actual.size <= CHUNK and not _must_ask_float64(actual, terms) and actual.tobytes() == native.tobytes():
         return 0.0, None
     with np.errstate(all="ignore"):
-        if terms.fixed:
-            return _with_fixed_tolerance(actual, native, terms.fixed)
-        if not inexact:
-            return _exactly(actual, native, terms)
-        if not terms.is_special:
-            error = _relative_error(actual, native, terms.operand_size)
-            if error <= min(_QUICK_ULPS, slack(terms.precision)) * epsilon(terms.precision):
+        if actual.size > CHUNK:
+            return _in_chunks(actual, native, terms)
+        if _has_quick_test(actual, terms):
+            error = float(_relative_errors(actual, native, None, terms.operand_size).max())
+            if error <= _quick_limit(terms.precision):
                 return error, None
-        return _against_float64(actual, native, terms)
+        return _in_full(actual, native, terms)
 
 
-def _relative_error(actual: Array, expected: Array, operand_size: float = math.inf) -> float:
-    """NaN if either holds a value that is not finite."""
+def _must_ask_float64(actual: Array, terms: Terms) -> bool:
+    """Torch has bugs at special values too, so there agreeing with it settles nothing."""
+    return terms.is_special and is_inexact(actual) and dtype_name(actual) not in _DOUBLE and not terms.fixed
+
+
+def _has_quick_test(actual: Array, terms: Terms) -> bool:
+    return not terms.fixed and not terms.is_special and is_inexact(actual)
+
+
+@cache
+def _quick_limit(precision: str) -> float:
+    return min(_QUICK_ULPS, slack(precision)) * epsilon(precision)
+
+
+def _relative_errors(actual: Array, expected: Array, typical: float | None, operand_size: float = math.inf) -> Array:
+    """NaN where either holds a value that is not finite."""
     if actual.itemsize < 4:
         actual, expected = actual.astype(np.float32), expected.astype(np.float32)
     size = np.abs(expected)
-    return float(np.max(np.abs(actual - expected) / np.maximum(size, min(typical_size(size), operand_size) or 1e-37)))
+    floor = min(typical_size(size) if typical is None else typical, operand_size) or 1e-37
+    errors: Array = np.abs(actual - expected) / np.maximum(size, floor)
+    return errors
+
+
+def _in_full(actual: Array, native: Array, terms: Terms) -> tuple[float, Difference | None]:
+    if terms.fixed:
+        return _with_fixed_tolerance(actual, native, terms.fixed, terms)
+    return _against_float64(actual, native, terms) if is_inexact(actual) else _exactly(actual, native, terms)
+
+
+def _in_chunks(actual: Array, native: Array, terms: Terms) -> tuple[float, Difference | None]:
+    """Only the elements that fail the quick test get the full one, a block at a time, beside a fair sample."""
+    sample = spread_positions(actual.size, _FAIR_SAMPLE)
+    largest_error = 0.0
+    total: Difference | None = None
+    for quick_error, suspects, is_last in _suspects(actual, native, terms, sample):
+        largest_error = max(largest_error, quick_error)
+        if not suspects.size:
+            continue
+        positions = np.concatenate([sample, suspects])
+        picked = replace(terms, evidence=PickedEvidence(terms.evidence, positions), judged_from=sample.size)
+        error, found = _in_full(take(actual, positions), take(native, positions), picked)
+        largest_error = max(largest_error, error)
+        if found is None:
+            continue
+        index = tuple(map(int, np.unravel_index(positions[found.index[0]], actual.shape)))
+        exact = None if terms.fixed or not is_inexact(actual) else terms.evidence.exact(terms.slot)
+        among = actual.size if is_last else int(suspects[-1] - suspects[0]) + 1
+        found = replace(found, index=index, expected=native if exact is None else exact, among=among)
+        if not found.is_only_imprecise:
+            # Counting the rest of a huge tensor would take minutes.
+            return largest_error, replace(found, is_fully_counted=is_last)
+        total = replace(total, count=total.count + found.count) if total else found
+    return largest_error, total
+
+
+def _suspects(actual: Array, native: Array, terms: Terms, sample: Array) -> Iterator[tuple[float, Array, bool]]:
+    """Blocks of positions, each with the largest error among the other elements so far, and whether it is the last."""
+    must_ask, has_quick_test = _must_ask_float64(actual, terms), _has_quick_test(actual, terms)
+    typical: float | None = None
+    block: list[Array] = []
+    error, count = 0.0, 0
+    for number, (got, want) in enumerate(zip(chunks(actual), chunks(native), strict=True)):
+        if not must_ask and got.tobytes() == want.tobytes():
+            continue
+        if has_quick_test:
+            typical = typical or typical_size(np.abs(widen(take(native, sample)))) or None
+            errors = _relative_errors(got, want, typical, terms.operand_size)
+            if (largest := float(errors.max())) <= _quick_limit(terms.precision):
+                error = max(error, largest)
+                continue
+            is_close = errors <= _quick_limit(terms.precision)
+            error = max(error, float(errors.max(where=is_close, initial=0.0)))
+            positions = np.flatnonzero(~is_close)
+        else:
+            positions = np.arange(got.size)
+        if count >= _SUSPECTS_AT_ONCE:
+            yield error, np.concatenate(block), False
+            block, count = [], 0
+        block.append(positions + number * CHUNK)
+        count += positions.size
+    yield error, np.concatenate(block) if block else sample[:0], True
 
 
 def _exactly(actual: Array, native: Array, terms: Terms) -> tuple[float, Difference | None]:
@@ -73,13 +155,17 @@ def _exactly(actual: Array, native: Array, terms: Terms) -> tuple[float, Differe
     if exact is not None:
         # A comparison or a bin edge may fall either way when the floats before it are rounded.
         wrong &= (actual.view(np.uint8) if actual.dtype == bool else actual) != exact
+    wrong = _judged(wrong, terms)
     if not wrong.any():
         return 0.0, None
     distance = np.where(wrong, np.abs(widen(actual) - widen(native)) + 1, 0)
-    return _relative_error(widen(actual), widen(native)), _worst(wrong, distance, native, np.zeros(()))
+    error = float(_relative_errors(widen(actual), widen(native), None).max())
+    return error, _worst(wrong, distance, native, np.zeros(()))
 
 
-def _with_fixed_tolerance(actual: Array, native: Array, fixed: Tolerance) -> tuple[float, Difference | None]:
+def _with_fixed_tolerance(
+    actual: Array, native: Array, fixed: Tolerance, terms: Terms
+) -> tuple[float, Difference | None]:
     got, want = widen(actual), widen(native)
     distance = _distance(got, want)
     if fixed.bitwise:
@@ -91,8 +177,9 @@ def _with_fixed_tolerance(actual: Array, native: Array, fixed: Tolerance) -> tup
         wrong = distance > bound
     else:
         wrong, bound = actual != native, np.zeros(())
+    wrong = _judged(wrong, terms)
     difference = _worst(wrong, np.where(wrong, distance, -1), native, bound) if wrong.any() else None
-    return _error_seen(distance, want), difference
+    return _error_seen(distance, want, terms), difference
 
 
 def _against_float64(actual: Array, native: Array, terms: Terms) -> tuple[float, Difference | None]:
@@ -106,20 +193,27 @@ def _against_float64(actual: Array, native: Array, terms: Terms) -> tuple[float,
     if terms.is_gradient:
         # At a pole the derivative has no value to be wrong about.
         distance[~np.isfinite(truth)] = 0
+    distance = _judged(distance, terms)
 
-    allowance = Allowance(truth, None if terms.is_special else native, terms.operand_size)
+    allowance = Allowance(truth, None if terms.is_special else native, terms.operand_size, terms.judged_from or None)
     excess = distance
     for _ in allowance.refinements(terms.evidence, terms.slot):
         if terms.is_gradient and allowance.one_sided:
             excess = np.minimum(distance, _distance_from_range(got, [truth, widen(native), *allowance.one_sided]))
         if (excess <= allowance.bound(terms.precision)).all():
-            return _error_seen(excess, truth), None
+            return _error_seen(excess, truth, terms), None
 
     bound = allowance.bound(terms.precision)
     is_only_imprecise = terms.precision in _DOUBLE and bool((excess <= allowance.bound("float32")).all())
-    return _error_seen(excess, truth), _worst(
+    return _error_seen(excess, truth, terms), _worst(
         excess > bound, np.where(excess > bound, excess / bound, 0), truth, bound, is_only_imprecise
     )
+
+
+def _judged(faults: Array, terms: Terms) -> Array:
+    if terms.judged_from:
+        faults[: terms.judged_from] = 0
+    return faults
 
 
 def _distance(got: Array, want: Array) -> Array:
@@ -146,12 +240,13 @@ def _distance_from_range(got: Array, sides: list[Array]) -> Array:
     return _distance(got, np.fmin(np.fmax(got, stacked.min(axis=0)), stacked.max(axis=0)))
 
 
-def _error_seen(distance: Array, truth: Array) -> float:
+def _error_seen(distance: Array, truth: Array, terms: Terms) -> float:
     size = np.where(np.isfinite(truth), np.abs(truth), 0)
-    return float(np.max(distance / np.maximum(size, typical_size(size) or 1.0)))
+    typical = typical_size(size.reshape(-1)[: terms.judged_from or None]) or typical_size(size)
+    return float(np.max(distance / np.maximum(size, typical or 1.0)))
 
 
 def _worst(wrong: Array, badness: Array, expected: Array, bound: Array, is_only_imprecise: bool = False) -> Difference:
     index = tuple(int(position) for position in np.unravel_index(np.argmax(badness), np.shape(wrong)))
     allowed = float(np.broadcast_to(bound, np.shape(wrong))[index])
-    return Difference(int(np.count_nonzero(wrong)), index, expected, allowed, is_only_imprecise)
+    return Difference(int(np.count_nonzero(wrong)), index, expected, allowed, is_only_imprecise, among=np.size(wrong))

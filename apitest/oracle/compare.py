@@ -1,15 +1,17 @@
 """Comparing a subject's whole outcome with the reference's: form, values, contracts and gradients."""
 
+import cmath
 import math
 
 import numpy as np
 
+from apitest.cases.model import INEXACT_DTYPES
 from apitest.dtypes import Array, as_bytes, dtype_name, epsilon, is_inexact
 from apitest.inputs.draw import Draw
 from apitest.inputs.registry import policy_for
 from apitest.inputs.special import KINDS as PLANTED_KINDS
 from apitest.oracle.account import describe_difference, describe_largest_gap, form_of, preview, preview_inputs
-from apitest.oracle.arrays import Terms, compare_arrays
+from apitest.oracle.arrays import Difference, Terms, compare_arrays
 from apitest.oracle.tolerance import Evidence
 from apitest.oracle.verdict import Verdict
 from apitest.outcome import Leaf, Outcome
@@ -17,6 +19,7 @@ from apitest.settings import Tolerance
 from apitest.status import Stage, Status
 
 _RETURNS = {"argument": "its argument", "none": "None", "other": "another object"}
+_GROSS_ERROR, _MOST_AT_KINKS = 0.25, 0.01
 
 
 def check_contracts(draw: Draw, subject: Outcome) -> Verdict | None:
@@ -72,6 +75,9 @@ def compare_outcomes(
         problem = "Paddle gave none" if is_missing else describe_difference(actual, difference)
         finding = _finding(draw, stage, _title(draw, subject, slot), problem, actual, difference.expected)
         finding.error = passed.error
+        if getattr(evidence, "is_short_of_memory", False) and not _is_gross(error, difference, is_gradient):
+            message = f"there is no memory for the float64 run that would judge this: {finding.message}"
+            return Verdict(Status.OOM, Stage.REFERENCE, message, finding.detail, finding.error)
         if not difference.is_only_imprecise:
             return finding
         finding.status = Status.IMPRECISE
@@ -96,6 +102,12 @@ def full_account(draw: Draw, subject: Outcome, reference: Outcome | None) -> str
     return "\n".join(lines)
 
 
+def _is_gross(error: float, difference: Difference, is_gradient: bool) -> bool:
+    """Beyond what rounding could explain. Ties and kinks change gradients as much, but only here and there."""
+    is_widespread = difference.count > _MOST_AT_KINKS * difference.among
+    return error > _GROSS_ERROR and (not is_gradient or is_widespread or math.isinf(error))
+
+
 def _form_problem(actual: Leaf, expected: Leaf) -> str | None:
     if not isinstance(actual, np.ndarray) or not isinstance(expected, np.ndarray):
         return None if form_of(actual) == form_of(expected) else f"got {form_of(actual)}, expected {form_of(expected)}"
@@ -109,7 +121,7 @@ def _form_problem(actual: Leaf, expected: Leaf) -> str | None:
 def _as_gradient(draw: Draw, position: int, leaf: Leaf) -> Leaf:
     operand = draw.differentiated[position]
     if leaf is None:
-        return np.zeros_like(operand.values)
+        return np.zeros(operand.shape, operand.values.dtype)
     if operand.sparse_layout and isinstance(leaf, np.ndarray) and leaf.shape == operand.shape:
         # A sparse tensor has a gradient only at the entries that it stores.
         return np.where(operand.values != 0, leaf, np.zeros_like(leaf))
@@ -118,19 +130,23 @@ def _as_gradient(draw: Draw, position: int, leaf: Leaf) -> Leaf:
 
 def _precision(draw: Draw, actual: Array, upstream: list[Leaf]) -> str:
     """A gradient is no more precise than the outputs `upstream`, through which it flows."""
+    if not is_inexact(actual) or not (upstream or draw.special):
+        return dtype_name(actual)
     leaves = [actual, *upstream]
     if draw.special:
         # A narrower input may be worked on before it is promoted. Elsewhere torch's own error allows for that.
         leaves += [operand.values for operand in draw.operands]
-    dtypes = (dtype_name(leaf) for leaf in leaves if isinstance(leaf, np.ndarray) and is_inexact(leaf))
-    return max(dtypes, key=epsilon) if is_inexact(actual) else dtype_name(actual)
+    dtypes = [dtype_name(leaf) for leaf in leaves if isinstance(leaf, np.ndarray)]
+    return max([dtype for dtype in dtypes if dtype in INEXACT_DTYPES], key=epsilon)
 
 
 def _is_mostly_nan(leaves: list[Leaf]) -> bool:
     samples = [leaf.flat[:32] for leaf in leaves if isinstance(leaf, np.ndarray) and is_inexact(leaf)]
     # A guide hands back an output that the API leaves unwritten, and that holds the poison: bytes of 0xff.
     return any(
-        np.count_nonzero(values != values) * 3 > values.size and as_bytes(values).min() < 255 for values in samples
+        np.count_nonzero(values != values) * 3 > values.size and as_bytes(values).min() < 255
+        for values in samples
+        if cmath.isnan(sum(values.tolist()))
     )
 
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from apitest.dtypes import Array, epsilon, float_info, widen
+from apitest.dtypes import Array, epsilon, float_info, take, widen
 
 FLOAT64_EPSILON = epsilon("float64")
 # Fewer elements than this say little about how large the output usually is.
@@ -59,7 +59,10 @@ def typical_size(magnitudes: Array) -> float:
     if sample.size < flat.size and np.count_nonzero(sample) < _SAMPLE_SIZE // 8:
         nonzero = flat[flat > 0]
         sample = nonzero[:: nonzero.size // _SAMPLE_SIZE | 1]
-    usable = np.sort(sample[(sample > 0) & (sample < math.inf)])
+    usable = sample.copy()
+    usable.sort()
+    if usable.size and not (usable[0] > 0 and usable[-1] < math.inf):
+        usable = usable[(usable > 0) & (usable < math.inf)]
     return float(usable[(usable.size - 1) * 3 // 4]) if usable.size else 0.0
 
 
@@ -69,22 +72,27 @@ class Allowance:
     Without `native`, the reference's run in the subject's own dtype, the values are special: then neither torch's
     own error nor the size of the other elements excuses anything. `operand_size` limits what the other elements
     excuse where there is no sum, so that the large values of `exp` do not hide an error in the small ones.
+    If the elements were picked from a larger array, the first `fair` of them are a fair sample of it.
     """
 
-    def __init__(self, truth: Array, native: Array | None, operand_size: float) -> None:
+    def __init__(self, truth: Array, native: Array | None, operand_size: float, fair: int | None = None) -> None:
+        self._fair = fair
         self.truth = truth
         self._operand_size = operand_size
         self._is_special = native is None
         # For each element, the size of the numbers from which it was computed.
         self._scale = _finite(np.abs(truth))
-        self._floor = 0.0 if native is None else typical_size(self._scale)
+        self._floor = 0.0 if native is None else self.typical(self._scale)
         self._terms = 1
         self._own_error: Array | float = 0.0
         self._typical_own_error = 0.0
         if native is not None:
             self._own_error = _finite(np.abs(widen(native) - truth))
-            self._typical_own_error = typical_size(self._own_error)
+            self._typical_own_error = self.typical(self._own_error)
         self.one_sided: list[Array] = []
+
+    def typical(self, magnitudes: Array) -> float:
+        return typical_size(magnitudes.reshape(-1)[: self._fair]) or typical_size(magnitudes)
 
     def bound(self, dtype: str) -> Array:
         # A plain loop's rounding errors add up like a random walk.
@@ -104,7 +112,7 @@ class Allowance:
         self._terms = evidence.reduction_length(slot)
         yield
         if self._is_special or self.truth.size < FEW_ELEMENTS or not self._floor:
-            others = [np.abs(widen(other)).reshape(-1)[: 4 * _SAMPLE_SIZE] for other in evidence.other_draws(slot)]
+            others = [np.abs(widen(other.flat[: 4 * _SAMPLE_SIZE])) for other in evidence.other_draws(slot)]
             if others:
                 self._floor = max(self._floor, typical_size(np.concatenate(others)))
             yield
@@ -120,9 +128,31 @@ class Allowance:
         condition = np.where(is_smooth, near / (2 * FLOAT64_EPSILON), 0.0)
         self._scale = np.maximum(self._scale, condition)
         if not self._is_special:
-            self._floor = max(self._floor, typical_size(condition))
+            self._floor = max(self._floor, self.typical(condition))
         self.one_sided.append(neighbour.near)
 
 
 def _finite(magnitudes: Array) -> Array:
     return np.where(magnitudes < math.inf, magnitudes, 0.0)
+
+
+@dataclass(frozen=True)
+class PickedEvidence:
+    """Evidence about some of a large array's elements, given by their row-major positions."""
+
+    whole: Evidence
+    positions: Array
+
+    def exact(self, slot: int) -> Array | None:
+        exact = self.whole.exact(slot)
+        return None if exact is None else take(exact, self.positions)
+
+    def neighbour(self, slot: int, number: int) -> Neighbour | None:
+        whole = self.whole.neighbour(slot, number)
+        return whole and Neighbour(take(whole.near, self.positions), take(whole.far, self.positions))
+
+    def reduction_length(self, slot: int) -> int:
+        return self.whole.reduction_length(slot)
+
+    def other_draws(self, slot: int) -> list[Array]:
+        return self.whole.other_draws(slot)

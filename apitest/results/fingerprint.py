@@ -1,16 +1,18 @@
 """Digests and a sketch of a result's values, by which a diff sees numerics change where the status does not.
 
-A sketch is a row of little-endian float64 for each of the first inputs and outputs: whether it is an output, its sum,
-its sum of magnitudes, and five of its elements. Stored runs hold these, so neither they nor the digests may change.
+A sketch is a row of little-endian float64 for each of the first inputs and outputs: whether it is an output; for an
+output, its sum and a bound on its sum of magnitudes; and five of its elements. Stored runs hold these, so
+neither they nor the digests may change.
 """
 
+import math
 import struct
 from collections.abc import Iterable
 
 import numpy as np
 import xxhash
 
-from apitest.dtypes import Array, as_bytes, dtype_name
+from apitest.dtypes import CHUNK, Array, as_bytes, chunks, dtype_name
 from apitest.outcome import Leaf, Outcome
 
 _SAMPLES = 5
@@ -41,7 +43,7 @@ class Fingerprint:
     def add_inputs(self, arrays: Iterable[Array]) -> None:
         self._has_inputs = True
         for array in arrays:
-            self._inputs.update(as_bytes(array).data)
+            _digest(self._inputs, array)
             if len(self._rows) < _MOST_INPUT_ROWS:
                 self._rows.append(_sketch_row(array, False))
 
@@ -49,9 +51,10 @@ class Fingerprint:
         """Of what is wrong, uninitialised or meaningless, only shapes and dtypes count: it may be stale memory."""
         self._has_outputs = True
         self.returned = outcome.returned
-        for leaves, is_trusted in ((outcome.outputs, trusts_outputs), (outcome.gradients, trusts_gradients)):
-            for leaf in leaves:
-                self._add_output(leaf, is_trusted and trusts_outputs)
+        with np.errstate(all="ignore"):
+            for leaves, is_trusted in ((outcome.outputs, trusts_outputs), (outcome.gradients, trusts_gradients)):
+                for leaf in leaves:
+                    self._add_output(leaf, is_trusted and trusts_outputs)
 
     def _add_output(self, leaf: Leaf, with_values: bool) -> None:
         if not isinstance(leaf, np.ndarray):
@@ -59,21 +62,37 @@ class Fingerprint:
             return
         self._outputs.update(f"{dtype_name(leaf)}{leaf.shape}".encode())
         if with_values and leaf.dtype.kind not in "OUS":
-            self._outputs.update(as_bytes(leaf).data)
+            _digest(self._outputs, leaf)
             if len(self._rows) < _MOST_ROWS:
                 self._rows.append(_sketch_row(leaf, True))
 
 
+def _digest(digest: xxhash.xxh3_64, array: Array) -> None:
+    if array.size <= CHUNK:
+        digest.update(array.tobytes())
+    else:
+        for chunk in chunks(array):
+            digest.update(as_bytes(chunk).data)
+
+
 def _sketch_row(array: Array, is_output: bool) -> bytes:
-    flat = array.reshape(-1)
+    step = array.size // _SAMPLES or 1
+    samples = [value.real for value in array.flat[: step * _SAMPLES : step].tolist()]
+    total = squares = 0.0
+    if is_output:
+        for chunk in chunks(array) if array.size > CHUNK else [array.reshape(-1)]:
+            flat = _as_real(chunk)
+            total += float(np.add.reduce(flat))
+            squares += float(flat.dot(flat))
+    return _ROW.pack(is_output, total, math.sqrt(array.size * squares), *samples, *[0.0] * (_SAMPLES - len(samples)))
+
+
+def _as_real(flat: Array) -> Array:
     if flat.dtype.kind == "c":
-        flat = np.ascontiguousarray(flat).view(flat.real.dtype)
-    elif flat.dtype.kind != "f" or flat.itemsize < 4:
-        flat = flat.astype(np.float32 if flat.itemsize < 4 else np.float64)
-    samples = flat[:: flat.size // _SAMPLES or 1][:_SAMPLES].tolist()
-    with np.errstate(all="ignore"):
-        sums = np.add.reduce(flat, dtype=np.float64), np.add.reduce(np.abs(flat), dtype=np.float64)
-    return _ROW.pack(is_output, *sums, *samples, *[0.0] * (_SAMPLES - len(samples)))
+        return np.ascontiguousarray(flat).view(flat.real.dtype)
+    if flat.dtype.kind == "f" and flat.itemsize >= 4:
+        return flat
+    return flat.astype(np.float32 if flat.itemsize < 4 else np.float64)
 
 
 def size_of_change(base: bytes | None, head: bytes | None) -> float | None:
@@ -85,7 +104,8 @@ def size_of_change(base: bytes | None, head: bytes | None) -> float | None:
         change = np.nan_to_num(np.abs(after - before), nan=np.inf, posinf=np.inf)
         change[(after == before) | (np.isnan(after) & np.isnan(before))] = 0
         size = np.nan_to_num(np.maximum(np.abs(before), np.abs(after)), posinf=0)
-        # Sums are measured against the sum of magnitudes, and elements against the largest element seen.
-        size[:, :2] = size[:, 1:2]
+        # A sum is measured against the bound beside it, and elements against the largest element seen.
+        size[:, 0] = np.where(size[:, 1] > 0, size[:, 1], np.where(np.isinf(change[:, 0]), 0, np.inf))
+        change[:, 1] = 0
         size[:, 2:] = size[:, 2:].max(axis=1, keepdims=True)
         return float(np.max(np.where(change > 0, change / size, 0)))
