@@ -31,6 +31,7 @@ def run(
 ) -> None:
     """Check cases on one Paddle build. With --case, print an account of each."""
     from apitest.cases.sources import open_sources, require_sources
+    from apitest.devices import require_device
 
     statuses = frozenset(map(Status, options.comma_list("--retest", retest, list(Status)))) if retest else frozenset()
     if statuses and out is None:
@@ -41,6 +42,8 @@ def run(
         raise UsageError("--case is empty")
 
     require_sources(sources or [])
+    if not chosen.ray:
+        require_device(chosen.device, chosen.capacity())
     continue_in_build(build, matrix, "paddle", *["torch"] * traits_of(chosen.mode).needs_torch)
     with ExitStack() as cleanup:
         files = cleanup.enter_context(open_sources(sources or []))
