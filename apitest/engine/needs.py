@@ -44,7 +44,7 @@ def needs_of(case: Case, settings: Settings, variation: str = "plain") -> Needs:
     outputs = inputs + elements * 8 if elements < _SMALL else _output_bytes(case)
     gradients = sum(size for size, tensor in zip(sizes, case.tensors, strict=True) if tensor.dtype in INEXACT_DTYPES)
     has_backward = bool(gradients) and not policy_for(case.api).no_backward
-    # Paddle works on copies. With a backward pass, the outputs are copied before it, and each side holds their gradient.
+    # Paddle works on copies. Before a backward pass the outputs are copied, and both sides hold their gradient.
     subject = inputs * (1 + is_in_place(case.api) * has_backward) + outputs + has_backward * (outputs + gradients)
     kept = outputs + has_backward * (outputs + gradients)
     reference = outputs + has_backward * gradients if traits_of(settings.mode).compares else 0

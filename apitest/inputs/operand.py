@@ -1,9 +1,9 @@
 """A tensor argument while its values are being chosen."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,15 @@ INTEGER_RANGE = (-50, 51)
 
 class NoValidValues(Exception):
     """No values make this call meaningful, as for an index into an empty axis. The message says why."""
+
+
+class Origin(NamedTuple):
+    """How values were drawn, so that a reproducer can draw them again, `CHUNK` at a time."""
+
+    generator_state: Mapping[str, Any]
+    low: float
+    high: float
+    integer_dtype: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,8 @@ class Operand:
         # Whether a COO operand is uncoalesced: its entries are out of order, and each is stored as two parts.
         self.has_duplicates = False
         self.view: View | None = None
+        # The latest draw, which a constraint may have changed since.
+        self.origin: Origin | None = None
         self._values: Array | None = None
         if spec.values is not None:
             self._values = np.array(spec.values, NUMPY_DTYPES[spec.dtype]).reshape(spec.shape)
@@ -99,6 +110,7 @@ class Operand:
         """Draws from [low, high), for both parts of a complex number. An integer dtype gets the integers in it."""
         if not self.is_inexact:
             return self.integers(math.ceil(low), max(math.floor(high), math.ceil(low)) + 1)
+        self.origin = Origin(self.rng.bit_generator.state, low, high)
         return self._replace_with_uniform(draw_uniform(self.rng, self.shape, self.dtype, low, high))
 
     def integers(self, low: int, high: int) -> "Operand":
@@ -113,6 +125,7 @@ class Operand:
         if self.size > CHUNK and carrier.itemsize == 1 and self.dtype != "bool":
             # NumPy rejects so many one-byte draws that two-byte ones are several times as fast.
             carrier = NUMPY_DTYPES["int16"]
+        self.origin = Origin(self.rng.bit_generator.state, low, high, str(carrier))
         values = _filled(self.shape, dtype, lambda count: self.rng.integers(low, high, count, dtype=carrier))
         return self._replace_with_uniform(values)
 
