@@ -9,13 +9,22 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import xxhash
+
 from apitest.cases.model import Case
-from apitest.cases.parser import ParseError, parse_line
+from apitest.cases.parser import MAX_LINE_LENGTH, ParseError, parse_line
 from apitest.errors import UsageError
 from apitest.text_files import read_lines
 
 SUITES = Path(__file__).parent / "suites"
 _CASE_FILE_ENDINGS = (".txt", ".txt.gz")
+# Joined files leave a byte-order mark at the start of a line, chat programs a zero-width space, DOS editors a Ctrl-Z.
+_INVISIBLE = "\ufeff\u200b\x1a"
+_LINE_ENDS = f"\r\n{_INVISIBLE}"
+_BLANK = f" \t\f\v\xa0\u3000{_LINE_ENDS}"
+# Enough of an endless line to see that it is too long.
+_LONGEST_READ = 2 * MAX_LINE_LENGTH
+_KEPT_OF_A_LONG_LINE = 200
 
 
 @dataclass(frozen=True)
@@ -91,20 +100,29 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def read_cases(files: Iterable[CaseFile]) -> Iterator[Case | BadLine]:
+    for line, origin in numbered_lines(files):
+        yield from read_line(line, origin)
+
+
+def numbered_lines(files: Iterable[CaseFile]) -> Iterator[tuple[str, str]]:
+    """Each line that is neither blank nor a comment, with its file and number."""
     for file in files:
-        for number, line in enumerate(read_lines(file.path, file.label), 1):
-            yield from read_line(line, f"{file.label}:{number}")
+        for number, line in enumerate(read_lines(file.path, file.label, longest=_LONGEST_READ), 1):
+            if line.lstrip(_BLANK)[:1] not in "#":
+                yield line, f"{file.label}:{number}"
 
 
 def read_line(line: str, origin: str) -> Iterator[Case | BadLine]:
-    # Concatenated files leave a byte-order mark at the start of a line, and DOS editors a Ctrl-Z at the end.
-    line = line.lstrip("\ufeff").rstrip("\r\n\x1a")
+    line = line.lstrip(_INVISIBLE).rstrip(_LINE_ENDS)
     try:
         yield from parse_line(line)
     except ParseError as error:
-        yield BadLine(line.strip(), f"{origin}:{error.column}: {error.cause}")
+        text = line.strip()
+        if len(line) > MAX_LINE_LENGTH:
+            text = f"{text[:_KEPT_OF_A_LONG_LINE]} ... ({xxhash.xxh32_hexdigest(text.encode(errors='replace'))})"
+        yield BadLine(text, f"{origin}:{error.column}: {error.cause}")
 
 
 def count_lines(files: Iterable[CaseFile]) -> int:
     """About how many cases there are, without parsing them."""
-    return sum(line.lstrip()[:1] not in ("", "#") for file in files for line in read_lines(file.path, file.label))
+    return sum(1 for _ in numbered_lines(files))

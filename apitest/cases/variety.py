@@ -1,6 +1,7 @@
 """Choosing a few cases of an API that between them show the most of it."""
 
 import heapq
+import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
@@ -8,25 +9,26 @@ from apitest.cases.model import Case, TensorSpec
 
 
 def most_varied(cases: Sequence[Case], count: int) -> list[Case]:
+    return list(cases if len(cases) <= count else itertools.islice(varied_first(cases), count))
+
+
+def varied_first(cases: Sequence[Case]) -> Iterator[Case]:
     """Greedily, each time the case with the most features not yet seen; among equals the smallest, then the first."""
-    if len(cases) <= count:
-        return list(cases)
     features = {number: set(_features(case)) for number, case in enumerate(cases)}
-    chosen: list[Case] = []
-    while len(chosen) < count:
+    sizes = [case.elements for case in cases]
+    while features:
         # Once every feature is covered, another round covers them again.
         covered: set[Hashable] = set()
-        queue = [(-len(own), cases[number].elements, number) for number, own in features.items()]
+        queue = [(-len(own), sizes[number], number) for number, own in features.items()]
         heapq.heapify(queue)
-        while queue and len(chosen) < count:
+        while queue:
             bound, elements, number = heapq.heappop(queue)
             gain = len(features[number] - covered)
             if gain == -bound:
                 covered |= features.pop(number)
-                chosen.append(cases[number])
+                yield cases[number]
             elif gain:
                 heapq.heappush(queue, (-gain, elements, number))
-    return chosen
 
 
 def _features(case: Case) -> Iterator[Hashable]:

@@ -1,26 +1,36 @@
-"""From case lines to batches of jobs: sharding, resuming, and the results that need no worker."""
+"""From cases to batches of jobs: sharding, resuming, and the results that need no worker."""
 
+import itertools
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-
-import xxhash
+from typing import Protocol
 
 from apitest.cases.model import Case
+from apitest.cases.parser import MAX_LINE_LENGTH, parse_case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine
+from apitest.engine.budget import Budget, Entry
 from apitest.engine.job import Job
-from apitest.engine.needs import elements_of, memory_needed, time_limit
+from apitest.engine.needs import elements_of, needs_of, time_limit
+from apitest.engine.pace import MOST_JOBS, Pace
+from apitest.engine.shards import HEAVY_ELEMENTS, HeavyCases, shard_by_hash
 from apitest.inputs.variations import may_apply
+from apitest.results.provenance import Provenance
 from apitest.results.result import Result, result_id
 from apitest.results.store import Store
 from apitest.settings import Settings
 from apitest.status import Stage, Status
 
-_MOST_JOBS_IN_A_BATCH = 400
-_MOST_ELEMENTS_IN_A_BATCH = 20_000_000
-_BATCHES_PER_WORKER = 4
+# Cases, each with the variations to run.
+Entries = Iterable[tuple[Entry, Iterable[str]]]
+# The same, with each case's canonical text.
+_Item = tuple[Entry, str, tuple[str, ...]]
+
 # These follow from the run's options and not from the case, so a resumed run decides them anew.
 _PROVISIONAL = frozenset({Status.SKIPPED, Status.TOO_BIG})
+# The store is asked about so many cases at once.
+_CASES_IN_A_QUERY = 100
 
 
 @dataclass(frozen=True)
@@ -35,103 +45,170 @@ class Selection:
     timeout: float | None = None
     # False if the cases come only from `--case` or `--retest`.
     has_sources: bool = True
-    # From a case's canonical text, its API and the variation: why it is left out on purpose, or None.
-    skip: Callable[[str, str, str], str | None] | None = None
+    # From the build, the API, the canonical case, the mode and the variation: why it is left out on purpose, or None.
+    skip: Callable[[Provenance, str, str, str, str], str | None] | None = None
+    budget: Budget | None = None
+
+
+class Workers(Protocol):
+    """This machine's pool, or a cluster."""
+
+    workers: int
+    memory_budget: int
+    card_memory_budget: int | None
+
+    def describe_build(self) -> Provenance: ...
+
+    def run(self, batches: Iterable[list[Job]]) -> Iterator[tuple[list[Job], list[Result]]]: ...
 
 
 class Planner:
     def __init__(
-        self, store: Store, settings: Settings, selection: Selection, memory_budget: int, card_memory_budget: int | None
+        self, store: Store, build: Provenance, settings: Settings, selection: Selection, pool: Workers, expected: int
     ) -> None:
         self._store = store
+        self._build = build
         self._settings = settings
-        self._mode = settings.mode
-        self._card_memory_budget = card_memory_budget
         self._selection = selection
-        self._memory_budget = memory_budget
-        # Ids that the store cannot yet tell us to skip: those in flight, and those retested.
-        self._taken: set[str] = set()
+        self._pool = pool
+        self._pace = Pace(expected, pool.workers, selection.budget)
+        # The cases and variations of which the store does not know yet.
+        self._in_flight: set[tuple[str, str]] = set()
         self._settled: list[Result] = []
+        # The ids that this run has retested, which may be more than memory should hold.
+        self._retested = sqlite3.connect("")
+        self._retested.execute("CREATE TABLE retested (id TEXT PRIMARY KEY) WITHOUT ROWID")
         # Variations of cases that were read but need no worker.
         self.passed_over = 0
 
-    def batches(
-        self, entries: Iterable[tuple[Case | BadLine, Iterable[str]]], expected_jobs: int, workers: int
-    ) -> Iterator[list[Job]]:
-        """`entries` are cases, each with the variations to run."""
-        size = max(1, min(_MOST_JOBS_IN_A_BATCH, expected_jobs // (workers * _BATCHES_PER_WORKER)))
+    def batches(self, entries: Entries, on_progress: Callable[[], None] = lambda: None) -> Iterator[list[Job]]:
+        """`on_progress` is called now and then, also while no case needs a worker."""
         batch: list[Job] = []
         elements = 0
-        for entry, variations in entries:
-            for job in self._jobs(entry, variations):
+        most_jobs, most_elements = self._pace.limits()
+        for job in self._due_jobs(entries, on_progress):
+            # A batch holds the memory of its largest job throughout, so a very large one travels alone.
+            if job.elements >= most_elements:
+                full = [job]
+            else:
                 batch.append(job)
                 elements += job.elements
-                if len(batch) >= size or elements >= _MOST_ELEMENTS_IN_A_BATCH:
-                    yield batch
-                    batch, elements = [], 0
-            if len(self._settled) >= _MOST_JOBS_IN_A_BATCH:
-                self.record([], [])
+                if len(batch) < most_jobs and elements < most_elements:
+                    continue
+                full, batch, elements = batch, [], 0
+            self._pace.start()
+            yield full
+            most_jobs, most_elements = self._pace.limits()
         if batch:
             yield batch
 
     def record(self, batch: list[Job], results: list[Result]) -> None:
         """Stores a batch's results, with any that were settled without a worker."""
-        results, self._settled = results + self._settled, []
-        self._store.add(results)
-        if not self._selection.retest:
-            self._taken.difference_update(result.id for result in results)
-            self._taken.difference_update(result_id(job.text, self._mode, job.variation) for job in batch)
+        settled, self._settled = self._settled, []
+        self._store.add(results + settled)
+        self._in_flight.difference_update([(job.text, job.variation) for job in batch])
+        self._in_flight.difference_update([(result.case, result.variation) for result in settled])
+        if retest := self._selection.retest:
+            again = [(result.id,) for result in results if result.status in retest]
+            self._retested.executemany("INSERT OR IGNORE INTO retested VALUES (?)", again)
+        if batch:
+            self._pace.note_finished(len(batch))
 
-    def _jobs(self, entry: Case | BadLine, variations: Iterable[str]) -> Iterator[Job]:
-        text = entry.text if isinstance(entry, BadLine) else format_case(entry)
-        in_shard = self._is_in_shard(text)
-        for number, variation in enumerate(variations):
-            job = None
-            if isinstance(entry, BadLine):
-                if in_shard and number == 0 and self._take(text, "plain"):
-                    api = text.partition("(")[0][:100]
-                    self._settled.append(
-                        Result(text, api, self._mode, "plain", Status.PARSE_ERROR, Stage.PARSE, entry.message)
-                    )
-            elif in_shard and may_apply(variation, entry) and self._take(text, variation):
-                job = self._admit(entry, text, variation)
-            if job is None:
-                self.passed_over += 1
+    def _due_jobs(self, entries: Entries, on_progress: Callable[[], None]) -> Iterator[Job]:
+        budget = self._selection.budget
+        items = (
+            (entry, entry.text if isinstance(entry, BadLine) else format_case(entry), tuple(variations))
+            for entry, variations in entries
+        )
+        remaining = self._in_shard(items, *self._selection.shard) if self._selection.shard else items
+        while chunk := list(itertools.islice(remaining, _CASES_IN_A_QUERY)):
+            ids = [self._ids(*item) for item in chunk]
+            stored = self._store.statuses_of([key for own in ids for key in own.values()])
+            # All at once, since the answer is out of date as soon as another batch is recorded.
+            planned = [(item[0], self._jobs(*item, own, stored)) for item, own in zip(chunk, ids, strict=True)]
+            for entry, jobs in planned:
+                if budget is None or budget.admit(entry, jobs):
+                    yield from jobs
+            if len(self._settled) >= MOST_JOBS:
+                self.record([], [])
+            on_progress()
+            if budget and budget.remaining <= 0:
+                return
+
+    def _in_shard(self, items: Iterable[_Item], index: int, count: int) -> Iterator[_Item]:
+        selection = self._selection
+        heavy = HeavyCases()
+        for entry, text, variations in items:
+            elements = elements_of(entry) if isinstance(entry, Case) else 0
+            is_heavy = HEAVY_ELEMENTS <= elements <= (selection.max_elements or elements)
+            # The canonical text can be longer than the line that it came from, and so too long to parse again.
+            if not is_heavy or len(text) > MAX_LINE_LENGTH:
+                is_ours = shard_by_hash(text, count) == index
+            elif selection.retest and not selection.has_sources:
+                # Its place followed from the whole corpus, which a retest does not see.
+                is_ours = True
+            elif heavy.add(text, elements):
+                continue
             else:
-                yield job
+                is_ours = False
+            if is_ours:
+                yield entry, text, variations
+            else:
+                self._pass_over(entry, len(variations))
+        for text, shard in heavy.placed(count):
+            if shard == index:
+                yield parse_case(text), text, selection.variations
+            else:
+                self._pass_over(None, len(selection.variations))
 
-    def _is_in_shard(self, text: str) -> bool:
-        if self._selection.shard is None:
-            return True
-        index, count = self._selection.shard
-        return xxhash.xxh3_64_intdigest(text.encode(errors="replace")) % count == index - 1
+    def _pass_over(self, entry: Entry | None, variations: int) -> None:
+        self.passed_over += variations
+        if self._selection.budget:
+            self._selection.budget.admit(entry, [])
 
-    def _take(self, text: str, variation: str) -> bool:
-        key = result_id(text, self._mode, variation)
-        if key in self._taken:
-            return False
-        status = self._store.status_of(key)
-        if status is not None and status not in self._selection.retest and status not in _PROVISIONAL:
-            return False
-        self._taken.add(key)
-        return True
+    def _ids(self, entry: Entry, text: str, variations: tuple[str, ...]) -> dict[str, str]:
+        """By variation, for those that apply."""
+        mode = self._settings.mode
+        if isinstance(entry, BadLine):
+            return {"plain": result_id(text, mode, "plain")}
+        return {name: result_id(text, mode, name) for name in variations if may_apply(name, entry)}
 
-    def _admit(self, case: Case, text: str, variation: str) -> Job | None:
-        skip, most = self._selection.skip, self._selection.max_elements
-        if skip and (reason := skip(text, case.api, variation)) is not None:
-            self._settled.append(Result(text, case.api, self._mode, variation, Status.SKIPPED, Stage.NONE, reason))
-            return None
-        elements = elements_of(case)
-        memory = memory_needed(case, elements)
-        card_memory = 0 if self._settings.device == "cpu" else memory
-        if most is not None and elements > most:
-            cause = f"it has {elements:,} elements, and --max-elements is {most:,}"
-        elif memory > self._memory_budget:
-            cause = f"it needs about {memory >> 20:,} MiB, and the budget is {self._memory_budget >> 20:,} MiB"
-        elif self._card_memory_budget is not None and card_memory > self._card_memory_budget:
-            cause = f"it needs about {card_memory >> 20:,} MiB of a card's {self._card_memory_budget >> 20:,} MiB"
+    def _jobs(
+        self, entry: Entry, text: str, variations: tuple[str, ...], ids: dict[str, str], stored: dict[str, Status]
+    ) -> list[Job]:
+        jobs = []
+        for variation, key in ids.items():
+            if (text, variation) in self._in_flight or (key in stored and not self._is_due(key, stored[key])):
+                continue
+            self._in_flight.add((text, variation))
+            admitted = self._admit(entry, text, variation)
+            if isinstance(admitted, Job):
+                jobs.append(admitted)
+            else:
+                self._settled.append(admitted)
+        self.passed_over += len(variations) - len(jobs)
+        return jobs
+
+    def _is_due(self, key: str, status: Status) -> bool:
+        """Whether a stored result is to be replaced."""
+        if status in self._selection.retest:
+            return self._retested.execute("SELECT 1 FROM retested WHERE id = ?", (key,)).fetchone() is None
+        return status in _PROVISIONAL
+
+    def _admit(self, entry: Entry, text: str, variation: str) -> Job | Result:
+        mode, selection, pool = self._settings.mode, self._selection, self._pool
+        if isinstance(entry, BadLine):
+            api = text.partition("(")[0][:100]
+            return Result(text, api, mode, variation, Status.PARSE_ERROR, Stage.PARSE, entry.message)
+        if selection.skip and (reason := selection.skip(self._build, entry.api, text, mode, variation)) is not None:
+            return Result(text, entry.api, mode, variation, Status.SKIPPED, Stage.NONE, reason)
+        elements, host, card = needs_of(entry, self._settings, variation)
+        if selection.max_elements is not None and elements > selection.max_elements:
+            cause = f"it has {elements:,} elements, and --max-elements is {selection.max_elements:,}"
+        elif host > pool.memory_budget:
+            cause = f"it needs about {host >> 20:,} MiB, and the budget is {pool.memory_budget >> 20:,} MiB"
+        elif pool.card_memory_budget is not None and card > pool.card_memory_budget:
+            cause = f"it needs about {card >> 20:,} MiB on a card, which has {pool.card_memory_budget >> 20:,} MiB"
         else:
-            limit = self._selection.timeout or time_limit(elements)
-            return Job(text, case.api, variation, elements, limit, memory, card_memory)
-        self._settled.append(Result(text, case.api, self._mode, variation, Status.TOO_BIG, Stage.INPUTS, cause))
-        return None
+            return Job(text, entry.api, variation, elements, selection.timeout or time_limit(elements), host, card)
+        return Result(text, entry.api, mode, variation, Status.TOO_BIG, Stage.INPUTS, cause)

@@ -1,13 +1,12 @@
 """A whole run: cases in, results in the run folder."""
 
-from collections.abc import Iterable
+import importlib.util
+from contextlib import AbstractContextManager
 from typing import Protocol
 
-from apitest.cases.model import Case
-from apitest.cases.sources import BadLine
-from apitest.engine.planner import Planner, Selection
+from apitest.engine.planner import Entries, Planner, Selection, Workers
 from apitest.engine.pool import open_pool
-from apitest.errors import UsageError
+from apitest.errors import IncompleteError, UsageError
 from apitest.results.provenance import Provenance, part_name
 from apitest.results.result import Result
 from apitest.results.store import Store
@@ -22,16 +21,17 @@ class Progress(Protocol):
 
 
 def run_cases(
-    entries: Iterable[tuple[Case | BadLine, Iterable[str]]],
+    entries: Entries,
     expected_jobs: int,
     store: Store,
     settings: Settings,
     selection: Selection,
     capacity: Capacity,
     progress: Progress,
+    ray_address: str | None = None,
 ) -> None:
     """`entries` are cases, each with the variations to run. Those that the store already holds are skipped."""
-    with open_pool(settings, capacity, expected_jobs) as pool:
+    with _open_workers(settings, capacity, expected_jobs, ray_address) as pool:
         provenance = _continuing(store, pool.describe_build(), settings.mode)
         part = part_name(settings.mode, selection.shard)
         # A retest or a single case neither finishes an interrupted run nor leaves a finished one short.
@@ -42,15 +42,31 @@ def run_cases(
             provenance.parts = others | {part: not selection.has_sources}
             store.set_provenance(provenance)
         progress.start(provenance, expected_jobs)
-        planner = Planner(store, settings, selection, pool.memory_budget, pool.card_memory_budget)
-        for batch, results in pool.run(planner.batches(entries, expected_jobs, pool.workers)):
+        planner = Planner(store, provenance, settings, selection, pool, expected_jobs)
+        batches = planner.batches(entries, lambda: progress.advance([], 0, planner.passed_over))
+        for batch, results in pool.run(batches):
             planner.record(batch, results)
             progress.advance(results, len(batch), planner.passed_over)
         planner.record([], [])
         progress.advance([], 0, planner.passed_over)
+        left_out = selection.budget.left_out if selection.budget else 0
+        if left_out and not store.counts():
+            raise IncompleteError("no case is small enough to finish within the budget")
         if is_whole_part:
             provenance.parts[part] = True
             store.set_provenance(provenance)
+
+
+def _open_workers(
+    settings: Settings, capacity: Capacity, expected_jobs: int, ray_address: str | None
+) -> AbstractContextManager[Workers]:
+    if ray_address is None:
+        return open_pool(settings, capacity, expected_jobs)
+    if importlib.util.find_spec("ray") is None:
+        raise IncompleteError("--ray needs Ray: pip install 'apitest[ray]'")
+    from apitest.engine.cluster import open_cluster
+
+    return open_cluster(ray_address, settings, capacity, expected_jobs)
 
 
 def _continuing(store: Store, current: Provenance, mode: str) -> Provenance:

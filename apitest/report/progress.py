@@ -1,5 +1,6 @@
 """Progress on standard error: a bar on a terminal, and a plain line now and then elsewhere."""
 
+import math
 import time
 from datetime import timedelta
 from types import TracebackType
@@ -15,7 +16,8 @@ _SECONDS_BETWEEN_LINES = 5.0
 
 
 class RunProgress:
-    def __init__(self, quiet: bool = False) -> None:
+    def __init__(self, quiet: bool = False, budget_seconds: float | None = None) -> None:
+        self._budget_seconds = math.inf if budget_seconds is None else budget_seconds
         self._console = make_console(stderr=True)
         self._console.quiet = quiet
         columns = (bars.BarColumn(), bars.TextColumn("{task.description}", markup=False))
@@ -52,13 +54,15 @@ class RunProgress:
         self._findings += sum(result.status in FINDINGS for result in results)
         if self._has_bar:
             self._bar.update(self._task, completed=self._ran + passed_over, description=self._line())
-        elif ran and time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+        elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = time.monotonic()
             self._console.print(self._line())
 
     def _line(self) -> str:
         done = self._ran + self._passed_over
         total = max(self._total, done)
-        rate = self._ran / max(time.monotonic() - self._started, 1e-9)
-        left = timedelta(seconds=round((total - done) / rate)) if rate else "?"
+        elapsed = max(time.monotonic() - self._started, 1e-9)
+        rate = self._ran / elapsed
+        seconds = min((total - done) / rate if rate else math.inf, max(0.0, self._budget_seconds - elapsed))
+        left = timedelta(seconds=round(seconds)) if math.isfinite(seconds) else "?"
         return f"{done:,}/{total:,}, {self._findings:,} findings, {rate:,.0f}/s, {left} left"

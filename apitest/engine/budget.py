@@ -1,0 +1,120 @@
+"""`--budget`: the most varied cases first, an equal share of the time for each API, and an account of the rest."""
+
+import heapq
+import itertools
+import math
+import re
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+import xxhash
+
+from apitest.cases.model import Case
+from apitest.cases.names import why_refused
+from apitest.cases.sources import BadLine, CaseFile, numbered_lines, read_line
+from apitest.cases.variety import varied_first
+from apitest.engine.job import Job
+from apitest.engine.needs import elements_of
+
+Entry = Case | BadLine
+
+SECONDS_PER_ELEMENT = 50e-9
+# What any case costs, in elements.
+_OVERHEAD = 20_000
+# So many of an API's cases are parsed and ordered at a time.
+_CHUNK = 40
+# With sizes and counts taken out, two lines that read the same are the same kind of call. 0 and 1 stay, being special.
+_SIZES = re.compile(r"(?<![\w.])(?:[2-9]|1\d)\d*")
+_KINDS_TRACKED = 1 << 24
+_MOST_APIS_NAMED = 10
+
+
+class Budget:
+    def __init__(self, seconds: float, files: Sequence[CaseFile], shard: tuple[int, int] | None = None) -> None:
+        self.seconds = seconds
+        self._shards = shard[1] if shard else 1
+        self._files = files
+        self._deadline: float | None = None
+        self._cases = self._reached = 0
+        self._apis: set[str] = set()
+        self._reached_apis: set[str] = set()
+
+    def start(self) -> None:
+        """The clock starts with the first case, so that even a short budget checks something."""
+        self._deadline = self._deadline or time.monotonic() + self.seconds
+
+    @property
+    def remaining(self) -> float:
+        return self.seconds if self._deadline is None else self._deadline - time.monotonic()
+
+    def admit(self, entry: Entry | None, jobs: Sequence[Job]) -> bool:
+        """Whether there is time for a case's jobs. One that needs no worker here is dealt with, too."""
+        if jobs and sum(job.elements for job in jobs) * SECONDS_PER_ELEMENT >= self.remaining:
+            return False
+        self._reached += 1
+        if isinstance(entry, Case):
+            self._reached_apis.add(entry.api)
+        return True
+
+    @property
+    def left_out(self) -> int:
+        """For a shard this is an estimate, since a line that was never read has no shard."""
+        return math.ceil(max(0, self._cases - self._reached) / self._shards)
+
+    def account(self) -> str:
+        if not self.left_out:
+            return "The budget was enough for every case."
+        missed = sorted(self._apis - self._reached_apis)
+        about, total = "about " * (self._shards > 1), math.ceil(self._cases / self._shards)
+        text = f"The budget left out {about}{self.left_out:,} of {total:,} cases"
+        if not missed:
+            return f"{text}, but reached all {len(self._apis):,} APIs."
+        names = ", ".join(missed[:_MOST_APIS_NAMED]) + " and others" * (len(missed) > _MOST_APIS_NAMED)
+        return f"{text}, and every case of {len(missed):,} of the {len(self._apis):,} APIs: {names}."
+
+    def cases(self, first: Sequence[Entry] = ()) -> Iterator[Entry]:
+        """Fair queueing: next comes the API that will have had the least time once its next case is done."""
+        self._cases += len(first)
+        yield from first
+        with closing(sqlite3.connect("")) as scratch:
+            scratch.execute("CREATE TABLE lines (api TEXT, repeat INTEGER, lot INTEGER, line TEXT, origin TEXT)")
+            scratch.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", self._survey())
+            scratch.execute("CREATE INDEX novel_first ON lines (api, repeat, lot)")
+            queues = [self._of_api(scratch, api) for api in ("", *sorted(self._apis))]
+            for _, entry in heapq.merge(*queues, key=lambda timed: timed[0]):
+                yield entry
+
+    def _survey(self) -> Iterator[tuple[str, int, int, str, str]]:
+        """Works on the text alone, since parsing millions of lines would take minutes."""
+        repeats = bytearray(_KINDS_TRACKED)
+        for line, origin in numbered_lines(self._files):
+            api = line.partition("(")[0].strip()
+            if api not in self._apis:
+                if all(map(str.isidentifier, api.split("."))) and not why_refused(api):
+                    self._apis.add(api)
+                else:
+                    api = ""
+            kind = xxhash.xxh3_64_intdigest(_SIZES.sub("n", line).encode()) % _KINDS_TRACKED
+            self._cases += 1
+            yield api, repeats[kind], xxhash.xxh32_intdigest(line.encode()), line, origin
+            repeats[kind] = min(repeats[kind] + 1, 255)
+
+    def _of_api(self, scratch: sqlite3.Connection, api: str) -> Iterator[tuple[int, Entry]]:
+        """Each of the API's cases, with the cost of all up to and including it."""
+        rows = scratch.execute("SELECT line, origin FROM lines WHERE api = ? ORDER BY repeat, lot", (api,))
+        spent = 0
+        for number in itertools.count():
+            if not (lines := rows.fetchmany(_CHUNK)):
+                return
+            entries = [entry for line, origin in lines for entry in read_line(line, origin)]
+            self._cases += len(entries) - len(lines)
+            yield from ((spent, entry) for entry in entries if isinstance(entry, BadLine))
+            cases = [entry for entry in entries if isinstance(entry, Case)]
+            ordered = list(varied_first(cases)) if number == 0 else cases
+            costs = [(_OVERHEAD + elements_of(case), case) for case in ordered]
+            # The small cases keep their order. A large one must not hold them up.
+            for cost, case in sorted(costs, key=lambda pair: (pair[0] // (8 * _OVERHEAD)).bit_length()):
+                spent += cost
+                yield spent, case

@@ -1,0 +1,78 @@
+"""Spreading batches over the nodes of a Ray cluster."""
+
+import sys
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import ray
+
+from apitest.engine.job import Job
+from apitest.engine.recruiting import BATCHES_PER_WORKER, Member, connect, first_line, recruit
+from apitest.errors import IncompleteError
+from apitest.results.provenance import Provenance
+from apitest.results.result import Result
+from apitest.settings import Capacity, Settings
+
+
+class Cluster:
+    """Stands in for a `Pool`."""
+
+    def __init__(self, members: list[Member]) -> None:
+        self._members = members
+        facts = [member.facts for member in members]
+        self.workers = sum(own.workers for own in facts)
+        # The smallest node's, so that no result depends on where its case ran.
+        self.memory_budget = min(own.memory_budget for own in facts)
+        cards = [own.card_memory_budget for own in facts if own.card_memory_budget is not None]
+        self.card_memory_budget: int | None = min(cards, default=None)
+
+    def describe_build(self) -> Provenance:
+        builds = [member.facts.build for member in self._members]
+        return replace(builds[0], hardware=" + ".join(sorted({build.hardware for build in builds})))
+
+    def run(self, batches: Iterable[list[Job]]) -> Iterator[tuple[list[Job], list[Result]]]:
+        """A lost node's batches get one more try. A second loss may be their doing, and must not spread."""
+        alive = list(self._members)
+        running: dict[Any, tuple[Member, list[Job], bool]] = {}
+        load: Counter[Member] = Counter()
+        retries: deque[list[Job]] = deque()
+        remaining = iter(batches)
+        abandoned = 0
+        while alive:
+            member = min(alive, key=lambda other: load[other] / other.facts.workers)
+            has_room = load[member] < BATCHES_PER_WORKER * member.facts.workers
+            is_retry = bool(retries)
+            if has_room and (batch := retries.popleft() if is_retry else next(remaining, None)) is not None:
+                running[member.actor.run.remote(batch)] = member, batch, is_retry
+                load[member] += 1
+                continue
+            if not running:
+                break
+            (answer,), _ = ray.wait(list(running))
+            member, batch, is_retry = running.pop(answer)
+            load[member] -= 1
+            try:
+                results = ray.get(answer)
+            except ray.exceptions.RayError as error:
+                if member in alive:
+                    alive.remove(member)
+                    print(f"apitest: lost the node {member.name}: {first_line(error)}", file=sys.stderr, flush=True)
+                if is_retry:
+                    abandoned += len(batch)
+                else:
+                    retries.append(batch)
+            else:
+                yield batch, results
+        if not alive or abandoned:
+            cause = f"{abandoned:,} cases were on two nodes that were lost" if alive else "every node was lost"
+            raise IncompleteError(f"{cause}; the results so far are kept, and running again with this --out resumes")
+
+
+@contextmanager
+def open_cluster(address: str, settings: Settings, capacity: Capacity, expected_jobs: int) -> Iterator[Cluster]:
+    """`capacity` holds for each node. Ray ends the actors if this process dies, and their workers die with them."""
+    with connect(address), recruit(settings, capacity, expected_jobs) as members:
+        yield Cluster(members)
