@@ -41,10 +41,15 @@ def run(
     if any(not text.strip() or text.lstrip().startswith("#") for text in case or []):
         raise UsageError("--case is empty")
 
+    if chosen.budget and not sources:
+        raise UsageError("--budget chooses among the cases of a SOURCE, so it needs one")
+    if chosen.ray and build:
+        raise UsageError("--ray tests the Paddle that the nodes have, so it takes no --build")
+
     require_sources(sources or [])
     if not chosen.ray:
         require_device(chosen.device, chosen.capacity())
-    continue_in_build(build, matrix, "paddle", *["torch"] * traits_of(chosen.mode).needs_torch)
+        continue_in_build(build, matrix, "paddle", *["torch"] * traits_of(chosen.mode).needs_torch)
     with ExitStack() as cleanup:
         files = cleanup.enter_context(open_sources(sources or []))
         from apitest.cli.run_here import run_here

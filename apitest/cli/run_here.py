@@ -8,7 +8,8 @@ from apitest.cases.model import Case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine, CaseFile, count_lines, read_cases, read_line
 from apitest.cli.run_options import RunOptions
-from apitest.engine.planner import Selection
+from apitest.engine.budget import Budget
+from apitest.engine.planner import Entries, Selection
 from apitest.engine.run import run_cases
 from apitest.errors import Exit, IncompleteError, UsageError
 from apitest.report.progress import RunProgress
@@ -17,8 +18,6 @@ from apitest.results.result import result_id
 from apitest.results.store import Store, read_store, write_store
 from apitest.status import FINDINGS, Status
 
-Entries = Iterable[tuple[Case | BadLine, Iterable[str]]]
-
 
 def run_here(
     files: list[CaseFile], texts: list[str], out: Path, is_kept: bool, chosen: RunOptions, retest: frozenset[Status]
@@ -26,7 +25,10 @@ def run_here(
     variations = chosen.variations()
     lines = [line for text in texts for line in text.encode(errors="replace").decode().splitlines()]
     given = [entry for number, line in enumerate(lines, 1) for entry in read_line(line, f"--case:{number}")]
-    entries: Entries = ((entry, variations) for entry in itertools.chain(given, read_cases(files)))
+    seconds = chosen.budget_seconds()
+    budget = None if seconds is None else Budget(seconds, files, chosen.shard_numbers())
+    cases = budget.cases(given) if budget else itertools.chain(given, read_cases(files))
+    entries: Entries = ((entry, variations) for entry in cases)
     expected = (len(given) + count_lines(files)) * len(variations)
     if retest:
         with read_store(out) as store:
@@ -42,11 +44,12 @@ def run_here(
         max_elements=chosen.max_elements,
         timeout=chosen.timeout,
         has_sources=bool(files),
+        budget=budget,
     )
     with write_store(out) as store:
         try:
-            with RunProgress(quiet=settings.explain) as progress:
-                run_cases(entries, expected, store, settings, selection, chosen.capacity(), progress)
+            with RunProgress(quiet=settings.explain, budget_seconds=seconds) as progress:
+                run_cases(entries, expected, store, settings, selection, chosen.capacity(), progress, chosen.ray)
         except KeyboardInterrupt:
             kept = f"; {store.counts().total():,} results are kept, and running again with --out {out} resumes"
             raise IncompleteError("interrupted" + kept * is_kept) from None
@@ -54,6 +57,8 @@ def run_here(
         if not settings.explain:
             print_run(make_console(), store)
             statuses = set(store.counts())
+        if budget:
+            make_console().print(budget.account())
         if is_kept:
             make_console().print(f"Run folder: {out}")
         return _exit_status(statuses, store, chosen.shard is not None)

@@ -54,6 +54,8 @@ def run_cases(
             raise IncompleteError("no case is small enough to finish within the budget")
         if is_whole_part:
             provenance.parts[part] = True
+            counts = provenance.left_out | {part: left_out}
+            provenance.left_out = {name: count for name, count in counts.items() if count and name in provenance.parts}
             store.set_provenance(provenance)
 
 

@@ -30,6 +30,8 @@ class Provenance:
     options: dict[str, Any] = field(default_factory=dict)
     # For each mode and shard, as in "accuracy" or "accuracy 2/4", whether every case has its result.
     parts: dict[str, bool] = field(default_factory=dict)
+    # For each part that ran under --budget, how many cases it left out.
+    left_out: dict[str, int] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
