@@ -92,7 +92,3 @@ def elements_of(case: Case) -> int:
 
 def time_limit(elements: int) -> float:
     return min(_BASE_SECONDS + round(_SECONDS_PER_MILLION_ELEMENTS * elements / 1e6), _MOST_SECONDS)
-
-
-def memory_needed(case: Case, elements: int) -> int:
-    return needs_of(case, Settings()).host
