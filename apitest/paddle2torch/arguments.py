@@ -42,9 +42,13 @@ def to_number(value: Any) -> Any:
 
 def to_ints(value: Any) -> list[int]:
     """A shape or a list of axes, from an integer, a tensor, or a sequence of either."""
+    items = value if isinstance(value, (list, tuple)) else [value]
+    for item in items:
+        if isinstance(item, Tensor) and (is_inexact(item) or item.dtype == torch.bool):
+            raise InvalidCall(f"sizes, axes and positions are integers, not {item.dtype}")
     if isinstance(value, Tensor):
         return [int(item) for item in value.reshape(-1).tolist()]
-    return [int(to_number(item)) for item in value] if isinstance(value, (list, tuple)) else [int(value)]
+    return [int(to_number(item)) for item in items]
 
 
 def to_axis(axis: Int, ndim: int) -> int:
@@ -62,6 +66,13 @@ def to_axes(axis: Ints | None, ndim: int) -> list[int]:
 
 def is_inexact(tensor: Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
+
+
+def require_floats(*tensors: Any) -> None:
+    """For an API that is documented for real floats only, but does not always refuse the rest. Numbers pass."""
+    for tensor in tensors:
+        if isinstance(tensor, Tensor) and not tensor.is_floating_point():
+            raise InvalidCall(f"a real float tensor is needed, not {tensor.dtype}")
 
 
 def require(condition: object, why_invalid: str) -> None:

@@ -1,7 +1,9 @@
 import numpy as np
+import pytest
 import torch
 
 from apitest.paddle2torch import convert
+from tests.support import assert_status
 
 
 def call(name, *tensors, **kwargs):
@@ -33,3 +35,9 @@ def test_pairwise_distance_adds_epsilon_to_the_difference():
 def test_label_smooth():
     np.testing.assert_allclose(call("nn.functional.label_smooth", [[1, 0]], epsilon=0.3), [[0.85, 0.15]], rtol=1e-14)
     np.testing.assert_allclose(call("nn.functional.label_smooth", [[1, 0]], [[0, 1]], epsilon=0.3), [[0.7, 0.3]])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_cosine_of_single_numbers_has_no_gradient_to_be_wrong_about(seed):
+    column = 'Tensor([20000, 1],"float32")'
+    assert_status(f"paddle.nn.functional.cosine_similarity({column}, {column}, )", "pass", seed=seed)

@@ -46,3 +46,8 @@ def test_weighted_covariance(ddof):
         torch.from_numpy(X[0]), False, ddof, *map(torch.from_numpy, (counts, weights))
     )
     np.testing.assert_allclose(result, np.cov(X[0], rowvar=False, ddof=int(ddof), fweights=counts, aweights=weights))
+
+
+def test_distances_and_conditions_of_empty_complex_tensors_are_real():
+    x = torch.ones(0, 3, 3, dtype=torch.complex64)
+    assert convert("paddle.cdist")(x, x).dtype == convert("paddle.linalg.cond")(x).dtype == torch.float32

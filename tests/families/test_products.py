@@ -69,3 +69,8 @@ def test_fp8_gemm_is_the_unfused_composition():
 
 def test_factors_that_do_not_fit_are_invalid():
     assert_status('paddle.matmul(Tensor([2, 3],"float32"), Tensor([0, 4],"float32"), )', "invalid")
+
+
+def test_einsum_of_three_empty_operands():
+    x = torch.ones(2, 0)
+    assert convert("paddle.einsum")("ab,cb,db->a", x, x, x).tolist() == [0, 0]

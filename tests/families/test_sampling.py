@@ -159,3 +159,11 @@ def test_sparse_on_a_planted_implementation(monkeypatch, fault, words):
     result = check(SPARSE)
     assert result.status == ("mismatch" if fault else "pass"), result.message
     assert not fault or words in result.message
+
+
+@pytest.mark.parametrize("shape", [[5, 3], [2, 3, 2]])
+def test_a_complex_orthogonal_matrix_is_unitary(shape):
+    matrix = convert("paddle.nn.init.orthogonal_")(torch.empty(shape, dtype=torch.complex128), 2).flatten(1)
+    assert matrix.imag.all()
+    assert torch.linalg.svdvals(matrix).tolist() == pytest.approx([2] * min(matrix.shape))
+    assert_status(f'paddle.nn.init.orthogonal_(Tensor({shape},"complex64"), )', "pass")

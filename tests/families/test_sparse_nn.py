@@ -44,3 +44,8 @@ def test_attention_is_the_unfused_composition():
     tensors = list(map(torch.from_numpy, arrays))
     tensors[3] = tensors[3].to_sparse_csr()
     np.testing.assert_allclose(run("attention", *tensors), (weights / weights.sum(-1, keepdim=True) @ value).numpy())
+
+
+def test_a_convolution_with_no_input_channels_keeps_its_filters():
+    x = torch.zeros(1, 3, 4, 0).to_sparse(3)
+    assert convert("paddle.sparse.nn.functional.conv2d")(x, torch.zeros(3, 3, 0, 5)).shape == (1, 1, 2, 5)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from apitest.inputs.families.activations import functional
-from apitest.inputs.families.normalization import leave_maximum_open
+from apitest.inputs.families.normalization import keep_direction_clear, leave_maximum_open
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint, policy
 
@@ -26,6 +26,12 @@ def label_smooth(label: Operand, prior_dist: Any = None) -> None:
 @constraint(*functional("pairwise_distance"))
 def pairwise_distance(x: Operand, y: Operand, p: float = 2.0) -> None:
     leave_maximum_open(p, x, y)
+
+
+@constraint(*functional("cosine_similarity"))
+def cosine_similarity(x1: Operand, x2: Operand, axis: int = 1) -> None:
+    keep_direction_clear(x1, axis)
+    keep_direction_clear(x2, axis)
 
 
 policy(*functional("bilinear"), no_special={"inf": "whether infinities cancel depends on which product comes first"})

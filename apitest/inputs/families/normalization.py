@@ -41,10 +41,17 @@ def local_response_norm(x: Operand) -> None:
     x.uniform(-20, 20)
 
 
+def keep_direction_clear(x: Operand, axis: int) -> None:
+    """The direction of a one-element vector has the gradient 1/x - 1/x, whose rounding grows without bound near 0."""
+    if x.is_inexact and -x.ndim <= axis < x.ndim and x.shape[axis] == 1:
+        x.nonzero().allows_zero = True
+
+
 @constraint(*functional("normalize"))
 def normalize(x: Operand, p: float = 2, axis: int = 1, epsilon: float = 1e-12, out: Any = None) -> None:
     if isinstance(out, Operand):
         out.no_grad().mutated()
+    keep_direction_clear(x, axis)
     if x.dtype == "float64" and epsilon < 1e-6:
         # Paddle adds epsilon to the norm in the gradient. Next to an ordinary norm, that would show only by chance.
         x.uniform(-64, 64).nonzero(16)

@@ -18,6 +18,7 @@ _HZ_PER_MEL, _KNEE_HZ, _KNEE_MEL, _LOG_STEP = 200 / 3, 1000.0, 15.0, math.log(6.
 def hz_to_mel(freq: Tensor | float, htk: bool = False) -> Any:
     if not isinstance(freq, Tensor):
         return hz_to_mel(torch.tensor(freq, dtype=torch.float64), htk).item()
+    require(not freq.is_complex(), "a frequency is real")
     if htk:
         return 2595 * torch.log10(1 + freq / 700)
     above = _KNEE_MEL + torch.log(freq.clamp(min=_KNEE_HZ) / _KNEE_HZ) / _LOG_STEP
@@ -28,6 +29,7 @@ def hz_to_mel(freq: Tensor | float, htk: bool = False) -> Any:
 def mel_to_hz(mel: Tensor | float, htk: bool = False) -> Any:
     if not isinstance(mel, Tensor):
         return mel_to_hz(torch.tensor(mel, dtype=torch.float64), htk).item()
+    require(not mel.is_complex(), "a frequency is real")
     if htk:
         return 700 * (10 ** (mel / 2595) - 1)
     return torch.where(mel > _KNEE_MEL, _KNEE_HZ * torch.exp(_LOG_STEP * (mel - _KNEE_MEL)), mel * _HZ_PER_MEL)

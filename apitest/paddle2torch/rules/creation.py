@@ -196,5 +196,6 @@ def eye(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    rows, columns = _to_shape([num_rows, num_rows if num_columns is None else num_columns])
+    # Unlike a shape, these are read as Python numbers, so a tensor of any dtype will do.
+    rows, columns = _to_shape([to_number(num_rows), to_number(num_rows if num_columns is None else num_columns)])
     return placed(torch.eye(rows, columns, dtype=to_dtype(dtype)), device, requires_grad)

@@ -62,6 +62,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
 @rule("nn.functional.pairwise_distance")
 def pairwise_distance(x: Tensor, y: Tensor, p: float = 2.0, epsilon: float = 1e-06, keepdim: bool = False) -> Tensor:
     require_promotable(x, y)
+    require(x.ndim or y.ndim, "x and y must be vectors or batches of them")
     return vector_norm(x - y + epsilon, p, -1, keepdim)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from apitest.paddle2torch.arguments import Ints, Scalar, Tensor, require, to_ints, to_number
+from apitest.paddle2torch.arguments import Ints, Scalar, Tensor, is_inexact, require, to_ints, to_number
 from apitest.paddle2torch.registry import WrongAnswer, guide, rule
 from apitest.paddle2torch.rules.sampling import expect, sampling_dtype
 
@@ -63,6 +63,7 @@ def _plain(x: Tensor, p: Scalar, axis: Ints | None, training: bool, mode: str = 
     require(mode in (_UPSCALE, "downscale_in_infer"), f"{mode!r} is not a dropout mode")
     if not training or rate == 0:
         return _Masking(x if mode == _UPSCALE else x * (1 - rate), x, 0)
+    require(is_inexact(x), "dropout scales what it keeps, so it needs a float tensor")
     axes = None if axis is None else to_ints(axis)
     require(axes is None or rate == 1 or (axes and 0 <= min(axes) <= max(axes) < x.ndim), "axis is outside [0, ndim)")
     return _Masking(x / (1 - rate) if mode == _UPSCALE and rate < 1 else x, x.new_zeros(()), rate, axes)
@@ -131,6 +132,7 @@ def _alpha(x: Tensor, p: float, training: bool, axes: Sequence[int] | None = Non
     rate = _rate(p)
     if not training or rate in (0, 1):
         return _plain(x, rate, None, training)
+    require(is_inexact(x), "dropout scales what it keeps, so it needs a float tensor")
     require(axes is None or x.ndim >= 2, "feature_alpha_dropout needs a batch axis and a channel axis")
     # The affine map that restores zero mean and unit variance.
     scale = ((1 - rate) * (1 + rate * _SATURATION**2)) ** -0.5

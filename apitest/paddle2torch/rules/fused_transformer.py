@@ -95,6 +95,8 @@ def fused_multi_head_attention(
         qkv_weight = qkv_weight.T.unflatten(0, (3, num_heads, -1))
     require(x.ndim == 3 and qkv_weight.ndim == 4, "x must be 3-D, and qkv_weight 4-D")
     require(qkv_weight.shape[::3] == (3, x.shape[2]), "qkv_weight must be [3, heads, head size, x's last dimension]")
+    is_whole = qkv_weight.shape[1] * qkv_weight.shape[2] == x.shape[2]
+    require(is_whole or ring_id != -1, "unless the heads are shared among processes, they must make up x's last axis")
     out = _layer_norm(x, pre_ln_scale, pre_ln_bias, pre_ln_epsilon) if pre_layer_norm else x
     projected = plus(out @ qkv_weight.flatten(0, 2).T, None if qkv_bias is None else qkv_bias.reshape(-1))
     query, key, value = projected.unflatten(-1, qkv_weight.shape[:3]).permute(2, 0, 3, 1, 4)

@@ -4,8 +4,9 @@ import math
 
 import torch
 
-from apitest.paddle2torch.arguments import Number, Tensor, require
+from apitest.paddle2torch.arguments import Number, Tensor, is_inexact, require
 from apitest.paddle2torch.registry import WrongAnswer, guide, rule
+from apitest.paddle2torch.rules.matrix_checks import widened
 from apitest.paddle2torch.rules.sampling import draw_normal, draw_uniform, expect_normal, expect_within
 
 _CONVOLUTIONS = [
@@ -173,14 +174,19 @@ def xavier_normal_as_drawn(answer: list[Tensor], gain: float, fan_in: float | No
 @rule("nn.init.orthogonal_")
 def orthogonal_(tensor: Tensor, gain: float = 1) -> Tensor:
     require(tensor.ndim >= 2, "orthogonal_ takes at least 2 dimensions")
-    return _fill(tensor, torch.nn.init.orthogonal_(torch.empty(tensor.shape, dtype=torch.float64), gain))
+    require(is_inexact(tensor), f"{tensor.dtype} cannot hold an orthogonal matrix")
+    rows, columns = len(tensor), math.prod(tensor.shape[1:])
+    # Torch's own initializer has no complex form, in which the matrix is unitary.
+    q, r = torch.linalg.qr(torch.randn(max(rows, columns), min(rows, columns), dtype=widened(tensor).dtype))
+    q = q * r.diagonal().sgn()
+    return _fill(tensor, gain * (q.T if rows < columns else q).reshape(tensor.shape))
 
 
 @guide("nn.init.orthogonal_")
 def orthogonal_as_drawn(answer: list[Tensor], gain: float) -> Tensor:
-    matrix = answer[0].double().flatten(1)
+    matrix = widened(answer[0]).flatten(1)
     wide = matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T
-    error = (wide @ wide.T - gain**2 * torch.eye(len(wide), dtype=torch.float64)).abs()
+    error = (wide @ wide.mH - gain**2 * torch.eye(len(wide), dtype=torch.float64)).abs()
     allowed = 8 * (1 + math.sqrt(wide.shape[1])) * torch.finfo(answer[0].dtype).eps * gain**2
     if not (error <= allowed).all():
         raise WrongAnswer(f"the matrix is not orthogonal with gain {gain}: its Gram matrix is off by {error.max():.2g}")

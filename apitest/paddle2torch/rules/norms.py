@@ -9,6 +9,7 @@ from apitest.paddle2torch.arguments import DtypeLike, Ints, Tensor, is_inexact, 
 from apitest.paddle2torch.registry import rule
 from apitest.paddle2torch.rules.matrix_checks import broadcast, in_one_dtype, require_factorable, require_matrices
 from apitest.paddle2torch.rules.solvers import inv
+from apitest.paddle2torch.rules.windows import zeros_from
 
 _MATRIX_ORDERS = ("fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf)
 _COMPUTE_MODES = ("use_mm_for_euclid_dist_if_necessary", "use_mm_for_euclid_dist", "donot_use_mm_for_euclid_dist")
@@ -73,7 +74,7 @@ def cond(x: Tensor, p: float | str | None = None) -> Tensor:
     require(p in _MATRIX_ORDERS, f"there is no matrix norm of order {p!r}")
     require_factorable(x, square=p not in (2, -2))
     if not x.numel():
-        return x.sum((-2, -1))
+        return x.abs().sum((-2, -1))
     if p not in (2, -2):
         return matrix_norm(x, p) * matrix_norm(inv(x), p)
     values: Tensor = torch.linalg.svdvals(x)
@@ -95,7 +96,7 @@ def cdist(x: Tensor, y: Tensor, p: float = 2.0, compute_mode: str = _COMPUTE_MOD
     require(x.shape[-1] == y.shape[-1], "the vectors have different lengths")
     batch = broadcast(x.shape[:-2], y.shape[:-2])
     if not x.numel() or not y.numel():
-        return (x.sum() + y.sum()) * x.new_zeros([*batch, x.shape[-2], y.shape[-2]])
+        return zeros_from([*batch, x.shape[-2], y.shape[-2]], x.real, y.real)
     if p == 2:
         # The documents say when this is done by a matrix product, which is less accurate.
         return torch.cdist(x, y, p, compute_mode)

@@ -1,9 +1,11 @@
 """Products of vectors, matrices and tensors."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
+from torch.backends import opt_einsum
 
 from apitest.paddle2torch.arguments import DtypeLike, Tensor, require, to_axis, to_dtype, to_ints
 from apitest.paddle2torch.registry import rule
@@ -170,7 +172,9 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     broadcast(*broadcast_shapes)
     named = output.replace("...", "")
     require(len(set(named) & set(lengths)) == len(named), "an output label is repeated, or is in no input")
-    return torch.einsum(equation, *in_one_dtype(*operands))
+    # The search for the cheapest order of contraction divides by the cost, which is 0 for an empty operand.
+    with nullcontext() if all(operand.numel() for operand in operands) else opt_einsum.flags(enabled=False):
+        return torch.einsum(equation, *in_one_dtype(*operands))
 
 
 @rule("linalg.multi_dot")

@@ -85,14 +85,29 @@ def _extreme(reduce: Callable[..., Tensor], x: Tensor, axis: Ints | None, keepdi
 
 # The documents of `max` and `min` give each tied element the whole gradient. That is no subgradient, and the kernels
 # share it out as `amax` does.
-@rule("max", "amax")
+@rule("max")
 def largest(x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
     return _extreme(torch.amax, x, axis, keepdim)
 
 
-@rule("min", "amin")
+@rule("min")
 def smallest(x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
     return _extreme(torch.amin, x, axis, keepdim)
+
+
+def _listed(axis: Ints | None) -> Ints | None:
+    require(not isinstance(axis, Tensor) or axis.numel() == 1, "the axes must be a list or a tuple, not a tensor")
+    return axis
+
+
+@rule("amax")
+def amax(x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
+    return largest(x, _listed(axis), keepdim)
+
+
+@rule("amin")
+def amin(x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
+    return smallest(x, _listed(axis), keepdim)
 
 
 @rule("all")

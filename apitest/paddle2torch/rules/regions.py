@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from apitest.paddle2torch.arguments import Ints, Tensor, require
+from apitest.paddle2torch.arguments import Ints, Tensor, require, require_floats
 from apitest.paddle2torch.registry import rule
 from apitest.paddle2torch.rules.convolution import check_filters, half_as, with_bias
 from apitest.paddle2torch.rules.patches import patch_pixels
@@ -84,6 +84,7 @@ def roi_align(
     sampling_ratio: int = -1,
     aligned: bool = True,
 ) -> Tensor:
+    require_floats(x, boxes)
     x, counts = channels_first(x, "NCHW", 2), per_axis(output_size, 2, "output_size")
 
     def weights(ends: Tensor, count: int, length: int) -> Tensor:

@@ -42,7 +42,8 @@ def _resizes(x: Tensor, size: Ints | None, scale_factor: Scale | None, recompute
     if size is not None:
         require(not recompute, "recompute_scale_factor has no meaning with a size")
         require(not isinstance(size, int), "size is one number, not one for each axis")
-        counts = per_axis(size, len(lengths), "size")
+        # Unlike a shape, a tensor of sizes may hold floats.
+        counts = per_axis(size.long() if isinstance(size, Tensor) else size, len(lengths), "size")
         return [_Resize(length, count, length / count) for length, count in zip(lengths, counts, strict=True)]
     given: Any = scale_factor.tolist() if isinstance(scale_factor, Tensor) else scale_factor
     scales = list(map(to_number, given)) if isinstance(given, (list, tuple)) else [given] * len(lengths)

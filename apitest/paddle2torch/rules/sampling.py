@@ -8,7 +8,18 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Int, Ints, Scalar, Tensor, require, to_dtype, to_ints, to_number
+from apitest.paddle2torch.arguments import (
+    DtypeLike,
+    Int,
+    Ints,
+    Scalar,
+    Tensor,
+    require,
+    require_floats,
+    to_dtype,
+    to_ints,
+    to_number,
+)
 from apitest.paddle2torch.registry import WrongAnswer, guide, rule
 
 # A right sampler goes this far out once in 1e18 draws.
@@ -157,6 +168,7 @@ def normal(mean: Any = 0.0, std: Any = 1.0, shape: Ints | None = None) -> Tensor
     if not isinstance(mean, Tensor) and not isinstance(std, Tensor):
         dtype = torch.get_default_dtype()
         return draw_normal(_shape(shape), dtype.to_complex() if isinstance(mean, complex) else dtype, mean, std)
+    require_floats(std)
     model = mean if isinstance(mean, Tensor) else std
     dtype = model.dtype.to_complex() if isinstance(mean, complex) else model.dtype
     sample: Tensor = draw_normal(model.shape, dtype, 0.0, 1.0) * _std_like_mean(mean, std) + mean
@@ -193,6 +205,7 @@ def normal_in_place_as_drawn(answer: list[Tensor], mean: complex, std: float) ->
 
 @rule("log_normal")
 def log_normal(mean: Any = 1.0, std: Any = 2.0, shape: Ints | None = None) -> Tensor:
+    require_floats(mean)
     return normal(mean, std, shape).exp()
 
 
@@ -275,6 +288,7 @@ def randint(low: int = 0, high: int | None = None, shape: Ints = (1,), dtype: Dt
 
 @rule("randint_like")
 def randint_like(x: Tensor, low: int = 0, high: int | None = None, dtype: DtypeLike = None) -> Tensor:
+    require(not to_dtype(dtype, x.dtype).is_complex, "the result cannot be complex")
     return torch.randint(*_range(low, high), x.shape).to(to_dtype(dtype, x.dtype))
 
 
@@ -341,6 +355,8 @@ def bernoulli_as_drawn(answer: list[Tensor], x: Tensor, p: Scalar | None) -> Ten
 
 @rule("binomial")
 def binomial(count: Tensor, prob: Tensor) -> Tensor:
+    require(not count.is_complex(), "a count cannot be complex")
+    require_floats(prob)
     return torch.binomial(*torch.broadcast_tensors(count.double(), prob.double())).long()
 
 

@@ -122,6 +122,7 @@ def transpose(x: Tensor, perm: Sequence[int]) -> Tensor:
 @rule("sparse.slice")
 def slice_(x: Tensor, axes: Ints, starts: Ints, ends: Ints) -> Tensor:
     require(len(to_ints(axes)) == len(to_ints(starts)) == len(to_ints(ends)), "each axis needs a start and an end")
+    require(len(set(to_axes(axes, x.ndim))) >= len(to_ints(axes)), "an axis is given twice")
     index = [slice(None)] * x.ndim
     for axis, start, end in zip(to_ints(axes), to_ints(starts), to_ints(ends), strict=True):
         index[to_axis(axis, x.ndim)] = slice(start, end)
@@ -233,6 +234,7 @@ def sparse_csr_tensor(
     require((counts >= 0).all() and counts.sum() == len(cols), "crows does not count the entries")
     rows = torch.repeat_interleave(counts)
     indices = torch.stack([rows // shape[-2], rows % shape[-2], cols][-len(shape) :])
+    require(len(set(map(tuple, indices.T.tolist()))) == len(cols), "a row has two entries in one column")
     result = sparse_coo_tensor(indices, values, shape, dtype, place, stop_gradient)
     return pack(unpack(result), stored(result), len(shape), as_csr=True)
 

@@ -10,6 +10,7 @@ from apitest.paddle2torch.arguments import Ints, Tensor, require, to_axis, to_in
 from apitest.paddle2torch.registry import rule
 from apitest.paddle2torch.rules.sparse import keeping, on_entries, stored
 from apitest.paddle2torch.rules.sparse_layouts import unpack
+from apitest.paddle2torch.rules.windows import window_counts, zeros_from
 
 _HOME = "sparse.nn.functional."
 
@@ -104,6 +105,9 @@ def _convolve(
         margins = [(span // 2, span // 2) for span in spans]
     else:
         margins = _margins(padding, x.shape[1:-1], spans, strides)
+    if not x.numel() or not weight.numel():
+        shape = [len(x), *window_counts(x.shape[1:-1], spans, strides, margins), weight.shape[-1]]
+        return keeping(zeros_from(shape, unpack(x), weight), torch.zeros(shape, dtype=torch.bool), x)
     convolve = functional.conv2d if count == 2 else functional.conv3d
     kernel = weight.permute(-1, -2, *range(count))
     result = convolve(_padded(unpack(x), margins), kernel, bias, strides, 0, dilations).movedim(1, -1)

@@ -21,8 +21,6 @@ rename("sin", torch.sin, "x")
 rename("sinh", torch.sinh, "x")
 rename("tan", torch.tan, "x")
 rename("sinc", torch.sinc, "x")
-rename("deg2rad", torch.deg2rad, "x")
-rename("rad2deg", torch.rad2deg, "x")
 rename("exp", torch.exp, "x")
 rename("expm1", torch.expm1, "x")
 rename("special.expm1", torch.expm1, "x")
@@ -53,6 +51,18 @@ def negative(x: Tensor) -> Tensor:
 def positive(x: Tensor) -> Tensor:
     require(x.dtype != torch.bool, "a bool tensor has no sign")
     return x
+
+
+@rule("deg2rad")
+def deg2rad(x: Tensor) -> Tensor:
+    require(x.dtype != torch.bool, "a bool tensor holds no angle")
+    return x.deg2rad()
+
+
+@rule("rad2deg")
+def rad2deg(x: Tensor) -> Tensor:
+    require(x.dtype != torch.bool, "a bool tensor holds no angle")
+    return x.rad2deg()
 
 
 @rule("reciprocal")
