@@ -163,7 +163,7 @@ class _Comparison:
 
     def _without_rule(self) -> Verdict:
         if policy_for(self.trial.draw.api).output == "random":
-            message = f"its random numbers differ from those of {self.baseline.name}, and no rule can judge them"
+            message = f"its random numbers differ from those of {self.baseline.name}, and no rule tells which are right"
             return Verdict(Status.NO_REFERENCE, Stage.REFERENCE, message)
         return self._directly(None)
 

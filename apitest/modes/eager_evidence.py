@@ -14,6 +14,7 @@ from apitest.cases.model import map_leaves
 from apitest.dtypes import Array, dtype_name, widen
 from apitest.inputs.draw import Draw
 from apitest.inputs.operand import Operand
+from apitest.inputs.registry import policy_for
 from apitest.modes.evidence import TorchEvidence
 from apitest.modes.trial import Trial
 from apitest.outcome import Failure, Leaf, Outcome
@@ -46,8 +47,8 @@ class EagerEvidence(TorchEvidence):
         return runs
 
     def _run_wide(self, nudge: Nudge | None) -> list[Leaf]:
-        if self._can_widen:
-            with suppress(Failure):
+        if not policy_for(self._trial.draw.api).no_widening:
+            with suppress(Failure, MemoryError):
                 return self._run(_widened(self._trial.draw, nudge)).values
         return []
 
