@@ -82,7 +82,7 @@ class _Call:
             self.results = written
         else:
             self.results = flatten(result, paddle.Tensor) + written
-        return Outcome([to_leaf(item) for item in self.results], returned=returned)
+        return Outcome([to_leaf(item, shared=not self.leaves) for item in self.results], returned=returned)
 
     def _argument(self, value: Any) -> Any:
         if type(value) is not Operand:
@@ -120,13 +120,13 @@ class _Call:
                 gradients.append(to_gradient(gradient, tensor))
         if roots:
             paddle.autograd.backward(roots, gradients)
-        return [to_leaf(leaf.grad) for leaf in self.leaves]
+        return [to_leaf(leaf.grad, shared=True) for leaf in self.leaves]
 
     def damaged_operands(self) -> list[str]:
         changed = [
             self.draw.label(operand)
             for operand, tensor in self.passed.items()
-            if not operand.is_mutated and operand.size and not same_bits(to_leaf(tensor), operand.values)
+            if not operand.is_mutated and operand.size and not same_bits(to_leaf(tensor, shared=True), operand.values)
         ]
         for operand, storage in self.storages.items():
             after, view = to_leaf(storage), operand.view

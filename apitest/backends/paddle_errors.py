@@ -8,6 +8,7 @@ from apitest.status import Stage, Status
 # Paddle's ways of saying that this build, device or dtype has no implementation.
 _NO_IMPLEMENTATION = (
     r"\(NotFound\) The kernel",
+    r"\(NotFound\) There are no kernels which are registered",
     r"\(Unimplemented\)",
     r"^NotImplementedError",
     r"is not implemented (on the CPU|for data type)",

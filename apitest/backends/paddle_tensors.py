@@ -1,6 +1,7 @@
 """Moving values between NumPy and Paddle, bit for bit."""
 
 import builtins
+import math
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ _VAR_TYPES = {
     "float8_e5m2": "FP8_E5M2",
 }
 _PLACE = paddle.CPUPlace()
+# Newer builds wrap the constructor in Python, at several times its own cost.
+_INIT_TENSOR = getattr(paddle, "original_init", paddle.Tensor.__init__)
+_LEAST_SHARED_BYTES = 2**20
 
 
 def to_tensor(values: Array) -> Any:
@@ -34,7 +38,10 @@ def to_tensor(values: Array) -> Any:
         return to_tensor(values.view(BIT_CARRIERS[name])).view(_lookup(paddle, name))
     elif name in ("uint16", "uint32", "uint64") and _DTYPE_NAMES.get(_lookup(paddle, name)) != name:
         raise Failure(Status.UNSUPPORTED, Stage.FORWARD, f"this build has no dtype {name}")
-    return paddle.Tensor(value=values, place=_PLACE, persistable=False, zero_copy=False, stop_gradient=True)
+    tensor = paddle.Tensor.__new__(paddle.Tensor)
+    # The arguments after the place are persistable, zero_copy, name and stop_gradient.
+    _INIT_TENSOR(tensor, values, _PLACE, False, False, None, True)
+    return tensor
 
 
 def operand_to_tensor(operand: Operand, storage: Any = None) -> Any:
@@ -76,7 +83,8 @@ def to_argument(value: Any) -> Any:
     return _lookup(paddle, value.name)
 
 
-def to_leaf(value: Any) -> Leaf:
+def to_leaf(value: Any, shared: bool = False) -> Leaf:
+    """With `shared`, a large array may be the tensor's own memory: for one that Paddle will not write to again."""
     if not isinstance(value, paddle.Tensor):
         leaf: Leaf = value
         return leaf
@@ -90,9 +98,27 @@ def to_leaf(value: Any) -> Leaf:
         shape = value.shape
         is_empty = 0 in shape and min(shape) >= 0 and value.dtype in _DTYPE_NAMES
         return np.zeros(shape, NUMPY_DTYPES[_DTYPE_NAMES[value.dtype]]) if is_empty else None
-    array: Array = value.numpy()
     name = _DTYPE_NAMES.get(value.dtype)
+    if shared and name and (size := math.prod(value.shape) * NUMPY_DTYPES[name].itemsize) >= _LEAST_SHARED_BYTES:
+        is_plain = value.place.is_cpu_place() and value.is_contiguous()
+        if is_plain and hasattr(value, "data_ptr"):
+            return np.asarray(_Memory(value, size)).view(NUMPY_DTYPES[name]).reshape(value.shape)
+    array: Array = value.numpy()
     return array.view(NUMPY_DTYPES[name]) if name in BIT_CARRIERS else array
+
+
+class _Memory:
+    """Shows NumPy the bytes of a tensor, which it keeps alive."""
+
+    def __init__(self, tensor: Any, size: int) -> None:
+        # Detached, so that the tensors that autograd saved can be freed.
+        self._owner = tensor.detach()
+        self.__array_interface__ = {
+            "version": 3,
+            "typestr": "|u1",
+            "shape": (size,),
+            "data": (tensor.data_ptr(), False),
+        }
 
 
 def _to_sparse(operand: Operand) -> Any:

@@ -2,7 +2,7 @@
 
 import ctypes
 
-_M_PERTURB = -6
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_PERTURB = -1, -3, -6
 # glibc fills with the complement of the low byte, and takes 0 to mean off.
 _FILL_WITH_ONES = 256
 
@@ -13,3 +13,10 @@ _mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
 def poison_fresh_memory(enabled: bool) -> None:
     if _mallopt is not None:
         _mallopt(_M_PERTURB, _FILL_WITH_ONES if enabled else 0)
+
+
+def keep_freed_memory() -> None:
+    """Blocks of up to 32 MiB are then reused, where each would otherwise cost fresh pages from the kernel."""
+    if _mallopt is not None:
+        _mallopt(_M_MMAP_THRESHOLD, 2**25)
+        _mallopt(_M_TRIM_THRESHOLD, 2**28)

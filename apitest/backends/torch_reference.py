@@ -9,6 +9,7 @@ import torch
 
 # `autograd.grad` imports this on first use, which would cost every fresh worker half a second.
 import torch.fx.experimental.symbolic_shapes
+from torch.autograd.graph import _engine_run_backward
 
 from apitest.cases.model import DtypeSpec, PlaceSpec, is_in_place, map_leaves
 from apitest.dtypes import BIT_CARRIERS, NUMPY_DTYPES, Array, dtype_name, is_inexact, widen
@@ -140,7 +141,11 @@ class _Call:
                 gradients.append(to_tensor(self._widened(gradient) if self.wide else gradient).to(tensor.dtype))
         if not roots:
             return [None] * len(leaves)
-        return [to_leaf(gradient) for gradient in torch.autograd.grad(roots, leaves, gradients, allow_unused=True)]
+        # What `torch.autograd.grad` ends in. Its checks of the arguments take as long as a small backward pass.
+        found = _engine_run_backward(
+            tuple(roots), tuple(gradients), False, False, tuple(leaves), True, accumulate_grad=False
+        )
+        return [to_leaf(gradient) for gradient in found]
 
     def _widened(self, values: Array) -> Array:
         return np.asarray(self.nudge(widen(values))) if self.nudge else widen(values)

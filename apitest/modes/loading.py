@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from types import ModuleType
 
+from apitest.backends.poison import keep_freed_memory
 from apitest.inputs.registry import load_families
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
@@ -30,5 +31,6 @@ def preload(settings: Settings) -> None:
 def prepare(settings: Settings) -> None:
     """Once in each worker. A mode's own `prepare` raises `IncompleteError` if this build cannot run it."""
     preload(settings)
+    keep_freed_memory()
     if prepare_mode := getattr(_module_of(settings.mode), "prepare", None):
         prepare_mode(settings)

@@ -89,6 +89,10 @@ class Converted:
 def _overwrite(target: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
     if (target.shape, target.dtype) == (result.shape, result.dtype):
         return target.copy_(result)
+    if result.requires_grad and not target.requires_grad:
+        # An `out` of another shape is resized, and having no history of its own, it can take the result's.
+        target.data = torch.empty_like(result)
+        return target.copy_(result)
     # Autograd cannot follow a tensor that changes shape or dtype, so then only the returned one has the history.
     if not target.requires_grad or result.is_floating_point() or result.is_complex():
         target.data = result.detach()
