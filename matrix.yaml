@@ -1,4 +1,4 @@
-# The Paddle builds that apitest knows by name. docs/builds.md describes this file.
+# What is tested on which Paddle. The nox sessions and the nightly's jobs come from here; see docs/matrix.md.
 version: 1
 
 # What every build gets beside Paddle, so that two builds are judged by the same yardstick.
@@ -9,11 +9,107 @@ reference:
   numpy: 2.2.6
 
 builds:
+  develop-cpu:
+    paddle: nightly
+    index: https://www.paddlepaddle.org.cn/packages/nightly/cpu/
   release-cpu:
     paddle: 3.3.1
   previous-cpu:
     paddle: 3.2.2
 
+  develop-gpu:
+    device: gpu
+    paddle: nightly
+    index: https://www.paddlepaddle.org.cn/packages/nightly/cu126/
+  release-gpu:
+    device: gpu
+    paddle: 3.3.1
+    index: https://www.paddlepaddle.org.cn/packages/stable/cu126/
+
+  develop-xpu:
+    device: xpu
+    paddle: nightly
+    index: https://www.paddlepaddle.org.cn/packages/nightly/xpu-p800/
+  release-xpu:
+    device: xpu
+    paddle: 3.3.0
+    index: https://www.paddlepaddle.org.cn/packages/stable/xpu-p800/
+
+  # A custom device is the CPU wheel and a plug-in. For Ascend, give `devices.npu` a base image with CANN.
+  develop-npu:
+    device: npu
+    paddle: nightly
+    index: https://www.paddlepaddle.org.cn/packages/nightly/cpu/
+    packages: [paddle-custom-npu]
+    packages_index: https://www.paddlepaddle.org.cn/packages/nightly/npu/
+
+devices:
+  cpu:
+    runner: [ubuntu-latest]
+  gpu:
+    runner: [self-hosted, linux, gpu]
+    shared_memory: 16G
+  xpu:
+    runner: [self-hosted, linux, xpu]
+    shared_memory: 32G
+  npu:
+    runner: [self-hosted, linux, npu]
+    shared_memory: 32G
+    privileged: true
+    mounts: [/usr/local/Ascend/driver, /usr/local/bin/npu-smi, /usr/local/dcmi]
+
+cells:
+  - builds: [release-cpu, develop-cpu]
+    modes: [accuracy, paddle-only]
+    sources: [core, zero-size]
+    shards: 2
+    include:
+      # Two releases give the same answer every night.
+      - {build: previous-cpu, mode: accuracy, nightly: false}
+
+  - builds: [release-cpu, develop-cpu]
+    name: varied
+    modes: [accuracy, to-static]
+    sources: [core]
+    vary: [special, strided, partial-grad]
+    shards: 2
+
+  - builds: [release-cpu, develop-cpu]
+    modes: [static, to-static, sot, prim, onednn, inference, stable]
+    sources: [core]
+
+  - builds: [release-cpu, develop-cpu]
+    modes: [openvino, onnx, performance, memory]
+    sources: [smoke]
+
+  - builds: [release-cpu, develop-cpu]
+    name: new-apis
+    modes: [accuracy]
+    sources: [new-apis]
+    vary: all
+
+  - builds: [release-gpu, develop-gpu, release-xpu, develop-xpu, develop-npu]
+    modes: [accuracy, paddle-only, device, stable]
+    sources: [core, zero-size]
+    vary: all
+    options: {workers-per-card: 4}
+
+  - builds: [release-gpu, develop-gpu, release-xpu, develop-xpu]
+    modes: [static, to-static, sot, prim, inference, cinn, tensorrt, performance, memory]
+    sources: [smoke]
+    exclude:
+      - {build: "*-xpu", mode: cinn}
+      - {build: "*-xpu", mode: tensorrt}
+
+  - builds: [release-gpu, develop-gpu]
+    name: amp
+    modes: [accuracy]
+    sources: [core]
+    options: {amp: true, workers-per-card: 4}
+
+# `nox -s regression` compares the first pair. In a matrix, a head's cells are compared with its base's.
 compare:
-  - base: previous-cpu
-    head: release-cpu
+  - {base: previous-cpu, head: release-cpu}
+  - {base: release-cpu, head: develop-cpu}
+  - {base: release-gpu, head: develop-gpu}
+  - {base: release-xpu, head: develop-xpu}

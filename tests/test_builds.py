@@ -10,7 +10,7 @@ import pytest
 
 from apitest.errors import UsageError
 from apitest.matrix.builds import resolve_build
-from apitest.matrix.install import is_reachable
+from apitest.matrix.index import is_reachable
 from apitest.matrix.schema import load_matrix
 from tests.command_line import ROOT, apitest, case_file, rows, stored, unary
 

@@ -3,23 +3,42 @@
 import importlib.util
 import os
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from apitest.cli.options import one_of
+from apitest.cli.run_options import RunOptions
 from apitest.errors import IncompleteError
 from apitest.matrix import IN_BUILD_VARIABLE
+
+if TYPE_CHECKING:
+    from apitest.matrix.builds import Build
+    from apitest.matrix.runtimes import Runner
+    from apitest.matrix.schema import Catalog
+
+Runtime = Annotated[
+    str,
+    typer.Option(
+        metavar="WHERE",
+        help="Where builds run: venv, docker, or auto, which is Docker if an engine answers.",
+        callback=lambda value: one_of("--runtime", value, ("auto", "docker", "venv")),
+    ),
+]
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def continue_in_build(spec: str | None, matrix: Path | None, *needed: str) -> None:
+def continue_in_build(spec: str | None, matrix: Path | None, *needed: str, chosen: RunOptions | None = None) -> None:
     """Returns if the command should run here. Otherwise runs it again in the build's environment, and exits.
 
-    With no build named and no Paddle installed, that is the release build. A Paddle that is installed is never
-    passed over, since it is the one that the user means.
+    With no build named and no Paddle installed, that is the device's release build. A Paddle that is installed is
+    never passed over, since it is the one that the user means.
     """
     missing = [name for name in needed if importlib.util.find_spec(name) is None]
     if os.environ.get(IN_BUILD_VARIABLE) or (spec is None and (not missing or importlib.util.find_spec("paddle"))):
@@ -28,11 +47,31 @@ def continue_in_build(spec: str | None, matrix: Path | None, *needed: str) -> No
             raise IncompleteError(f"this needs {missing[0]} beside Paddle: {advice}")
         return
 
-    from apitest.matrix import venv
-    from apitest.matrix.builds import DEFAULT_BUILD, resolve_build
+    from apitest.matrix.builds import default_build
     from apitest.matrix.schema import load_matrix
 
+    chosen = chosen or RunOptions()
     if spec is None:
-        say(f"Paddle is not installed for {sys.executable}, so the build {DEFAULT_BUILD} is used")
-    python = venv.prepare(resolve_build(spec or DEFAULT_BUILD, load_matrix(matrix)), say)
-    raise typer.Exit(venv.run_apitest(python, sys.argv[1:]))
+        spec = default_build(load_matrix(matrix), chosen.device)
+        say(f"Paddle is not installed for {sys.executable}, so the build {spec} is used")
+    (runner,) = open_builds([spec], matrix, chosen)
+    raise typer.Exit(runner.run(sys.argv[1:]))
+
+
+def open_builds(specs: Sequence[str], matrix: Path | None, chosen: RunOptions, runtime: str = "venv") -> "list[Runner]":
+    """Installs the builds, with all that a run with these options needs. Without the device, it downloads nothing."""
+    from apitest.devices import require_device
+    from apitest.matrix import runtimes
+    from apitest.matrix.schema import load_matrix
+
+    catalog = load_matrix(matrix)
+    require_device(chosen.device, chosen.capacity())
+    builds = builds_for(specs, catalog, chosen)
+    return runtimes.Runtime(runtime, say).prepare(builds, catalog, chosen.device)
+
+
+def builds_for(specs: Sequence[str], catalog: "Catalog", chosen: RunOptions) -> "list[Build]":
+    from apitest.matrix.builds import resolve_build
+
+    builds = [resolve_build(spec, catalog, chosen.device).for_mode(chosen.mode) for spec in specs]
+    return [replace(build, needs_compiler=bool(chosen.plugin)) for build in builds]

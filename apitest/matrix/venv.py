@@ -5,21 +5,23 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import platformdirs
 import xxhash
 from filelock import FileLock
 
 from apitest.errors import Exit, UsageError
-from apitest.lending import lend_apitest
-from apitest.matrix import IN_BUILD_VARIABLE
+from apitest.lending import LAUNCHER, lend_apitest
+from apitest.matrix import IN_BUILD_VARIABLE, install
 from apitest.matrix.builds import Build
-from apitest.matrix.install import Say, install_paddle, install_torch, own_requirements, run_step
+from apitest.matrix.install import Say
 
 _READY = "apitest-ready"
 _DESCRIBE_INTERPRETER = """
@@ -29,6 +31,10 @@ print(json.dumps({
     "sites": site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE),
     "has": [name for name in ("paddle", "torch") if importlib.util.find_spec(name)],
 }))
+"""
+_VERSIONS = """
+import importlib.metadata, json
+print(json.dumps({str(found.name).lower(): found.version for found in importlib.metadata.distributions()}))
 """
 
 
@@ -61,28 +67,53 @@ def prepare(build: Build, say: Say) -> Path:
                 raise
             (folder / _READY).touch()
             say(f"{build.name}: installed in {time.monotonic() - started:.0f} s")
+        if build.requirements:
+            _add_requirements(build, folder, say)
     return python
 
 
-def run_apitest(python: Path, arguments: Sequence[str], stdout: int | None = None) -> Exit:
-    """Runs this very apitest with a build's interpreter, so that an environment never holds a stale copy."""
-    with lend_apitest() as (folder, environment):
+def run_apitest(
+    python: Path,
+    arguments: Sequence[str],
+    stdout: int | None = None,
+    variables: Mapping[str, str] | None = None,
+    log: IO[bytes] | None = None,
+) -> Exit:
+    """Runs this very apitest with a build's interpreter, so that an environment never holds a stale copy.
+
+    `log` gets a copy of standard error, unless that is a terminal, which the progress bar needs for itself.
+    """
+    with lend_apitest(variables) as (folder, environment):
         launcher = folder / "launch.py"
-        launcher.write_text('from apitest.__main__ import main\n\nif __name__ == "__main__":\n    main()\n')
+        launcher.write_text(LAUNCHER)
         environment[IN_BUILD_VARIABLE] = "1"
         # The packages were installed uncompiled, so without this each start would compile them again.
         environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        stderr = subprocess.PIPE if log and not sys.stderr.isatty() else None
         # Descriptors stay open, since a source may be one: `<(grep abs cases.txt)`.
-        with subprocess.Popen(
-            [python, launcher, *arguments], env=environment, stdout=stdout, close_fds=False
-        ) as process:
-            try:
-                status = process.wait()
-            except KeyboardInterrupt:
-                process.send_signal(signal.SIGTERM)
-                process.wait()
-                raise
+        process = subprocess.Popen(
+            [python, launcher, *arguments], env=environment, stdout=stdout, stderr=stderr, close_fds=False
+        )
+        copier = threading.Thread(target=_copy_errors, args=(process.stderr, log), daemon=True)
+        copier.start()
+        try:
+            status = process.wait()
+        except KeyboardInterrupt:
+            process.send_signal(signal.SIGTERM)
+            process.wait()
+            raise
+        finally:
+            # Not for ever: a process that the command left behind may hold the pipe.
+            copier.join(5)
     return Exit(status) if status in list(Exit) else Exit.INCOMPLETE
+
+
+def _copy_errors(pipe: IO[bytes] | None, log: IO[bytes] | None) -> None:
+    if pipe and log:
+        with pipe:
+            for line in pipe:
+                log.write(line)
+                print(line.decode(errors="replace"), end="", file=sys.stderr, flush=True)
 
 
 def _describe(python: Path) -> dict[str, Any]:
@@ -100,26 +131,40 @@ def _describe(python: Path) -> dict[str, Any]:
 
 def _folder_name(build: Build, interpreter: dict[str, Any]) -> str:
     """Named by content, so that `3.3.1` and `release-cpu` share one, and a rebuilt wheel gets its own."""
-    recipe = [build.paddle, build.numpy, build.reference.torch, own_requirements(), str(build.python.resolve())]
+    recipe = [build.paddle, build.numpy, build.reference.torch, install.own_requirements(), str(build.python.resolve())]
     label = "interpreter"
     if build.paddle is None:
         recipe.append(json.dumps(interpreter))
-    elif build.paddle.endswith(".whl"):
-        stat = os.stat(build.paddle)
-        label, recipe = "wheel", [*recipe, f"{stat.st_size} {stat.st_mtime_ns}"]
     else:
-        label = build.paddle.replace("==", "-")
+        label = build.paddle.replace("==", "-") if build.stamp is None else "wheel"
+    recipe += filter(None, [build.stamp, build.index, *build.packages, build.packages_index])
     return f"{label}-{xxhash.xxh3_64_hexdigest(json.dumps(recipe).encode())[:10]}"
 
 
 def _create(build: Build, interpreter: dict[str, Any], folder: Path, say: Say) -> None:
-    run_step(build, [str(build.python), "-m", "venv", "--without-pip", str(folder)])
+    install.run_step(build, [str(build.python), "-m", "venv", "--without-pip", str(folder)])
     python = folder / "bin" / "python"
     if build.paddle is None:
         # The user's own environment shows through this one, and is never written to.
         (site_packages,) = folder.glob("lib/python*/site-packages")
         lines = [f"import site; site.addsitedir({path!r})\n" for path in interpreter["sites"]]
         (site_packages / "build.pth").write_text("".join(lines))
-    install_paddle(build, python)
+    install.install_paddle(build, python)
     if build.paddle is not None or "torch" not in interpreter["has"]:
-        install_torch(build, python, say)
+        install.install_torch(build, python, say)
+
+
+def _add_requirements(build: Build, folder: Path, say: Say) -> None:
+    """They join the environment on first use, so that a mode costs no second copy of the frameworks."""
+    done = folder / f"{_READY}-{xxhash.xxh3_64_hexdigest(json.dumps(build.requirements).encode())[:10]}"
+    if done.exists():
+        return
+    python = folder / "bin" / "python"
+    listing = subprocess.run([python, "-c", _VERSIONS], capture_output=True, check=True).stdout
+    present = json.loads(listing.splitlines()[-1])
+    paddle = build.version or next((present[name] for name in present if name.startswith("paddlepaddle")), None)
+    # What the user's own interpreter has is what they mean to test.
+    if wanted := install.fitting([name for name in build.requirements if build.paddle or name not in present], paddle):
+        say(f"{build.name}: adding {', '.join(wanted)}")
+        install.pip_install(build, python, wanted + [f"numpy=={present['numpy']}"] * ("numpy" in present))
+    done.touch()

@@ -1,0 +1,81 @@
+"""The two places in which a build runs: a cached venv, or a container."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from apitest.errors import Exit, IncompleteError, UsageError
+from apitest.matrix import venv
+from apitest.matrix.builds import Build
+from apitest.matrix.install import Say
+from apitest.matrix.schema import Catalog
+
+if TYPE_CHECKING:
+    from docker import DockerClient
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Runs apitest commands on one build."""
+
+    name: str
+    # The image's tag, or the environment's interpreter.
+    place: str
+    launch: Callable[[Sequence[str], int | None, Mapping[str, str], IO[bytes] | None], Exit]
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # A file to which standard error is added.
+    log: Path | None = None
+
+    def run(self, arguments: Sequence[str], stdout: int | None = None) -> Exit:
+        """Write paths as `--flag=PATH`, and sources after `--`: that is how a container finds what to mount."""
+        with self.log.open("ab") if self.log else nullcontext() as log:
+            return self.launch(arguments, stdout, self.variables, log)
+
+
+class Runtime:
+    """`auto`, `docker` or `venv`. The engine is looked for when a build is first needed."""
+
+    def __init__(self, choice: str, say: Say) -> None:
+        self._choice, self._say = choice, say
+
+    @cached_property
+    def client(self) -> "DockerClient | None":
+        if self._choice == "venv":
+            return None
+        from apitest.matrix.docker_engine import connect
+
+        try:
+            client = connect()
+        except IncompleteError as error:
+            if self._choice == "docker":
+                raise IncompleteError(f"{error}; start one, or use --runtime venv") from None
+            self._say(f"runtime: venv, since {error}")
+            return None
+        if self._choice == "auto":
+            self._say("runtime: docker, since an engine answers")
+        return client
+
+    def prepare(self, builds: Sequence[Build], catalog: Catalog, device: str) -> list[Runner]:
+        """`device` is the one on which they will run."""
+        interpreter = next((build.name for build in builds if build.paddle is None), None)
+        if interpreter and self._choice == "auto":
+            self._say(f"runtime: venv, since {interpreter} is an interpreter")
+        elif interpreter and self._choice == "docker":
+            raise UsageError(f"{interpreter} is an interpreter, which cannot go into an image; use --runtime venv")
+        if interpreter or self.client is None:
+            pythons = venv.prepare_all(builds, self._say)
+            return [
+                Runner(build.name, str(python), partial(venv.run_apitest, python))
+                for build, python in zip(builds, pythons, strict=True)
+            ]
+        from apitest.matrix import container, image
+
+        # One after the other, so that the second finds the first one's layers.
+        tags = [image.prepare(self.client, build, catalog.device(build.device), self._say) for build in builds]
+        return [
+            Runner(build.name, tag, partial(container.run_apitest, self.client, tag, device, catalog.device(device)))
+            for build, tag in zip(builds, tags, strict=True)
+        ]
