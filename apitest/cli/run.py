@@ -49,7 +49,7 @@ def run(
     require_sources(sources or [])
     if not chosen.ray:
         require_device(chosen.device, chosen.capacity())
-        continue_in_build(build, matrix, "paddle", *["torch"] * traits_of(chosen.mode).needs_torch)
+        continue_in_build(build, matrix, "paddle", *["torch"] * traits_of(chosen.mode).needs_torch, chosen=chosen)
     with ExitStack() as cleanup:
         files = cleanup.enter_context(open_sources(sources or []))
         from apitest.cli.run_here import run_here
