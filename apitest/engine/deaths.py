@@ -2,10 +2,9 @@
 
 import re
 import signal
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
+from apitest.engine.admission import tells_of_refused_memory
 from apitest.engine.job import Job
 from apitest.results.result import Result
 from apitest.status import Stage, Status
@@ -32,7 +31,7 @@ class Death:
         return self.exit_code == -signal.SIGKILL
 
     def to_result(self, job: Job, mode: str) -> Result:
-        if self.was_killed:
+        if self.was_killed or (self.exit_code is not None and tells_of_refused_memory(self.output)):
             status = Status.OOM
         elif self.stage in _PADDLE_STAGES:
             status = Status.TIMEOUT if self.exit_code is None else Status.CRASH
@@ -59,14 +58,3 @@ def _innermost_frame(output: str) -> str:
         return ""
     name = frames[-1].replace("(anonymous namespace)::", "").removeprefix("void ")
     return f" in {re.split('[<(]', name)[0].strip()}"
-
-
-def fatal_signal_in_hand(pid: int) -> int | None:
-    """The fatal signal whose handler the process is in, which Linux shows by blocking it meanwhile.
-
-    Paddle's handler allocates, so on a damaged heap it may never return.
-    """
-    with suppress(OSError):
-        if blocked := re.search(r"^SigBlk:\s*(\w+)", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE):
-            return next((int(number) for number in FATAL_SIGNALS if int(blocked[1], 16) >> (number - 1) & 1), None)
-    return None

@@ -1,22 +1,33 @@
 """The environment in which workers start."""
 
-import multiprocessing
-import os
-import pickle
-from multiprocessing.context import BaseContext
-
+from apitest.devices.numerics import numeric_switches
 from apitest.settings import Settings, traits_of
 
 SETTINGS_VARIABLE = "APITEST_PRELOAD_SETTINGS"
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
-def worker_context(settings: Settings) -> BaseContext:
-    """Workers fork from a server that has imported the frameworks, so a restart costs milliseconds."""
+def can_fork(settings: Settings) -> bool:
+    """A device's runtime starts when Paddle is imported, and does not survive a fork."""
+    return settings.device == settings.reference_device == "cpu"
+
+
+def worker_environment(settings: Settings) -> dict[str, str]:
+    """What is added to the coordinator's own, but for the card."""
     # With more threads, the order of a sum, and so its bits, would depend on the machine.
-    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(settings.threads)))
-    os.environ.update(traits_of(settings.mode).environment)
-    os.environ[SETTINGS_VARIABLE] = pickle.dumps(settings).hex()
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["apitest.engine.preload"])
-    return context
+    environment = dict.fromkeys(_THREAD_VARIABLES, str(settings.threads))
+    if can_fork(settings):
+        # Otherwise a wheel that was built for cards opens them.
+        environment |= {"CUDA_VISIBLE_DEVICES": "", "XPU_VISIBLE_DEVICES": ""}
+    return environment | recorded_flags(settings) | traits_of(settings.mode).environment
+
+
+def recorded_flags(settings: Settings) -> dict[str, str]:
+    """The variables that change results. Those of a mode are left out, so that modes can share a run folder."""
+    flags = numeric_switches(settings.device)
+    if settings.reference_device != "cpu":
+        flags |= numeric_switches(settings.reference_device)
+    if settings.sanitizer in ("memcheck", "initcheck"):
+        # Within Paddle's pooled memory, an access past a tensor's end looks valid.
+        flags["FLAGS_use_system_allocator"] = "1"
+    return dict(sorted((flags | settings.flags).items()))

@@ -1,6 +1,7 @@
 """Running a function over many items in workers, for jobs other than checking cases."""
 
 import importlib
+import math
 import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, TimeoutError
@@ -10,8 +11,9 @@ from typing import Any
 import pebble
 
 from apitest.engine.deaths import FATAL_SIGNALS
-from apitest.engine.environment import worker_context
-from apitest.engine.resources import available_memory, default_workers, limit_resources
+from apitest.engine.launching import Launcher
+from apitest.engine.lifeline import become_disposable
+from apitest.engine.resources import available_memory, data_size, default_workers, limit_data
 from apitest.errors import IncompleteError
 from apitest.settings import Settings
 
@@ -24,9 +26,10 @@ def run_errands(
     A chunk that kills or hangs its worker is halved until the item at fault is alone, and that one is left out.
     `preload` is the mode whose frameworks the task needs. With `fresh`, each chunk gets a new process.
     """
-    workers = default_workers()
+    workers = max(1, min(default_workers(), math.ceil(len(items) / chunk)))
     budget = available_memory() // (2 * workers)
-    with pebble.ProcessPool(workers, int(fresh), context=worker_context(Settings(preload))) as pool:
+    context: Any = Launcher(Settings(preload))
+    with pebble.ProcessPool(workers, int(fresh), become_disposable, context=context) as pool:
 
         def submit(part: Sequence[Any]) -> "tuple[Sequence[Any], Future[Any]]":
             return part, pool.schedule(_perform, (task, list(part), budget), timeout=seconds)
@@ -49,7 +52,7 @@ def run_errands(
 def _perform(task: str, items: list[Any], memory_budget: int) -> Any:
     module, _, function = task.partition(":")
     perform = getattr(importlib.import_module(module), function)
-    limit_resources(memory_budget)
+    limit_data(data_size() + memory_budget)
     # No stack is wanted here, and Paddle's handler can hang.
     for number in FATAL_SIGNALS:
         signal.signal(number, signal.SIG_DFL)

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from apitest.engine.admission import refused_size, tells_of_refused_memory
 from apitest.engine.deaths import Death
 from apitest.engine.job import Job
-from apitest.engine.process import WorkerProcess
+from apitest.engine.process import HandOver, WorkerProcess
+from apitest.engine.seat import Seat
 from apitest.results.result import Result
-from apitest.settings import Settings
+from apitest.settings import Settings, traits_of
 from apitest.status import FINDINGS, Stage, Status
 
-_NEEDS_CONFIRMING = FINDINGS | {Status.OOM}
 
-
-@dataclass
+@dataclass(slots=True)
 class Attempt:
     job: Job
     # None where the variation does not apply.
@@ -21,64 +21,110 @@ class Attempt:
     death: Death | None = None
     # For a death, the jobs of this batch that the same process had run.
     earlier: Sequence[Job] = ()
+    # Whether it left a process that lives but is unfit for more.
+    has_spoiled: bool = False
+
+    @property
+    def status(self) -> Status | None:
+        return self.result.status if self.result else None
+
+    @property
+    def lacks_memory(self) -> bool:
+        if self.result is None or self.result.status is Status.PASS:
+            return False
+        return self.result.status is Status.OOM or tells_of_refused_memory(self.result.message + self.result.detail)
+
+    @property
+    def needs_isolation(self) -> bool:
+        return self.death is not None or self.has_spoiled or self.lacks_memory
 
     @property
     def is_suspect(self) -> bool:
-        return self.death is not None or (self.result is not None and self.result.status in _NEEDS_CONFIRMING)
+        return self.needs_isolation or self.status in FINDINGS
 
 
 class Lane:
     """A place for one worker at a time."""
 
-    def __init__(self, process: WorkerProcess, settings: Settings, confirms: bool) -> None:
+    def __init__(self, process: WorkerProcess, seat: Seat, settings: Settings, confirms: bool) -> None:
         self.process = process
+        self.seat = seat
         self._settings = settings
         self._confirms = confirms
 
-    def run(self, jobs: Sequence[Job]) -> list[Result]:
-        attempts = self._attempt(jobs)
+    def run(self, jobs: Sequence[Job], hand_over: HandOver | None = None) -> list[Result]:
+        """`hand_over` takes the jobs that it accepts off the end of `jobs`."""
+        attempts = self._attempt(jobs, hand_over=hand_over)
         results = {attempt.job: attempt.result for attempt in attempts}
-        suspects = [attempt for attempt in attempts if attempt.is_suspect and self._confirms]
-        survivors = [attempt for attempt in suspects if attempt.death is None]
+        suspects = [attempt for attempt in attempts if attempt.is_suspect]
+        if suspects and self._confirms:
+            results |= self._confirm(suspects)
+        if self.seat.card is not None and suspects:
+            # A new worker tests the card, so nothing that a failed card has caused is recorded.
+            self.process.start()
+        return [result for result in results.values() if result is not None]
+
+    def _confirm(self, suspects: list[Attempt]) -> dict[Job, Result | None]:
+        results: dict[Job, Result | None] = {}
+        survivors = [attempt for attempt in suspects if not attempt.needs_isolation]
         seconds = self._attempt_afresh([attempt.job for attempt in survivors])
         for first, second in zip(survivors, seconds, strict=True):
-            if second.death is None and _status(second) is _status(first):
+            if not second.needs_isolation and second.status is first.status:
                 results[first.job] = _confirmed(second)
             else:
                 results |= self._settle(first)
         for attempt in suspects:
-            if attempt.death is not None:
+            if attempt.needs_isolation:
                 results |= self._settle(attempt)
-        return [result for result in results.values() if result is not None]
+        return results
 
-    def _attempt(self, jobs: Sequence[Job]) -> list[Attempt]:
+    def _attempt(
+        self, jobs: Sequence[Job], wants_all: bool = False, hand_over: HandOver | None = None
+    ) -> list[Attempt]:
         attempts: list[Attempt] = []
         while remaining := jobs[len(attempts) :]:
-            results, death = self.process.run(remaining)
+            with self.seat.admitting(remaining, self.process, wants_all) as grant:
+                results, death, is_spoiled = self.process.run(remaining, grant, hand_over)
             attempts += map(Attempt, remaining, results)
+            if is_spoiled:
+                attempts[-1].has_spoiled = True
             if death is not None:
                 victim = remaining[len(results)]
                 result = death.to_result(victim, self._settings.mode)
                 attempts.append(Attempt(victim, result, death, remaining[: len(results)]))
         return attempts
 
-    def _attempt_afresh(self, jobs: Sequence[Job]) -> list[Attempt]:
-        """In a process that has run nothing else, and that runs nothing afterwards: the jobs may damage it."""
+    def _attempt_afresh(self, jobs: Sequence[Job], wants_all: bool = False) -> list[Attempt]:
+        """In a process that has run nothing else. The jobs may damage it, so where a new one is cheap it ends too."""
         if not jobs:
             return []
-        self.process.retire()
-        attempts = self._attempt(jobs)
-        self.process.retire()
+        self.process.retire_if_used()
+        attempts = self._attempt(jobs, wants_all)
+        if self.seat.card is None:
+            self.process.retire()
         return attempts
+
+    def _attempt_alone(self, first: Attempt) -> Attempt:
+        wants_all = self._may_need_all(first)
+        (alone,) = self._attempt_afresh([first.job], wants_all)
+        if not wants_all and self._may_need_all(alone):
+            (alone,) = self._attempt_afresh([first.job], wants_all=True)
+        return alone
+
+    def _may_need_all(self, attempt: Attempt) -> bool:
+        """Whether the whole budget, for which every other lane must stop, could make a difference."""
+        if attempt.result is not None and attempt.lacks_memory:
+            return self.seat.could_hold(refused_size(attempt.result.message + attempt.result.detail))
+        # A kernel that does not check an allocation dies of its failure without a word.
+        return attempt.death is not None and attempt.death.exit_code is not None and self.seat.is_large(attempt.job)
 
     def _settle(self, first: Attempt) -> dict[Job, Result | None]:
         """Runs a suspect alone. Gives its final result, and a new one for a job that turns out to be the cause."""
-        job = first.job
-        (alone,) = self._attempt_afresh([job])
+        job, alone = first.job, self._attempt_alone(first)
         assert first.result is not None
         if alone.is_suspect:
             return {job: self._blame(alone)}
-        if first.death is not None and first.death.was_killed:
+        if self._may_need_all(first):
             return {job: alone.result}
         if first.result.status is Status.OOM:
             return {job: first.result}
@@ -86,44 +132,55 @@ class Lane:
         if has_crashed and (culprit := self._find_culprit(first.earlier, job)):
             message = f"it damages the process: {job.text[:200]} then dies ({first.result.message})"
             crash = culprit.result(self._settings.mode, Status.CRASH, Stage.FORWARD, message)
-            return {job: alone.result, culprit: replace(crash, detail=first.result.detail, confirmed=True)}
+            crash = replace(crash, detail=first.result.detail, confirmed=True)
+            if traits_of(self._settings.mode).against_eager and self._death_of([culprit, job], "paddle-only"):
+                crash = _as_eager_death(crash, message)
+            return {job: alone.result, culprit: crash}
         if first.result.status not in FINDINGS:
             return {job: alone.result}
         message = f"{first.result.status} that did not repeat: {first.result.message}"
         return {job: replace(first.result, status=Status.FLAKY, message=message, outputs=None, sketch=None)}
 
     def _blame(self, alone: Attempt) -> Result:
-        """A death after Paddle's turn is still Paddle's if the reference survives without it."""
-        result, death = _confirmed(alone), alone.death
-        if death is None or death.exit_code is None or result.status is not Status.REFERENCE_ERROR:
+        """Tells which side a death belongs to, by running the reference without the subject."""
+        result, death, traits = _confirmed(alone), alone.death, traits_of(self._settings.mode)
+        if death is None or result.status in (Status.OOM, Status.INPUT_ERROR):
             return result
-        if self._settings.mode != "paddle-only" and self._dies(
-            [alone.job], replace(self._settings, mode="reference-only")
-        ):
+        # Eager Paddle runs first there, and may damage the heap for the subject to die of.
+        if traits.against_eager and (eager := self._death_of([alone.job], "paddle-only")):
+            return _as_eager_death(result, eager.to_result(alone.job, self._settings.mode).message)
+        if death.exit_code is None or result.status is not Status.REFERENCE_ERROR:
+            return result
+        if traits.needs_torch and self._death_of([alone.job], "reference-only"):
             return result
         message = f"it damages the process, which dies soon after ({result.message})"
         return replace(result, status=Status.CRASH, stage=Stage.FORWARD, message=message)
 
     def _find_culprit(self, earlier: Sequence[Job], victim: Job) -> Job | None:
         """The one earlier job after which the victim dies, by halving."""
-        if not earlier or not self._dies([*earlier, victim]):
+        if not earlier or not self._death_of([*earlier, victim]):
             return None
         while len(earlier) > 1:
             halves = (earlier[len(earlier) // 2 :], earlier[: len(earlier) // 2])
-            earlier = next((half for half in halves if self._dies([*half, victim])), ())
+            earlier = next((half for half in halves if self._death_of([*half, victim])), ())
         return earlier[0] if earlier else None
 
-    def _dies(self, jobs: Sequence[Job], settings: Settings | None = None) -> bool:
+    def _death_of(self, jobs: Sequence[Job], mode: str | None = None) -> Death | None:
+        """In a fresh process. Another mode than the run's is run on the CPU."""
         self.process.retire()
-        _, death = self.process.run(jobs, settings)
-        self.process.retire()
-        return death is not None
-
-
-def _status(attempt: Attempt) -> Status | None:
-    return attempt.result.status if attempt.result else None
+        with self.seat.admitting(jobs, self.process, wants_all=False) as grant:
+            if mode is not None:
+                self.process.start(replace(self._settings, mode=mode, device="cpu", dynamic_shapes=False))
+            death = self.process.run(jobs, grant).death
+            self.process.retire()
+        return None if death is None or death.was_killed else death
 
 
 def _confirmed(attempt: Attempt) -> Result:
     assert attempt.result is not None
     return replace(attempt.result, confirmed=True)
+
+
+def _as_eager_death(result: Result, cause: str) -> Result:
+    message = f"eager Paddle dies on this call: {cause}"
+    return replace(result, status=Status.REFERENCE_ERROR, stage=Stage.REFERENCE, message=message)

@@ -1,81 +1,118 @@
 """Spreading batches over several lanes."""
 
 import queue
-import tempfile
+import sys
 import threading
-from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import dataclass, field
 
-from apitest.engine.environment import worker_context
 from apitest.engine.job import Job
-from apitest.engine.lane import Lane
-from apitest.engine.process import WorkerProcess
-from apitest.engine.resources import available_memory, default_workers
+from apitest.engine.launching import start_early
+from apitest.engine.roster import Roster
+from apitest.engine.sanitizer import require_sanitizer
+from apitest.engine.scratch import scratch_folder
 from apitest.results.provenance import Provenance
 from apitest.results.result import Result
 from apitest.settings import Capacity, Settings
 
 Batch = list[Job]
 
-_MEMORY_SHARE = 0.8
+# A worker idles while its lane waits for the interpreter lock, a dozen times a batch, and the planner holds that.
+_SWITCH_SECONDS = 0.0002
+
+
+@dataclass
+class _Order:
+    """A batch on its way. It is run in one piece, unless lanes are idle."""
+
+    batch: Batch
+    finished: "queue.SimpleQueue[_Order]"
+    open_pieces: int = 0
+    results: list[Result] = field(default_factory=list)
+    error: BaseException | None = None
 
 
 class Pool:
-    def __init__(self, lanes: list[Lane], threads: ThreadPoolExecutor, memory_budget: int) -> None:
-        self.workers = len(lanes)
-        # The most that one job may need, on the host and on a card.
-        self.memory_budget = memory_budget
-        self.card_memory_budget: int | None = None
-        self._lanes = lanes
+    def __init__(self, roster: Roster, threads: ThreadPoolExecutor) -> None:
+        self.workers = roster.workers
+        # The most that one job may need, on the host and on any card.
+        self.memory_budget = roster.host.budget
+        self.card_memory_budget = min((ledger.budget for ledger in roster.card_memory.values()), default=None)
+        self._roster = roster
         self._threads = threads
-        # Last in, first out, so that a short run starts no more workers than it needs.
-        self._idle: queue.LifoQueue[Lane] = queue.LifoQueue()
-        for lane in reversed(lanes):
-            self._idle.put(lane)
+        self._lock = threading.RLock()
+        self._open_pieces = 0
 
     def describe_build(self) -> Provenance:
-        return self._threads.submit(self._lanes[0].process.describe_build).result()
+        provenance = self._threads.submit(self._roster.on_a_lane, lambda lane: lane.process.describe_build()).result()
+        if self._roster.placement is not None:
+            provenance.hardware = self._roster.placement.hardware
+        return provenance
 
     def run(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, list[Result]]]:
-        """Each batch with its results, as they finish. Batches are taken only a little ahead of the work."""
-        running: dict[Future[list[Result]], Batch] = {}
-        remaining = iter(batches)
+        """Each batch with its results, as they finish. Batches are taken only a little ahead of the work.
+
+        Several threads may call it at once.
+        """
+        finished: queue.SimpleQueue[_Order] = queue.SimpleQueue()
+        remaining, running = iter(batches), 0
         while True:
-            while len(running) < 2 * len(self._lanes) and (batch := next(remaining, None)) is not None:
-                running[self._threads.submit(self._run_batch, batch)] = batch
+            while running < 2 * self.workers and (batch := next(remaining, None)) is not None:
+                self._submit(_Order(batch, finished), list(batch))
+                running += 1
             if not running:
                 return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                yield running.pop(future), future.result()
+            order = finished.get()
+            running -= 1
+            if order.error is not None:
+                raise order.error
+            yield order.batch, order.results
 
-    def _run_batch(self, batch: Batch) -> list[Result]:
-        lane = self._idle.get()
+    def _submit(self, order: _Order, jobs: Batch) -> None:
+        with self._lock:
+            self._threads.submit(self._run_piece, order, jobs)
+            order.open_pieces += 1
+            self._open_pieces += 1
+
+    def _run_piece(self, order: _Order, jobs: Batch) -> None:
+        def hand_over(last: Sequence[Job]) -> bool:
+            with self._lock:
+                if self._open_pieces >= self._roster.strength:
+                    return False
+                del jobs[-len(last) :]
+                self._submit(order, list(last))
+                return True
+
+        results = []
         try:
-            return lane.run(batch)
-        finally:
-            self._idle.put(lane)
+            results = self._roster.on_a_lane(lambda lane: lane.run(jobs, hand_over))
+        except BaseException as error:
+            order.error = error
+        with self._lock:
+            order.results += results
+            order.open_pieces -= 1
+            self._open_pieces -= 1
+            if order.error is not None or not order.open_pieces:
+                order.finished.put(order)
 
 
 @contextmanager
 def open_pool(settings: Settings, capacity: Capacity, expected_jobs: int, confirms: bool = True) -> Iterator[Pool]:
     """However the block ends, no worker outlives it."""
-    workers = max(1, min(capacity.workers or default_workers(), expected_jobs))
-    memory_budget = (capacity.memory or int(available_memory() * _MEMORY_SHARE)) // workers
-    context = worker_context(settings)
-    stop = threading.Event()
-    threads = ThreadPoolExecutor(workers, thread_name_prefix="lane")
-    with tempfile.TemporaryDirectory(prefix="apitest-") as scratch:
-        folders = [Path(tempfile.mkdtemp(dir=scratch)) for _ in range(workers)]
-        lanes = [
-            Lane(WorkerProcess(context, folder, settings, memory_budget, stop), settings, confirms)
-            for folder in folders
-        ]
+    start_early(settings)
+    with scratch_folder() as scratch:
+        roster = Roster(settings, capacity, expected_jobs, scratch, confirms)
+        if settings.sanitizer:
+            require_sanitizer()
+        threads = ThreadPoolExecutor(roster.workers, thread_name_prefix="lane")
+        usual_interval = sys.getswitchinterval()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         try:
-            yield Pool(lanes, threads, memory_budget)
+            yield Pool(roster, threads)
         finally:
-            stop.set()
-            threads.shutdown(cancel_futures=True)
-            for lane in lanes:
-                lane.process.retire()
+            roster.stop()
+            threads.shutdown()
+            roster.retire()
+            sys.setswitchinterval(usual_interval)

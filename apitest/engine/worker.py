@@ -1,62 +1,109 @@
 """The tasks that a worker process runs."""
 
-import fcntl
-import multiprocessing
+import gc
 import os
 import platform
-import signal
 import sys
+import tempfile
 from contextlib import suppress
 from dataclasses import asdict
+from enum import Enum, auto
 from pathlib import Path
 
 import apitest
 from apitest.cases.parser import ParseError, parse_case
+from apitest.engine import card_health, sanitizer
+from apitest.engine.admission import Grant
+from apitest.engine.environment import recorded_flags
 from apitest.engine.job import Job
 from apitest.engine.journal import Journal, JournalWriter
-from apitest.engine.resources import limit_resources
+from apitest.engine.lifeline import become_disposable
+from apitest.engine.resources import data_size, limit_data
 from apitest.modes.loading import prepare
 from apitest.modes.runner import run_case
 from apitest.results.provenance import Provenance
+from apitest.results.result import Result
 from apitest.settings import Settings
 from apitest.status import Stage, Status
 
+_journal: Journal
 _writer: JournalWriter
+_settings: Settings
+_size_at_start: int
 
 
-def start(journal: Journal, settings: Settings, memory_budget: int) -> int:
+class Condition(Enum):
+    """The state in which a batch leaves its worker."""
+
+    FIT = auto()
+    # It holds memory that others may need.
+    SWOLLEN = auto()
+    # Its last job ran out of memory or damaged its hold on the card, and it went no further.
+    SPOILED = auto()
+
+
+class CardFailure(Exception):
+    """The card does not work for a new process."""
+
+
+def start(journal: Journal, settings: Settings, temporary: Path) -> int:
     """The first task of every worker. A pebble initializer would do, but its failure is only logged."""
-    global _writer
-    _writer = JournalWriter(journal)
-    _die_with_the_coordinator()
+    global _journal, _writer, _settings, _size_at_start
+    _journal, _writer, _settings = journal, JournalWriter(journal), settings
+    become_disposable()
+    os.environ["TMPDIR"] = tempfile.tempdir = str(temporary)
+    gc.disable()
     prepare(settings)
-    limit_resources(memory_budget)
+    gc.freeze()
+    gc.enable()
+    if settings.device != "cpu" and (trouble := card_health.card_trouble()):
+        raise CardFailure(trouble)
+    # A sanitizer that cannot attach says so and lets the program run, which would pass every case unchecked.
+    if refusals := [line for line in sanitizer.take_report(journal.sanitizer_path) if line.startswith("Error")]:
+        raise CardFailure(f"compute-sanitizer: {refusals[0]}")
+    _size_at_start = data_size()
     return os.getpid()
 
 
-def _die_with_the_coordinator() -> None:
-    """The kernel sends SIGKILL when the coordinator's end of the pipe closes, even to a worker stuck in C++."""
-    parent = multiprocessing.parent_process()
-    if parent is not None and hasattr(fcntl, "F_SETSIG"):
-        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
-        fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, fcntl.fcntl(parent.sentinel, fcntl.F_GETFL) | os.O_ASYNC)
-        if not parent.is_alive():
-            os._exit(1)
-
-
-def run_jobs(jobs: list[Job], settings: Settings) -> None:
+def run_jobs(jobs: list[Job], grant: Grant) -> Condition:
+    if _size_at_start:
+        limit_data(_size_at_start + grant.most)
+    _writer.begin_batch()
+    is_on_card = _settings.device != "cpu"
     for job in jobs:
-        try:
-            case = parse_case(job.text)
-        except ParseError as error:
-            # The canonical text can be longer than the line that it came from.
-            _writer.finish_job(job.result(settings.mode, Status.PARSE_ERROR, Stage.PARSE, str(error)))
-        else:
-            _writer.finish_job(run_case(case, job.text, job.variation, settings, _writer.enter))
+        if _writer.is_at_limit:
+            break
+        result = _run(job)
+        last = None
+        if result is not None:
+            last = _last_result_on_card(result) if is_on_card else None
+            last = last or (result if result.status is Status.OOM else None)
+        _writer.finish_job(last or result)
+        if last is not None:
+            return Condition.SPOILED
+    return Condition.SWOLLEN if data_size() - _size_at_start > grant.slack else Condition.FIT
 
 
-def describe_build(settings: Settings) -> Provenance:
+def _run(job: Job) -> Result | None:
+    try:
+        return run_case(parse_case(job.text), job.text, job.variation, _settings, _writer.enter)
+    except ParseError as error:
+        # The canonical text can be longer than the line that it came from.
+        return job.result(_settings.mode, Status.PARSE_ERROR, Stage.PARSE, str(error))
+    except MemoryError as error:
+        return job.result(_settings.mode, Status.OOM, Stage.COMPARE, f"MemoryError: {error}")
+
+
+def _last_result_on_card(result: Result) -> Result | None:
+    # Waiting for the card is waiting for this case's kernels.
+    _writer.enter(Stage.FORWARD)
+    last = card_health.after_case(result)
+    if _settings.sanitizer:
+        return sanitizer.with_report(result, sanitizer.take_report(_journal.sanitizer_path)) or last
+    return last
+
+
+def describe_build() -> Provenance:
     paddle, torch, numpy = (sys.modules.get(name) for name in ("paddle", "torch", "numpy"))
     assert paddle is not None
     assert numpy is not None
@@ -67,12 +114,12 @@ def describe_build(settings: Settings) -> Provenance:
         numpy=numpy.__version__,
         python=platform.python_version(),
         apitest=apitest.__version__,
-        device=settings.device,
+        device=_settings.device,
         hardware=_processor_name(),
-        flags=dict(settings.flags),
-        seed=settings.seed,
-        options=settings.options,
-        tolerances={pattern: asdict(tolerance) for pattern, tolerance in settings.tolerances.items()},
+        flags=recorded_flags(_settings),
+        seed=_settings.seed,
+        options=_settings.options,
+        tolerances={pattern: asdict(tolerance) for pattern, tolerance in _settings.tolerances.items()},
     )
 
 

@@ -1,0 +1,40 @@
+"""In a worker: whether its card can still be trusted."""
+
+import re
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+from apitest.outcome import describe_error
+from apitest.results.result import Result
+from apitest.status import FINDINGS, Stage, Status
+
+# A kernel's bad address or instruction. On the CPU, the same would be a fatal signal.
+_FAULT = re.compile(r"CUDA error ?\((700|71[4-8])\)|illegal memory access|illegal instruction|misaligned address")
+# After these too, every later CUDA call of the process fails: a failed assertion, a watchdog, damaged memory.
+_STICKY = re.compile(r"CUDA error ?\((214|702|710|719|999)\)|device-side assert|unspecified launch failure")
+_PATTERN = np.arange(16, dtype="float32")
+
+
+def card_trouble() -> str | None:
+    """Why numbers do not come back from the card. It waits for running kernels, and needs none of its own."""
+    try:
+        if np.array_equal(sys.modules["paddle"].to_tensor(_PATTERN).numpy(), _PATTERN):
+            return None
+    except Exception as error:
+        return describe_error(error)
+    return "numbers that are copied to it come back changed"
+
+
+def after_case(result: Result) -> Result | None:
+    """None if the process can go on. Otherwise the result to record, the last of this process."""
+    trouble = card_trouble() or ""
+    for text in (result.message, result.detail, trouble):
+        if _FAULT.search(text):
+            stage = Stage.BACKWARD if result.stage is Stage.BACKWARD else Stage.FORWARD
+            return replace(result, status=Status.CRASH, stage=stage, message=text[:600], outputs=None, sketch=None)
+    if trouble and result.status not in FINDINGS | {Status.INVALID, Status.OOM}:
+        message = f"the card no longer works after it: {trouble}"
+        return replace(result, status=Status.PADDLE_ERROR, stage=Stage.FORWARD, message=message)
+    return result if trouble or _STICKY.search(f"{result.message}\n{result.detail}") else None

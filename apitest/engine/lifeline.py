@@ -1,0 +1,40 @@
+"""In a worker or the fork server: dying with the coordinator, however that ends. Linux only."""
+
+import ctypes
+import fcntl
+import multiprocessing
+import os
+import resource
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_PR_SET_PDEATHSIG = 1
+
+
+def become_disposable() -> None:
+    """The kernel kills this process and its children when the coordinator's pipe closes, even in the midst of C++."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # If others exhaust the machine, a worker is the one to lose.
+    with suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    os.setpgid(0, 0)
+    parent = multiprocessing.parent_process()
+    if parent is not None and hasattr(fcntl, "F_SETSIG"):
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, fcntl.fcntl(parent.sentinel, fcntl.F_GETFL) | os.O_ASYNC)
+        if not parent.is_alive():
+            os._exit(1)
+
+
+@contextmanager
+def dying_with_the_parent() -> Iterator[None]:
+    """Only for a while, since the kernel takes the end of the thread that started us for the parent's."""
+    prctl = getattr(ctypes.CDLL(None), "prctl", lambda *_: None)
+    prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    try:
+        yield
+    finally:
+        prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(0))

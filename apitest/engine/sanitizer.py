@@ -1,0 +1,65 @@
+"""Running workers under NVIDIA's compute-sanitizer, and reading what it reports."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from apitest.errors import IncompleteError
+from apitest.results.result import Result
+from apitest.status import Stage, Status
+
+_NAME = "compute-sanitizer"
+_LINE = re.compile(r"^========= ?(.*)$", re.MULTILINE)
+_ERROR = re.compile(
+    r"Invalid |Uninitialized |Barrier error|Malloc/Free|Out-of-range|Misaligned|Illegal |Stack overflow"
+    r"|Error: (Potential \w+ hazard|Race reported)"
+)
+_LONGEST_REPORT, _MOST_LINES = 64_000, 60
+
+
+def find_sanitizer() -> str | None:
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+    return shutil.which(_NAME) or shutil.which(_NAME, path=toolkit)
+
+
+def require_sanitizer() -> str:
+    if (program := find_sanitizer()) is None:
+        raise IncompleteError(f"--sanitizer needs {_NAME}, from the CUDA toolkit; it is not on PATH or in CUDA_HOME")
+    return program
+
+
+def write_wrapper(tool: str, log: Path) -> Path:
+    """A program that takes the interpreter's arguments."""
+    # Paddle provokes API errors on purpose, to learn what a card can do.
+    command = [require_sanitizer(), "--tool", tool, "--report-api-errors", "no", sys.executable]
+    wrapper = log.with_suffix(".sh")
+    wrapper.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@" >> {shlex.quote(str(log))} 2>&1\n')
+    wrapper.chmod(0o700)
+    return wrapper
+
+
+def take_report(log: Path) -> list[str]:
+    """What the sanitizer has said since the last call."""
+    if not (log.exists() and log.stat().st_size):
+        return []
+    with log.open("r+b") as file:
+        text = file.read(_LONGEST_REPORT).decode(errors="replace")
+        file.truncate(0)
+    return [line.rstrip() for line in _LINE.findall(text) if line.strip() not in ("", _NAME.upper())]
+
+
+def with_report(result: Result, report: list[str]) -> Result | None:
+    """The result as a crash, if the report holds an error."""
+    start = next((number for number, line in enumerate(report) if _ERROR.match(line)), None)
+    if start is None:
+        return None
+    lines = report[start : start + _MOST_LINES]
+    kernel = re.search(r"\bat (?:0x\w+ in )?(?:void )?([A-Za-z_][\w:]*)", "\n".join(lines[:2]))
+    message = f"{_NAME}: {lines[0].partition(' at ')[0]}" + (f" in {kernel[1]}" if kernel else "")
+    stage = Stage.BACKWARD if kernel and "Grad" in kernel[1] else Stage.FORWARD
+    detail = "\n".join(lines)
+    return replace(result, status=Status.CRASH, stage=stage, message=message, detail=detail, outputs=None, sketch=None)
