@@ -30,6 +30,8 @@ class Draw:
     note: str = ""
     # How many of the outputs, from the first, get a gradient.
     used_outputs: int = sys.maxsize
+    # Under mixed precision, the low-precision dtype if Paddle computed in it. The backend sets this.
+    lowered_to: str | None = None
     _output_gradients: dict[tuple[int, tuple[int, ...], str], Array] = field(default_factory=dict)
 
     @property

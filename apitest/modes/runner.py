@@ -33,6 +33,8 @@ def run_case(case: Case, text: str, variation: str, settings: Settings, enter: E
     result.detail = "\n".join(filter(None, [verdict.detail, *others[:_MOST_OTHER_FINDINGS]]))
     result.error = max((item.error for item in verdicts if item.error is not None), default=None)
     result.measures = verdict.measures
+    if spreads := [item.measures["spread"] for item in verdicts if item.measures and "spread" in item.measures]:
+        result.measures = {**(verdict.measures or {}), "spread": max(spreads)}
     result.inputs, result.outputs, result.sketch = fingerprint.inputs, fingerprint.outputs, fingerprint.sketch
     result.returned = fingerprint.returned
     result.seconds = time.perf_counter() - started

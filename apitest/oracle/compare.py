@@ -130,6 +130,8 @@ def _as_gradient(draw: Draw, position: int, leaf: Leaf) -> Leaf:
 
 def _precision(draw: Draw, actual: Array, upstream: list[Leaf]) -> str:
     """A gradient is no more precise than the outputs `upstream`, through which it flows."""
+    if draw.lowered_to and dtype_name(actual) == "float32":
+        return draw.lowered_to
     if not is_inexact(actual) or not (upstream or draw.special):
         return dtype_name(actual)
     leaves = [actual, *upstream]
