@@ -32,6 +32,7 @@ def run(
     """Check cases on one Paddle build. With --case, print an account of each."""
     from apitest.cases.sources import open_sources, require_sources
     from apitest.devices import require_device
+    from apitest.engine.launching import start_early
 
     statuses = frozenset(map(Status, options.comma_list("--retest", retest, list(Status)))) if retest else frozenset()
     if statuses and out is None:
@@ -50,6 +51,7 @@ def run(
     if not chosen.ray:
         require_device(chosen.device, chosen.capacity())
         continue_in_build(build, matrix, "paddle", *["torch"] * traits_of(chosen.mode).needs_torch, chosen=chosen)
+        start_early(chosen.settings())
     with ExitStack() as cleanup:
         files = cleanup.enter_context(open_sources(sources or []))
         from apitest.cli.run_here import run_here
