@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import paddle
 
+from apitest.backends import fallback, mixed_precision, placement
 from apitest.backends.paddle_errors import classify
 from apitest.backends.paddle_tensors import operand_to_tensor, to_argument, to_gradient, to_leaf, to_tensor
 from apitest.backends.poison import poison_fresh_memory
@@ -29,14 +30,18 @@ def resolve(api: str) -> Callable[..., Any]:
     return function
 
 
-def run(draw: Draw, enter: EnterStage, seed: int | None = None) -> Outcome:
+def run(
+    draw: Draw, enter: EnterStage, seed: int | None = None, make_call: "Callable[[Draw], Call] | None" = None
+) -> Outcome:
     """Raises `Failure` if the forward pass does. `seed` replaces the draw's own seed for Paddle's generator."""
     enter(Stage.FORWARD)
     poison_fresh_memory(True)
     try:
         try:
-            call = _Call(draw)
+            call = (make_call or Call)(draw)
             outcome = call.forward((draw.key if seed is None else seed) % 2**31)
+            if placement.is_on_device():
+                _note_use_of_device(call)
         except (Exception, SystemExit) as error:
             raise classify(error, Stage.FORWARD) from None
         if call.leaves:
@@ -52,6 +57,13 @@ def run(draw: Draw, enter: EnterStage, seed: int | None = None) -> Outcome:
         _restore_global_state()
 
 
+def _note_use_of_device(call: "Call") -> None:
+    # A kernel's error surfaces only here, if it had no output to copy back.
+    placement.synchronize()
+    fallback.note_outputs([item for item in call.results if isinstance(item, paddle.Tensor)])
+    call.draw.lowered_to = mixed_precision.lowered_to()
+
+
 def _restore_global_state() -> None:
     if not paddle.in_dynamic_mode():
         paddle.disable_static()
@@ -61,7 +73,9 @@ def _restore_global_state() -> None:
         paddle.set_default_dtype("float32")
 
 
-class _Call:
+class Call:
+    """One call on fresh tensors. Other backends override `forward` and `backward`."""
+
     def __init__(self, draw: Draw) -> None:
         self.draw = draw
         self.function = resolve(draw.api)
@@ -72,8 +86,8 @@ class _Call:
 
     def forward(self, seed: int) -> Outcome:
         draw = self.draw
-        args, kwargs = map_leaves((draw.args, draw.kwargs), self._argument)
-        paddle.seed(seed)
+        args, kwargs = map_leaves((draw.args, draw.kwargs), self.argument)
+        placement.seed(seed)
         result = self.function(*args, **kwargs)
         written = [tensor for operand, tensor in self.passed.items() if operand.is_mutated]
         returned: Literal["argument", "none", "other"] | None = None
@@ -84,7 +98,7 @@ class _Call:
             self.results = flatten(result, paddle.Tensor) + written
         return Outcome([to_leaf(item, shared=not self.leaves) for item in self.results], returned=returned)
 
-    def _argument(self, value: Any) -> Any:
+    def argument(self, value: Any) -> Any:
         if type(value) is not Operand:
             return to_argument(value)
         try:

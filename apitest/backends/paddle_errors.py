@@ -35,6 +35,9 @@ _PAST_A_LIMIT = (
     r"exceeds int32 range",
 )
 _UNSUPPORTED = re.compile("|".join((*_NO_IMPLEMENTATION, *_PAST_A_LIMIT)))
+_WOULD_FALL_BACK = re.compile(
+    r"with key \((\w+), .*?, (\w+)\) of kernel `(\w+)` is not registered.*api_kernel_fallback"
+)
 _OUT_OF_MEMORY = re.compile(r"\(ResourceExhausted\)|^MemoryError|bad_alloc")
 _ARGUMENT_ERROR = re.compile(r"\((InvalidArgument|InvalidType|OutOfRange|PreconditionNotMet)\)")
 
@@ -43,6 +46,9 @@ def classify(error: BaseException, stage: Stage) -> Failure:
     if isinstance(error, Failure):
         return error
     message = describe_error(error)
+    if missing := _WOULD_FALL_BACK.search(str(error)):
+        message = f"there is no {missing[1]} kernel for {missing[3]} in {missing[2]}, so it would run on the CPU"
+        return Failure(Status.UNSUPPORTED, stage, message)
     if _OUT_OF_MEMORY.search(message):
         status = Status.OOM
     elif _UNSUPPORTED.search(message):

@@ -8,6 +8,7 @@ import numpy as np
 import paddle
 from paddle.base import core
 
+from apitest.backends.placement import current_place
 from apitest.cases.model import DtypeSpec, PlaceSpec
 from apitest.dtypes import BIT_CARRIERS, NUMPY_DTYPES, Array, dtype_name
 from apitest.inputs.operand import Operand
@@ -24,7 +25,6 @@ _VAR_TYPES = {
     "float8_e4m3fn": "FP8_E4M3FN",
     "float8_e5m2": "FP8_E5M2",
 }
-_PLACE = paddle.CPUPlace()
 # Newer builds wrap the constructor in Python, at several times its own cost.
 _INIT_TENSOR = getattr(paddle, "original_init", paddle.Tensor.__init__)
 _LEAST_SHARED_BYTES = 2**20
@@ -40,7 +40,7 @@ def to_tensor(values: Array) -> Any:
         raise Failure(Status.UNSUPPORTED, Stage.FORWARD, f"this build has no dtype {name}")
     tensor = paddle.Tensor.__new__(paddle.Tensor)
     # The arguments after the place are persistable, zero_copy, name and stop_gradient.
-    _INIT_TENSOR(tensor, values, _PLACE, False, False, None, True)
+    _INIT_TENSOR(tensor, values, current_place(), False, False, None, True)
     return tensor
 
 
@@ -71,7 +71,7 @@ def to_argument(value: Any) -> Any:
     """Paddle's own object for a dtype or a place. Anything else is unchanged."""
     if type(value) is PlaceSpec:
         # The place in a trace is where the call once ran; it now runs on the device under test.
-        return _PLACE
+        return current_place()
     if type(value) is not DtypeSpec:
         return value
     if value.form == "builtin":

@@ -1,7 +1,9 @@
 """A call's torch rule, forward and backward, in the call's own dtypes or in float64."""
 
+import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,25 +15,59 @@ from torch.autograd.graph import _engine_run_backward
 
 from apitest.cases.model import DtypeSpec, PlaceSpec, is_in_place, map_leaves
 from apitest.dtypes import BIT_CARRIERS, NUMPY_DTYPES, Array, dtype_name, is_inexact, widen
+from apitest.errors import IncompleteError
 from apitest.inputs.draw import Draw
 from apitest.inputs.operand import Operand
+from apitest.inputs.registry import policy_for
 from apitest.outcome import Failure, Leaf, Outcome, describe_error, flatten
 from apitest.paddle2torch.converter import convert, guide_for
 from apitest.paddle2torch.rules.sparse_layouts import pack, unpack
+from apitest.settings import Settings
 from apitest.status import Stage, Status
 
 Nudge = Callable[[Array], Array]
 
 _NARROW_FLOATS = ("float8_e4m3fn", "float8_e5m2", "float16", "bfloat16")
-_WIDER_DTYPES = dict.fromkeys((*_NARROW_FLOATS, "float32"), "float64") | {"complex64": "complex128"}
+WIDER_DTYPES = dict.fromkeys((*_NARROW_FLOATS, "float32"), "float64") | {"complex64": "complex128"}
 _CARRIED = {getattr(torch, name): (name, getattr(torch, carrier)) for name, carrier in BIT_CARRIERS.items()}
+
+
+@dataclass
+class _Setup:
+    device: str = "cpu"
+    # The low-precision dtype of a run under mixed precision.
+    amp: str | None = None
+
+
+_setup = _Setup()
+
+
+def configure(settings: Settings) -> None:
+    _setup.amp = settings.amp
+    if settings.reference_device == "cpu":
+        return
+    if not torch.cuda.is_available():
+        cause = "finds no GPU" if torch.version.cuda or torch.version.hip else "was built without CUDA"
+        raise IncompleteError(f"--reference-device gpu cannot work: torch {torch.__version__} {cause}")
+    _setup.device = "cuda"
+    # Rules make tensors without naming a device.
+    torch.set_default_device("cuda")
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.deterministic = True
+
+
+def autocast() -> AbstractContextManager[Any]:
+    """torch's own mixed precision, in a run that asks for it."""
+    return torch.autocast(_setup.device, getattr(torch, _setup.amp)) if _setup.amp else nullcontext()
 
 
 def to_tensor(values: Array) -> torch.Tensor:
     name = dtype_name(values)
     if name in BIT_CARRIERS:
-        return torch.from_numpy(values.view(BIT_CARRIERS[name])).view(getattr(torch, name))
-    return torch.from_numpy(values)
+        tensor = torch.from_numpy(values.view(BIT_CARRIERS[name])).view(getattr(torch, name))
+    else:
+        tensor = torch.from_numpy(values)
+    return tensor if _setup.device == "cpu" else tensor.to(_setup.device)
 
 
 def to_leaf(value: Any) -> Leaf:
@@ -41,7 +77,7 @@ def to_leaf(value: Any) -> Leaf:
     value = unpack(value)
     if value.dtype in _CARRIED:
         name, carrier = _CARRIED[value.dtype]
-        return value.detach().view(carrier).numpy().view(NUMPY_DTYPES[name])
+        return value.detach().view(carrier).numpy(force=True).view(NUMPY_DTYPES[name])
     return value.numpy(force=True)
 
 
@@ -60,10 +96,13 @@ def run(
     gradients of a wide run. `watch` gives a context for each pass.
     """
     torch.default_generator.manual_seed(draw.key if seed is None else seed)
+    if _setup.device != "cpu":
+        torch.cuda.manual_seed(draw.key if seed is None else seed)
+    make_call = _MixedCall if _setup.amp else Call
     if not wide:
         outcome = None
         try:
-            outcome = _Call(draw, False, None).run(answer, watch)
+            outcome = make_call(draw, False, None).run(answer, watch)
             if outcome.backward_failure is None or not _lacks_kernel(outcome.backward_failure.message, draw):
                 return outcome
         except (RuntimeError, TypeError) as error:
@@ -72,7 +111,7 @@ def run(
         return _narrowed(run(draw, answer, wide=True, seed=seed, watch=watch), draw, outcome)
     torch.set_default_dtype(torch.float64)
     try:
-        return _Call(draw, True, nudge).run(answer, watch)
+        return make_call(draw, True, nudge).run(answer, watch)
     finally:
         torch.set_default_dtype(torch.float32)
 
@@ -95,8 +134,8 @@ def _narrowed(wide: Outcome, draw: Draw, native: Outcome | None) -> Outcome:
     return wide
 
 
-class _Call:
-    def __init__(self, draw: Draw, wide: bool, nudge: Nudge | None) -> None:
+class Call:
+    def __init__(self, draw: Draw, wide: bool = False, nudge: Nudge | None = None) -> None:
         self.draw = draw
         self.wide = wide
         self.nudge = nudge
@@ -114,7 +153,7 @@ class _Call:
                     2 if self.written and "out" in self.draw.kwargs and len(results) == 2 * len(self.written) else 1
                 )
                 count = len(results) // copies
-                results = flatten(guided(given[:count], results[:count], *self._arguments()), torch.Tensor) * copies
+                results = flatten(guided(given[:count], results[:count], *self.arguments()), torch.Tensor) * copies
         outcome = Outcome([to_leaf(item) for item in results])
         if leaves := [self.tensors[operand] for operand in self.draw.differentiated]:
             try:
@@ -126,7 +165,7 @@ class _Call:
         return outcome
 
     def _forward(self) -> list[Any]:
-        args, kwargs = self._arguments()
+        args, kwargs = self.arguments()
         result = convert(self.draw.api)(*args, **kwargs)
         if self.written and is_in_place(self.draw.api) and not isinstance(result, (tuple, list)):
             return [result if isinstance(result, torch.Tensor) else self.written[0], *self.written[1:]]
@@ -158,7 +197,7 @@ class _Call:
                 values = values * (operand.values != 0)
         return to_tensor(values).requires_grad_(operand.needs_grad)
 
-    def _arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         self.written = []
         arguments: tuple[tuple[Any, ...], dict[str, Any]] = map_leaves(
             (self.draw.args, self.draw.kwargs), self._argument
@@ -171,8 +210,8 @@ class _Call:
         parameters = convert(self.draw.api).rule_signature.parameters
         if "dtype" in parameters and "dtype" not in (*kwargs, *list(parameters)[: len(args)]):
             default = parameters["dtype"].default
-            if default in _WIDER_DTYPES:
-                kwargs["dtype"] = _WIDER_DTYPES[default]
+            if default in WIDER_DTYPES:
+                kwargs["dtype"] = WIDER_DTYPES[default]
 
     def _argument(self, value: Any) -> Any:
         kind = type(value)
@@ -186,10 +225,51 @@ class _Call:
                 self.written.append(tensor)
             return tensor
         if kind is PlaceSpec:
-            return "cpu"
+            return _setup.device
         if kind is DtypeSpec:
             value, kind = value.name, str
-        return _WIDER_DTYPES.get(value, value) if self.wide and kind is str else value
+        return WIDER_DTYPES.get(value, value) if self.wide and kind is str else value
+
+
+class _MixedCall(Call):
+    """Under mixed precision. Which operators are lowered is each framework's own choice, so this follows Paddle's."""
+
+    def run(self, answer: list[Leaf] | None, watch: Callable[[Stage], AbstractContextManager[Any]]) -> Outcome:
+        self.answer = answer
+        return super().run(answer, watch)
+
+    def _input(self, operand: Operand) -> torch.Tensor:
+        if self.draw.lowered_to and operand.dtype == "float32" and operand.is_data:
+            operand = copy.copy(operand)
+            with np.errstate(over="ignore"):
+                operand.replace(operand.values.astype(NUMPY_DTYPES[self.draw.lowered_to]))
+        return super()._input(operand)
+
+    def _argument(self, value: Any) -> Any:
+        tensor = super()._argument(value)
+        # Paddle promotes mixed inputs for every operator, and torch for only a few.
+        is_low = type(value) is Operand and value.dtype == _setup.amp and not value.is_mutated
+        is_promoted = is_low and self.answer is not None and not policy_for(self.draw.api).no_widening
+        return tensor.float() if is_promoted and not self.wide else tensor
+
+    def _forward(self) -> list[Any]:
+        if self.wide:
+            return super()._forward()
+        if self.answer is None or self.draw.lowered_to:
+            try:
+                with autocast():
+                    return self._in_dtypes_of_answer(super()._forward())
+            except RuntimeError:
+                # A rule of several steps need not expect autocast to change a dtype between them.
+                pass
+        return self._in_dtypes_of_answer(super()._forward())
+
+    def _in_dtypes_of_answer(self, results: list[Any]) -> list[Any]:
+        either = {name: getattr(torch, name) for name in ("float32", str(_setup.amp))}
+        for position, (given, own) in enumerate(zip(self.answer or [], results, strict=False)):
+            if isinstance(given, np.ndarray) and isinstance(own, torch.Tensor) and own.dtype in either.values():
+                results[position] = own.to(either.get(dtype_name(given), own.dtype))
+        return results
 
 
 def _have_same_form(answer: list[Leaf], results: list[Any], is_wide: bool) -> bool:

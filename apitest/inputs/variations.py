@@ -1,5 +1,6 @@
 """The draws that make up each variation of a case."""
 
+import itertools
 from collections.abc import Iterator
 
 from apitest.cases.model import INEXACT_DTYPES, Case
@@ -11,19 +12,21 @@ from apitest.inputs.registry import policy_for
 _MOST_PARTIAL_DRAWS = 4
 
 
-def may_apply(variation: str, case: Case) -> bool:
+def may_apply(variation: str, case: Case, device: str = "cpu") -> bool:
     """What can be told from the text alone. A variation that passes here may still have no draws."""
     if variation == "partial-grad":
         return sum(tensor.dtype in INEXACT_DTYPES for tensor in case.tensors) > 1
     if variation == "device-state":
         # It sets the inputs' device against the default one, and on the CPU they are the same.
-        return False
+        return device != "cpu" and bool(case.tensors)
     return variation == "plain" or any(tensor.size for tensor in case.tensors)
 
 
 def draws(case: Case, text: str, seed: int, variation: str) -> Iterator[Draw]:
-    make = {"plain": _plain, "special": _special, "strided": _strided, "partial-grad": _partial_grad}[variation]
-    for draw in make(case, text, seed):
+    """A number after the name, as in "special 3", picks that draw alone, counted from 0."""
+    name, _, only = variation.partition(" ")
+    made = _MAKERS[name](case, text, seed)
+    for draw in itertools.islice(made, int(only), int(only) + 1) if only else made:
         for operand in draw.operands:
             if operand.view is None:
                 lay_out_as_written(operand)
@@ -78,3 +81,19 @@ def _partial_grad(case: Case, text: str, seed: int) -> Iterator[Draw]:
             operand.needs_grad = operand is candidates[chosen]
         draw.note = f"with a gradient for {draw.label(candidates[chosen])} only"
         yield draw
+
+
+def _device_state(case: Case, text: str, seed: int) -> Iterator[Draw]:
+    """The plain values, so that any difference from the plain result is due to the state alone."""
+    draw = make_draw(case, text, seed)
+    draw.note = "with the CPU as the default device"
+    yield draw
+
+
+_MAKERS = {
+    "plain": _plain,
+    "special": _special,
+    "strided": _strided,
+    "partial-grad": _partial_grad,
+    "device-state": _device_state,
+}

@@ -1,0 +1,71 @@
+"""What surrounds every mode's check on a device: its state, proof that it was used, and its run-to-run spread."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+
+from apitest.backends import eager, fallback, mixed_precision, placement
+from apitest.dtypes import dtype_name, epsilon, is_inexact
+from apitest.inputs.registry import policy_for
+from apitest.modes.trial import Trial
+from apitest.oracle.verdict import Verdict
+from apitest.outcome import Failure, Outcome
+from apitest.results.fingerprint import Fingerprint, size_of_change
+from apitest.settings import traits_of
+from apitest.status import Stage, Status
+
+Check = Callable[[Trial], Verdict]
+
+_REPEATS = 2
+# Their subject is eager Paddle, which can be repeated without the reference.
+_EAGER_MODES = ("accuracy", "paddle-only", "device")
+
+
+def check_on_device(check: Check, trial: Trial) -> Verdict:
+    with ExitStack() as state:
+        # First, since Paddle turns mixed precision off if it begins with the CPU as the default device.
+        if trial.settings.amp:
+            state.enter_context(mixed_precision.enabled(trial.settings.amp))
+        if trial.variation.startswith("device-state"):
+            state.enter_context(placement.cpu_as_default())
+        fallback.forget()
+        verdict = check(trial)
+        if verdict.status is Status.PASS and (reason := fallback.seen()):
+            return Verdict(Status.UNSUPPORTED, Stage.FORWARD, reason)
+        if trial.subject and policy_for(trial.draw.api).output != "uninitialised":
+            repeats = [outcome for _ in range(_REPEATS) if (outcome := _repeat(check, trial))]
+            if repeats:
+                verdict.measures = {**(verdict.measures or {}), "spread": spread_of(trial.subject, repeats)}
+        return verdict
+
+
+def _repeat(check: Check, trial: Trial) -> Outcome | None:
+    if trial.settings.mode in _EAGER_MODES:
+        try:
+            return eager.run(trial.draw, trial.enter)
+        except Failure:
+            return None
+    if traits_of(trial.settings.mode).compares:
+        again = replace(trial, subject=None)
+        check(again)
+        return again.subject
+    return None
+
+
+def spread_of(first: Outcome, repeats: list[Outcome]) -> float:
+    """The largest change between runs, as a diff would measure it between builds. Zero only if no bit changed."""
+    base, *others = map(_fingerprint, (first, *repeats))
+    changes = [size_of_change(base.sketch, other.sketch) or 0.0 for other in others if other.outputs != base.outputs]
+    if not changes:
+        return 0.0
+    # A sketch misses most single elements, and the least that one can move by is its last bit.
+    dtypes = [dtype_name(leaf) for leaf in first.values if isinstance(leaf, np.ndarray) and is_inexact(leaf)]
+    return min(max(*changes, *map(epsilon, dtypes or ["float64"])), 2.0)
+
+
+def _fingerprint(outcome: Outcome) -> Fingerprint:
+    fingerprint = Fingerprint()
+    fingerprint.add_outcome(outcome)
+    return fingerprint
