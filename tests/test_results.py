@@ -56,11 +56,11 @@ def test_upstream_files(run):
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.links, self.text = set(), [], ""
+        self.tags, self.links, self.text = [], [], ""
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
+        self.tags.append(tag)
         self.links += [value for name, value in attributes if name in ("href", "src")]
 
     def handle_data(self, data):
@@ -72,7 +72,7 @@ def test_reports_show_text_as_text_and_need_no_other_file(run, tmp_path):
     finished = apitest("diff", base, run, "--html", tmp_path / "out" / "diff.html", "--markdown", tmp_path / "diff.md")
     visible = HOSTILE.replace("\x1b", "\\x1b")
     page = Page((tmp_path / "out" / "diff.html").read_text())
-    assert "script" not in page.tags
+    assert page.tags.count("script") == 1
     assert all(link.startswith("#") for link in page.links)
     assert f"`` {visible} ``" in (tmp_path / "diff.md").read_text()
     for text in (page.text, finished.stdout):

@@ -2,14 +2,16 @@
 
 import json
 import math
-from collections.abc import Iterable
+import sys
 from typing import Any, TextIO
 
 from apitest.results.changes import ChangedResult
+from apitest.results.known import Acceptance
 from apitest.results.result import Result
+from apitest.results.run import Run
 
 
-def result_row(result: Result) -> dict[str, Any]:
+def result_row(result: Result, acceptance: Acceptance) -> dict[str, Any]:
     return {
         **_identity(result),
         "status": result.status.value,
@@ -18,24 +20,31 @@ def result_row(result: Result) -> dict[str, Any]:
         "seconds": round(result.seconds, 6),
         "error": _number(result.error),
         "detail": result.detail,
+        "measures": {name: _number(value) for name, value in (result.measures or {}).items()},
+        "accepted": _reason(acceptance, result),
     }
 
 
-def write_results(results: Iterable[Result], out: TextIO) -> None:
-    out.writelines(json.dumps(result_row(result)) + "\n" for result in results)
+def write_results(run: Run, out: TextIO) -> None:
+    out.writelines(json.dumps(result_row(result, run.acceptance)) + "\n" for result in run.store.results())
 
 
-def write_changes(changes: Iterable[ChangedResult], out: TextIO) -> None:
-    for changed in changes:
-        row = {
-            **_identity(changed.either),
-            "change": changed.change.value,
-            "base": changed.base.status.value if changed.base else None,
-            "head": changed.head.status.value if changed.head else None,
-            "message": changed.explanation,
-            "size": _number(changed.size),
-        }
-        out.write(json.dumps(row) + "\n")
+def write_change(changed: ChangedResult, acceptance: Acceptance, out: TextIO) -> None:
+    row = {
+        **_identity(changed.either),
+        "change": changed.change.value,
+        "base": changed.base.status.value if changed.base else None,
+        "head": changed.head.status.value if changed.head else None,
+        "message": changed.explanation,
+        "size": _number(changed.size),
+        "accepted": _reason(acceptance, changed.head),
+    }
+    out.write(json.dumps(row) + "\n")
+
+
+def _reason(acceptance: Acceptance, result: Result | None) -> str | None:
+    entry = acceptance.entry_for(result)
+    return entry.reason if entry else None
 
 
 def _identity(result: Result) -> dict[str, Any]:
@@ -44,4 +53,4 @@ def _identity(result: Result) -> dict[str, Any]:
 
 def _number(value: float | None) -> float | None:
     """JSON has no infinity, so it is written as the largest float."""
-    return None if value is None or math.isnan(value) else min(value, 1.7976931348623157e308)
+    return None if value is None or math.isnan(value) else max(-sys.float_info.max, min(value, sys.float_info.max))

@@ -1,28 +1,40 @@
-"""JUnit XML: findings are failures, and whatever was not checked is skipped."""
+"""JUnit XML: findings are failures, and whatever was accepted or not checked is skipped."""
 
 from typing import TextIO
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
 from apitest.report.text import printable
-from apitest.results.store import Store
+from apitest.results.result import Result
+from apitest.results.run import Run
 from apitest.status import FINDINGS, Status
 
 
-def write_results(store: Store, out: TextIO) -> None:
-    counts = store.counts()
-    failures = sum(counts[status] for status in FINDINGS)
-    skipped = counts.total() - failures - counts[Status.PASS]
-    out.write('<?xml version="1.0" encoding="utf-8"?>\n<testsuites>\n')
-    out.write(f'<testsuite name={quoteattr(store.provenance.title)} tests="{counts.total()}"')
-    out.write(f' failures="{failures}" errors="0" skipped="{skipped}">\n')
-    for result in store.results():
-        name = printable(f"{result.case} [{result.mode}, {result.variation}]")
-        test = Element("testcase", classname=printable(result.api), name=name, time=f"{result.seconds:.6f}")
-        message = printable(f"{result.status}: {result.message}")
-        if result.status in FINDINGS:
-            SubElement(test, "failure", type=result.status.value, message=message).text = printable(result.detail)
-        elif result.status is not Status.PASS:
-            SubElement(test, "skipped", message=message)
-        out.write(tostring(test, encoding="us-ascii", xml_declaration=False).decode() + "\n")
+def write_results(run: Run, out: TextIO) -> None:
+    # A viewer shows only this file, so a run that was cut short must not look green in it.
+    errors = int(not run.provenance.complete)
+    failures = sum(map(run.acceptance.is_open, run.store.results(FINDINGS)))
+    skipped = run.counts.total() - failures - run.counts[Status.PASS]
+    totals = f'tests="{run.counts.total() + errors}" failures="{failures}" errors="{errors}"'
+    seconds = f'time="{sum(tally.seconds for tally in run.tallies):.3f}"'
+    name = quoteattr(printable(run.provenance.title)).encode("ascii", "xmlcharrefreplace").decode()
+    out.write(f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="apitest" {totals} {seconds}>\n')
+    out.write(f'<testsuite name={name} {totals} skipped="{skipped}" {seconds}>\n')
+    for result in run.store.results():
+        out.write(tostring(_test_case(result, run), encoding="us-ascii", xml_declaration=False).decode() + "\n")
+    if errors:
+        out.write('<testcase classname="apitest" name="run"><error message="the run did not finish"/></testcase>\n')
     out.write("</testsuite>\n</testsuites>\n")
+
+
+def _test_case(result: Result, run: Run) -> Element:
+    name = printable(f"{result.case} [{result.mode}, {result.variation}]")
+    test = Element("testcase", classname=printable(result.api), name=name, time=f"{result.seconds:.6f}")
+    message = printable(f"{result.status}: {result.message}")
+    if run.acceptance.is_open(result):
+        failure = SubElement(test, "failure", type=result.status.value, message=message)
+        failure.text = printable(f"id {result.id}\n{result.message}\n{result.detail}".strip())
+    elif result.status is not Status.PASS:
+        entry = run.acceptance.entry_for(result)
+        SubElement(test, "skipped", message=printable(f"accepted ({entry.reason}): {message}") if entry else message)
+    return test

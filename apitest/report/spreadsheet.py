@@ -1,20 +1,20 @@
 """CSV."""
 
 import csv
-from collections.abc import Iterable
 from typing import Any, TextIO
 
 from apitest.report.jsonl import result_row
 from apitest.report.text import printable
-from apitest.results.result import Result
+from apitest.results.run import Run
 
-_COLUMNS = ("id", "case", "api", "mode", "variation", "status", "stage", "message", "seconds", "error")
+_COLUMNS = ("id", "case", "api", "mode", "variation", "status", "stage", "message", "seconds", "error", "accepted")
 
 
-def write_results(results: Iterable[Result], out: TextIO) -> None:
+def write_results(run: Run, out: TextIO) -> None:
     writer = csv.writer(out)
     writer.writerow(_COLUMNS)
-    for row in map(result_row, results):
+    for result in run.store.results():
+        row = result_row(result, run.acceptance)
         writer.writerow(_as_text(row[column]) for column in _COLUMNS)
 
 

@@ -1,25 +1,29 @@
 """Summaries for a person at a terminal."""
 
-from collections import Counter
 from textwrap import indent
 
 from rich.console import Console
 from rich.text import Text
 
-from apitest.errors import Exit
-from apitest.report.text import printable, shortened
-from apitest.results.changes import MEANINGS, Change
-from apitest.results.diff import Diff
+from apitest.report.text import one_line, printable
+from apitest.results.groups import REGRESSIONS, Group, Kind, Section
+from apitest.results.known import Known
 from apitest.results.result import Result
+from apitest.results.run import Run
 from apitest.results.store import Store
-from apitest.status import FINDINGS, Status, group_of
+from apitest.results.summary import Summary, counted, summarise_run
+from apitest.status import Status, group_of
 
 _GROUP_STYLES = {"checked": "green", "finding": "red", "no verdict": "yellow", "our gap": "magenta"}
-_CHANGE_STYLES = {Change.REGRESSED: "bold red", Change.FIXED: "bold green", Change.UNKNOWN: "bold yellow"}
-_EXIT_STYLES = {Exit.FINDINGS: "bold red", Exit.CLEAN: "bold green", Exit.INCOMPLETE: "bold yellow"}
-_MOST_APIS = 15
-_MOST_APIS_BY_CHANGE = {Change.REGRESSED: 60, Change.FIXED: 40}
-_CASES_PER_API = {Change.REGRESSED: 5, Change.FIXED: 3}
+_TONES = {"bad": "bold red", "good": "bold green", "warn": "bold yellow", "plain": "bold"}
+# For each section: how many groups, and how many cases of each.
+_SHOWN = {
+    **dict.fromkeys(REGRESSIONS, (60, 5)),
+    Kind.FINDINGS: (15, 1),
+    Kind.FIXED: (40, 3),
+    **dict.fromkeys((Kind.UNKNOWN, Kind.FLAKY, Kind.ENVIRONMENT, Kind.GAPS), (5, 1)),
+    **dict.fromkeys((Kind.NEW, Kind.CHANGED, Kind.DRIFT), (15, 0)),
+}
 _MOST_BAD_LINES = 10
 _WIDTH = 220
 
@@ -42,68 +46,102 @@ def print_account(console: Console, result: Result) -> None:
     console.print()
 
 
-def print_run(console: Console, store: Store) -> None:
-    counts = store.counts()
-    _print_findings(console, store)
-    for _, bad in zip(range(_MOST_BAD_LINES), store.results([Status.PARSE_ERROR]), strict=False):
-        console.print(Text.assemble(_status(bad.status), " ", shortened(bad.message, _WIDTH)))
-    console.print(f"{counts.total():,} results for {store.provenance.title}", style="bold")
+def print_run(console: Console, store: Store, known: Known | None = None) -> Summary:
+    """At the end of `run`, which has its own words for a run that is not whole."""
+    known = known or Known()
+    summary = summarise_run(Run(store, known), known)
+    _print_body(console, summary)
+    _print_remarks(console, summary)
+    return summary
+
+
+def print_summary(console: Console, summary: Summary) -> None:
+    _print_body(console, summary)
+    print_verdict(console, summary)
+
+
+def print_verdict(console: Console, summary: Summary) -> None:
+    if summary.totals:
+        console.print(summary.totals)
+    _print_remarks(console, summary)
+    console.print(summary.headline, style=_TONES[summary.tone])
+    for reason in summary.incomplete:
+        console.print(f"incomplete: {one_line(reason, 1000)}", style="yellow")
+    for path in summary.rerun_files:
+        console.print(f"Cases that regressed: {path}")
+
+
+def _print_body(console: Console, summary: Summary) -> None:
+    if summary.numerics:
+        console.print("".join(f"{run.name}: {printable(run.provenance.title)}\n" for run in summary.runs))
+    # The most important last, where the eye lands.
+    for section in reversed(summary.sections):
+        if section.kind is not Kind.UNCHECKED:
+            _print_section(console, section, bool(summary.grid))
+    if summary.numerics:
+        console.print(f"Numerics changed? {summary.numerics.answer}")
+    elif summary.grid:
+        _print_grid(console, summary)
+    elif summary.runs:
+        _print_statuses(console, summary.runs[0])
+    if summary.nights:
+        console.print(f"Findings by night: {', '.join(f'{night.findings:,}' for night in summary.nights[-14:])}")
+
+
+def _print_section(console: Console, section: Section, names_cells: bool) -> None:
+    kind, groups = section.kind, section.groups
+    most, cases = _SHOWN.get(kind, (0, 0))
+    heading = (f"{kind.title.lower()}: {section.count:,}", _TONES[kind.tone])
+    console.print(Text.assemble(heading, f" in {counted(len(groups), 'group')}", (f" ({kind.meaning})", "dim")))
+    # Each unreadable line is listed by itself, with the statuses.
+    for group in [group for group in groups if group.cause.status is not Status.PARSE_ERROR][:most]:
+        _print_group(console, group, cases, names_cells)
+    if 0 < most < len(groups):
+        console.print(f"  ... and {len(groups) - most:,} more groups; the HTML report has them")
+    console.print()
+
+
+def _print_group(console: Console, group: Group, cases: int, names_cells: bool) -> None:
+    labels = ", ".join(f"{count:,} {label}" for label, count in group.labels.most_common())
+    cells = f" in {', '.join(run.name for run in group.runs)}" * names_cells
+    contrasts = "".join(f"; {words}" for words in group.contrasts)
+    console.print(
+        Text.assemble("  ", (one_line(group.title, _WIDTH), "bold"), f": {labels}{cells}", one_line(contrasts, _WIDTH))
+    )
+    for number, member in enumerate(group.examples[:cases]):
+        variation = f"  [{member.result.variation}]" * (member.result.variation != "plain")
+        console.print(
+            Text.assemble("    ", (member.result.id, "dim"), "  ", one_line(member.result.case, _WIDTH), variation)
+        )
+        if number == 0:
+            console.print(f"      {one_line(member.message, _WIDTH)}", style="dim")
+
+
+def _print_statuses(console: Console, run: Run) -> None:
+    counts = run.counts
+    bad_lines = run.store.results([Status.PARSE_ERROR]) if counts[Status.PARSE_ERROR] else ()
+    for _, bad in zip(range(_MOST_BAD_LINES), bad_lines, strict=False):
+        console.print(Text.assemble(_status(bad.status), " ", one_line(bad.message, _WIDTH)))
+    console.print(f"{counts.total():,} results for {printable(run.provenance.title)}", style="bold")
     for status in Status:
         if counts[status]:
             share = f"{counts[status]:>9,} {counts[status] / counts.total():>7.1%}  "
             console.print(Text.assemble(share, _status(status), (f" ({group_of(status)})", "dim")))
 
 
-def _print_findings(console: Console, store: Store) -> None:
-    counts: Counter[tuple[str, Status]] = Counter()
-    shortest: dict[tuple[str, Status], Result] = {}
-    for result in store.results(FINDINGS):
-        key = (result.api, result.status)
-        counts[key] += 1
-        shortest[key] = min(shortest.get(key, result), result, key=lambda item: len(item.case))
-    for (api, status), count in counts.most_common(_MOST_APIS):
-        console.print(Text.assemble(_status(status), f" {api} ({count:,})"))
-        _print_example(console, shortest[api, status], shortest[api, status].message)
-    if len(counts) > _MOST_APIS:
-        console.print(f"... and {len(counts) - _MOST_APIS:,} more groups of findings; `apitest export` lists them all")
-    if counts:
-        console.print()
-
-
-def print_diff(console: Console, diff: Diff) -> None:
-    console.print(f"base: {diff.base.provenance.title}\nhead: {diff.head.provenance.title}\n")
-    # The most important last, where the eye lands.
-    for change in reversed(Change):
-        if diff.counts[change]:
-            _print_change(console, diff, change)
-    print_verdict(console, diff)
-
-
-def print_verdict(console: Console, diff: Diff) -> None:
-    totals = ", ".join(f"{diff.counts[change]:,} {change}" for change in Change if diff.counts[change])
-    console.print(f"{diff.compared:,} results compared: {totals or 'no changes'}")
-    console.print(diff.headline, style=_EXIT_STYLES[diff.exit_status])
-    for reason in diff.reasons_incomplete:
-        console.print(f"incomplete: {reason}", style="yellow")
-
-
-def _print_change(console: Console, diff: Diff, change: Change) -> None:
-    heading = (f"{change}: {diff.counts[change]:,}", _CHANGE_STYLES.get(change, "bold"))
-    console.print(Text.assemble(heading, (f" ({MEANINGS[change]})", "dim")))
-    groups, most = diff.groups(change), _MOST_APIS_BY_CHANGE.get(change, _MOST_APIS)
-    for group in groups[:most]:
-        transitions = ", ".join(f"{count:,} {name}" for name, count in group.transitions.most_common())
-        console.print(f"  {printable(group.api)}: {transitions}")
-        for example in group.examples[: _CASES_PER_API.get(change, 0)]:
-            _print_example(console, example.either, example.explanation)
-    if len(groups) > most:
-        console.print(f"  ... and {len(groups) - most:,} more APIs; see --html or --json")
+def _print_grid(console: Console, summary: Summary) -> None:
+    width = max(len(state.cell.id) for state in summary.grid)
+    for state in summary.grid:
+        figures = f": {', '.join(state.figures)}" * bool(state.figures)
+        console.print(Text.assemble(f"{state.cell.id:<{width}}  ", (state.verdict, _TONES[state.tone]), figures))
     console.print()
 
 
-def _print_example(console: Console, result: Result, message: str) -> None:
-    console.print(f"    {shortened(result.case, _WIDTH)}")
-    console.print(f"      {shortened(message, _WIDTH)}", style="dim")
+def _print_remarks(console: Console, summary: Summary) -> None:
+    for note in summary.notes:
+        console.print(f"note: {one_line(note, 1000)}", style="yellow")
+    for use in summary.stale:
+        console.print(one_line(use.sentence, 1000), style="yellow")
 
 
 def _status(status: Status) -> Text:

@@ -1,14 +1,24 @@
 """Making case text and messages safe to show."""
 
 import re
+from pathlib import Path
 
-# Terminals act on these, and XML cannot hold them.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
+# Terminals act on these, XML cannot hold them, or they turn the text around them backward.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
-    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+    return _CONTROL.sub(lambda match: ("\\x%02x" if match[0] <= "\xff" else "\\u%04x") % ord(match[0]), text)
 
 
 def shortened(text: str, length: int) -> str:
     return printable(text if len(text) <= length else text[: length - 3] + "...")
+
+
+def one_line(text: str, length: int) -> str:
+    return shortened(text.replace("\n", " "), length)
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", errors="backslashreplace")

@@ -2,115 +2,113 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from apitest.errors import Exit
 from apitest.results.changes import Change, ChangedResult, classify
+from apitest.results.merge import MIXED
+from apitest.results.numerics import Numerics
+from apitest.results.provenance import Provenance
 from apitest.results.result import Result
-from apitest.results.store import Store
-from apitest.status import VERDICTS, Status
+from apitest.results.run import Run
+from apitest.status import VERDICTS
 
-_MOST_VERDICTS_LOST = 0.01
-# Reports show examples, so memory need not grow with the number of changes.
-_EXAMPLES_PER_GROUP = 20
+MOST_VERDICTS_LOST = 0.01
 
 
 @dataclass
-class Group:
-    """One API's changes of one class, with the shortest cases as examples."""
+class Regressions:
+    """Those that fail the gate."""
 
-    api: str
-    transitions: Counter[str] = field(default_factory=Counter)
-    examples: list[ChangedResult] = field(default_factory=list)
+    ids: set[str] = field(default_factory=set)
+    apis: set[str] = field(default_factory=set)
+    cases: set[str] = field(default_factory=set)
+    modes: set[str] = field(default_factory=set)
+    variations: set[str] = field(default_factory=set)
 
-    @property
-    def count(self) -> int:
-        return self.transitions.total()
+    def __len__(self) -> int:
+        return len(self.ids)
 
-    def add(self, changed: ChangedResult) -> None:
-        self.transitions[changed.transition] += 1
-        self.examples.append(changed)
-        self.examples.sort(key=lambda example: (len(example.either.case), example.either.case))
-        del self.examples[_EXAMPLES_PER_GROUP:]
+    def add(self, result: Result) -> None:
+        self.ids.add(result.id)
+        self.apis.add(result.api)
+        self.cases.add(result.case)
+        self.modes.add(result.mode)
+        self.variations.add(result.variation)
 
 
 class Diff:
-    """`changes()` streams the changes and fills in the totals; `finish()` does the same for the totals alone."""
+    """`changes()` streams the changes, once. The totals are right when it has ended."""
 
-    def __init__(self, base: Store, head: Store) -> None:
+    def __init__(self, base: Run, head: Run) -> None:
         self.base, self.head = base, head
-        self.compared = 0
         self.counts: Counter[Change] = Counter()
-        self.base_counts: Counter[Status] = Counter()
-        self.head_counts: Counter[Status] = Counter()
         self.verdicts_lost = 0
-        self._groups: dict[Change, dict[str, Group]] = {change: {} for change in Change}
-        self._remaining = self._walk()
+        self.numerics = Numerics()
+        self._in_base_alone = 0
+        self.is_same_hardware = is_same_hardware(base, head)
+        if not self.is_same_hardware:
+            self.numerics.obstacle = "the runs were not made on the same hardware model"
 
     def changes(self) -> Iterator[ChangedResult]:
-        return self._remaining
+        self.numerics.identical = sum(tally.digested for tally in self.head.tallies)
+        for base, head in self.head.store.differing_from(self.base.store, self.is_same_hardware):
+            self._in_base_alone += head is None
+            self.verdicts_lost += bool(base and base.status in VERDICTS and not (head and head.status in VERDICTS))
+            self.numerics.identical -= bool(head and head.outputs and not (base and base.outputs == head.outputs))
+            if changed := compare(base, head, self.is_same_hardware):
+                self.counts[changed.change] += 1
+                self.numerics.add(changed)
+                yield changed
 
-    def finish(self) -> "Diff":
-        for _ in self._remaining:
-            pass
-        return self
+    @property
+    def compared(self) -> int:
+        return self.head.counts.total() + self._in_base_alone
 
-    def groups(self, change: Change) -> list[Group]:
-        return sorted(self._groups[change].values(), key=lambda group: (-group.count, group.api))
+    @property
+    def loss(self) -> str | None:
+        if self.verdicts_lost <= MOST_VERDICTS_LOST * self.base.verdicts:
+            return None
+        return f"head has no verdict for {self.verdicts_lost:,} of the {self.base.verdicts:,} that base checked"
 
     @property
     def reasons_incomplete(self) -> list[str]:
         sides = (("base", self.base), ("head", self.head))
-        reasons = [f"the {name} run did not finish" for name, store in sides if not store.provenance.complete]
+        reasons = [f"the {name} run did not finish" for name, run in sides if not run.provenance.complete]
         if self.counts[Change.UNKNOWN]:
             reasons.append(f"{self.counts[Change.UNKNOWN]:,} results cannot be compared")
-        verdicts = sum(self.base_counts[status] for status in VERDICTS)
-        if self.verdicts_lost > _MOST_VERDICTS_LOST * verdicts:
-            reasons.append(f"head has no verdict for {self.verdicts_lost:,} of the {verdicts:,} that base checked")
-        return reasons
+        return reasons + ([self.loss] if self.loss else [])
 
     @property
-    def exit_status(self) -> Exit:
-        if self.counts[Change.REGRESSED]:
-            return Exit.FINDINGS
-        return Exit.INCOMPLETE if self.reasons_incomplete else Exit.CLEAN
-
-    @property
-    def headline(self) -> str:
-        regressions, apis = self.counts[Change.REGRESSED], len(self._groups[Change.REGRESSED])
-        if regressions:
-            return f"{regressions:,} regression{'s' * (regressions != 1)} in {apis:,} API{'s' * (apis != 1)}"
-        if not self.reasons_incomplete and not any(self.head_counts[status] for status in VERDICTS):
-            return "No regressions, but no case could be checked"
-        return "No regressions found, but the comparison is incomplete" if self.reasons_incomplete else "No regressions"
-
-    def _walk(self) -> Iterator[ChangedResult]:
-        for base, head in _paired(self.base, self.head):
-            self.compared += 1
-            if base:
-                self.base_counts[base.status] += 1
-                self.verdicts_lost += base.status in VERDICTS and not (head and head.status in VERDICTS)
-            if head:
-                self.head_counts[head.status] += 1
-            if change := classify(base, head):
-                changed = ChangedResult(change, base, head)
-                self.counts[change] += 1
-                api = changed.either.api
-                self._groups[change].setdefault(api, Group(api)).add(changed)
-                yield changed
+    def notes(self) -> list[str]:
+        """Differences between the runs, other than Paddle, that may explain a change."""
+        base, head = self.base.provenance, self.head.provenance
+        notes = []
+        if not self.is_same_hardware and base.hardware and head.hardware:
+            notes.append(f"base ran on {base.hardware} and head on {head.hardware}, so drift and speed are left out")
+        before, after = _conditions(base), _conditions(head)
+        if base.torch and head.torch:
+            before["torch"], after["torch"] = base.torch, head.torch
+        differences = [
+            f"{name} is {before.get(name, 'not set')} in base and {after.get(name, 'not set')} in head"
+            for name in sorted({*before, *after})
+            if before.get(name) != after.get(name)
+        ]
+        return notes + ([f"the runs' options differ: {'; '.join(differences)}"] if differences else [])
 
 
-def _paired(base: Store, head: Store) -> Iterator[tuple[Result | None, Result | None]]:
-    """A merge join over the two stores, both in the order of their ids."""
-    bases, heads = base.results_by_id(), head.results_by_id()
-    left, right = next(bases, None), next(heads, None)
-    while left or right:
-        if left and right and left[0] == right[0]:
-            yield left[1], right[1]
-            left, right = next(bases, None), next(heads, None)
-        elif left and (right is None or left[0] < right[0]):
-            yield left[1], None
-            left = next(bases, None)
-        elif right:
-            yield None, right[1]
-            right = next(heads, None)
+def is_same_hardware(base: Run, head: Run) -> bool:
+    """Other hardware rounds differently and runs at another speed, through no change in Paddle."""
+    return base.provenance.hardware == head.provenance.hardware and not head.provenance.hardware.startswith(MIXED)
+
+
+def compare(base: Result | None, head: Result | None, with_outputs: bool) -> ChangedResult | None:
+    if not with_outputs:
+        base, head = (side and replace(side, outputs=None, measures=None) for side in (base, head))
+    change = classify(base, head)
+    return ChangedResult(change, base, head) if change else None
+
+
+def _conditions(build: Provenance) -> dict[str, Any]:
+    tolerances = {f"the tolerance for {pattern}": fixed for pattern, fixed in build.tolerances.items()}
+    return {"device": build.device, "seed": build.seed, **build.options, **build.flags, **tolerances}

@@ -1,7 +1,21 @@
 """The runs of a whole matrix, as a report sees them."""
 
-from dataclasses import dataclass
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from apitest.errors import UsageError
+from apitest.results.changes import Change
+from apitest.results.run import Run
+
+FILE_NAME = "grid.json"
+FORMAT_VERSION = 1
+_MOST_NIGHTS = 365
 
 
 @dataclass(frozen=True)
@@ -19,3 +33,98 @@ class GridCell:
     base: str | None = None
     # The same cell's run of the last complete night.
     last_night: Path | None = None
+
+
+@dataclass
+class CellState:
+    """How a cell came out."""
+
+    cell: GridCell
+    run: Run | None
+    trouble: list[str]
+    # Against its base; None if it has none to compare with.
+    changes: Counter[Change] | None = None
+    # Those that fail the gate, and those of them that the last night did not have.
+    regressions: int = 0
+    new_tonight: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def tone(self) -> str:
+        if self.regressions:
+            return "bad"
+        if self.trouble or self.run is None or not self.run.verdicts:
+            return "warn"
+        return "plain" if self.changes is None and self.run.findings else "good"
+
+    @property
+    def verdict(self) -> str:
+        if self.run is None:
+            return "missing"
+        if self.regressions:
+            new = f" ({self.new_tonight:,} new)" if self.new_tonight else ""
+            return f"{self.regressions:,} regressed{new}{', incomplete' * bool(self.trouble)}"
+        if self.trouble:
+            return "incomplete"
+        if not self.run.verdicts:
+            return "nothing checked"
+        return "complete" if self.changes is None else "no regressions"
+
+    @property
+    def figures(self) -> list[str]:
+        if self.run is None:
+            return []
+        figures = [f"{self.run.verdicts:,} of {self.run.counts.total():,} checked"]
+        figures.append(f"{self.run.findings:,} finding{'s' * (self.run.findings != 1)}")
+        changes = self.changes or Counter()
+        shown = [change for change in Change if changes[change] and change is not Change.REGRESSED]
+        return figures + [f"{changes[change]:,} {change}" for change in shown]
+
+
+@dataclass(frozen=True)
+class Night:
+    """A point of the trend."""
+
+    label: str
+    results: int
+    findings: int
+    regressions: int | None = None
+    is_complete: bool = True
+    # When a matrix was reported, in ISO form.
+    time: str = ""
+
+
+def joined_nights(nights: Iterable[Night]) -> list[Night]:
+    """Each once, oldest first."""
+    return sorted({night.time: night for night in nights}.values(), key=lambda night: night.time)[-_MOST_NIGHTS:]
+
+
+class _File(BaseModel):
+    version: int
+    cells: list[GridCell]
+    nights: list[Night]
+
+
+def save_grid(folder: Path, cells: Iterable[GridCell], nights: Sequence[Night]) -> None:
+    """Paths are kept relative to the folder, so that it can be moved."""
+
+    def relative(path: Path) -> str:
+        return os.path.relpath(path, folder)
+
+    content = {"version": FORMAT_VERSION, "cells": list(map(asdict, cells)), "nights": list(map(asdict, nights))}
+    (folder / FILE_NAME).write_text(json.dumps(content, indent=1, default=relative) + "\n", encoding="utf-8")
+
+
+def load_grid(folder: Path) -> tuple[list[GridCell], list[Night]]:
+    def located(path: Path | None) -> Path | None:
+        return path and Path(os.path.normpath(folder / path))
+
+    try:
+        content = json.loads((folder / FILE_NAME).read_bytes())
+        if content["version"] > FORMAT_VERSION:
+            raise UsageError(f"{folder / FILE_NAME} is in a newer format than this apitest reads; upgrade apitest")
+        file = _File.model_validate(content)
+    except (ValidationError, ValueError, LookupError, TypeError) as error:
+        raise UsageError(f"{folder / FILE_NAME} cannot be read; it may be damaged") from error
+    cells = [replace(cell, folder=located(cell.folder), last_night=located(cell.last_night)) for cell in file.cells]
+    return cells, file.nights

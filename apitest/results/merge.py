@@ -1,14 +1,18 @@
 """Joining run folders of one build: shards, or modes."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from apitest.errors import UsageError
 from apitest.results.provenance import Provenance
-from apitest.results.result import Result
 from apitest.results.store import FILE_NAME, Store, read_store, write_store
+
+# The hardware of a run whose shards ran on several models starts so.
+MIXED = "mixed: "
+_RESULTS_IN_A_COMMIT = 20_000
 
 
 @dataclass
@@ -28,7 +32,7 @@ def merge(folders: Sequence[Path], out: Path) -> Merged:
         target = cleanup.enter_context(write_store(out))
         target.set_provenance(replace(merged.provenance, parts=dict.fromkeys(merged.provenance.parts, False)))
         for source in sources:
-            target.add(_counting_disagreements(source, target, merged))
+            merged.disagreements += _copy(source, target)
         target.set_provenance(merged.provenance)
         merged.results = target.counts().total()
         return merged
@@ -46,10 +50,19 @@ def _joint_provenance(earlier: list[Store], sources: list[Store]) -> Provenance:
         for name, is_finished in source.provenance.parts.items():
             finished[name] = finished.get(name, True) and is_finished
     # A shard that is merged again, now finished, replaces what was said of it before.
-    return replace(joint, parts=(origins[0].parts if earlier else {}) | finished)
+    parts = (origins[0].parts if earlier else {}) | finished
+    # For each part, the last folder that has it says how much was left out.
+    left_out = {part: origin.left_out.get(part, 0) for origin in origins for part in origin.parts}
+    models = sorted({model for origin in origins for model in origin.hardware.removeprefix(MIXED).split(" + ")})
+    hardware = MIXED * (len(models) > 1) + " + ".join(models)
+    return replace(joint, parts=parts, left_out={part: n for part, n in left_out.items() if n}, hardware=hardware)
 
 
-def _counting_disagreements(source: Store, target: Store, merged: Merged) -> Iterator[Result]:
-    for result_id, result in source.results_by_id():
-        merged.disagreements += target.status_of(result_id) not in (None, result.status)
-        yield result
+def _copy(source: Store, target: Store) -> int:
+    """Gives the number of results that the target had with another status."""
+    disagreements, remaining = 0, source.results_by_id()
+    while results := dict(itertools.islice(remaining, _RESULTS_IN_A_COMMIT)):
+        earlier = target.statuses_of(list(results))
+        disagreements += sum(results[result_id].status is not status for result_id, status in earlier.items())
+        target.add(results.values())
+    return disagreements

@@ -39,7 +39,7 @@ _INSERT = f"INSERT OR REPLACE INTO results (id, {_COLUMNS}) VALUES (?{', ?' * le
 _plain_fields = attrgetter("id", *_FIELDS[:-1])
 _STATUSES = {status.value: status for status in Status}
 _STAGES = {stage.value: stage for stage in Stage}
-_COMPARED = ("status", "stage", "inputs", "outputs", "returned")
+_COMPARED = ("status", "stage", "inputs", "returned")
 # Holds the index of three million ids, whose pages are visited at random.
 _CACHE_KIB = 100_000
 # A commit only appends to the log, which survives a kill. The disk is waited for when the log is folded in.
@@ -88,12 +88,27 @@ class Store:
         return self.statuses_of([result_id]).get(result_id)
 
     def statuses_of(self, ids: Sequence[str]) -> dict[str, Status]:
-        rows = self._execute(f"SELECT id, status FROM results WHERE id IN ({_marks(ids)})", ids)
+        rows = self._execute(
+            "SELECT id, status FROM results WHERE id IN (SELECT value FROM json_each(?))", [json.dumps(list(ids))]
+        )
         return {result_id: self._status(status) for result_id, status in rows}
 
     def get(self, result_id: str) -> Result | None:
         rows = list(self._execute(f"SELECT {_COLUMNS} FROM results WHERE id = ?", [result_id]))
         return self._result(rows[0]) if rows else None
+
+    def starting_with(self, prefix: str, most: int) -> list[Result]:
+        """Up to `most` of the results whose ids start with these hex digits."""
+        query = f"SELECT {_COLUMNS} FROM results WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
+        return [self._result(row) for row in self._execute(query, (prefix, f"{prefix}g", most))]
+
+    def find(self, prefix: str) -> Result:
+        """The one result whose id starts so."""
+        found = self.starting_with(prefix.strip().lower(), 2) if prefix.strip() else []
+        if len(found) != 1:
+            cause = "several results whose ids start with" if found else "no result with the id"
+            raise UsageError(f"{self.folder} has {cause} {prefix!r}")
+        return found[0]
 
     def results(self, statuses: Collection[Status] | None = None) -> Iterator[Result]:
         """In the order of their ids, which is the same for any order of work."""
@@ -111,6 +126,9 @@ class Store:
         query = f'SELECT id, "case", api, mode, variation FROM results WHERE {where}'
         return self._execute(query, [*statuses, json.dumps(list(apis))]) if apis else iter(())
 
+    def apis(self) -> list[str]:
+        return [api for (api,) in self._execute("SELECT DISTINCT api FROM results")]
+
     def measures(self) -> Iterator[tuple[str, dict[str, float]]]:
         for api, measures in self._execute("SELECT api, measures FROM results WHERE measures IS NOT NULL"):
             yield api, json.loads(measures)
@@ -123,12 +141,14 @@ class Store:
         query = "SELECT api, status, count(*), count(outputs), sum(seconds), max(error) FROM results GROUP BY 1, 2"
         return [Tally(api, self._status(status), *rest) for api, status, *rest in self._execute(query)]
 
-    def differing_from(self, base: "Store") -> Iterator[tuple[Result | None, Result | None]]:
+    def differing_from(self, base: "Store", with_outputs: bool) -> Iterator[tuple[Result | None, Result | None]]:
         """Pairs of base's result and this store's, but for those in which no diff could see a change."""
         theirs, ours = (", ".join(f'{side}."{name}"' for name in _FIELDS) for side in "bh")
         differs = " OR ".join(f"b.{name} IS NOT h.{name}" for name in _COMPARED)
+        if with_outputs:
+            differs += " OR b.outputs IS NOT h.outputs OR b.measures IS NOT NULL OR h.measures IS NOT NULL"
         in_head = f"""SELECT {theirs}, {ours} FROM main.results h LEFT JOIN base.results b USING (id)
-            WHERE {differs} OR b.measures IS NOT NULL OR h.measures IS NOT NULL ORDER BY +h.id"""
+            WHERE {differs} ORDER BY +h.id"""
         in_base_alone = f"""SELECT {_COLUMNS} FROM base.results WHERE rowid IN (SELECT b.rowid FROM base.results b
             WHERE NOT EXISTS (SELECT 1 FROM main.results h WHERE h.id = b.id)) ORDER BY +id"""
         width = len(_FIELDS)

@@ -1,0 +1,54 @@
+"""The commands that a report offers, quoted for a shell, and the case file that reruns the regressions."""
+
+import re
+import shlex
+from collections.abc import Collection
+from pathlib import Path
+
+from apitest.report.text import one_line, write_text
+from apitest.results.diff import Regressions
+from apitest.results.groups import Member
+from apitest.results.provenance import Provenance
+from apitest.results.run import Run
+
+
+def repro_command(member: Member) -> str:
+    return shlex.join(["apitest", "repro", str(member.run.store.folder), member.result.id])
+
+
+def accept_command(member: Member) -> str:
+    return shlex.join(["apitest", "known", "add", str(member.run.store.folder), member.result.id, "--reason", "WHY"])
+
+
+def rerun_command(member: Member) -> str:
+    """Needs no run folder, so it works wherever the report is read."""
+    result, build = member.result, member.run.provenance
+    is_release = re.fullmatch(r"[1-9]\d*\.\d+\.\d+", build.paddle) and build.device == "cpu"
+    words = ["--build", build.paddle] if is_release else []
+    return _run(build, result.mode, [result.variation], [*words, "--case", result.case])
+
+
+def write_regressions(regressions: Regressions, run: Run, path: Path) -> None:
+    """With no regressions the file has no cases, so that none from an earlier diff is left in it."""
+    lines = [f"# Regressed on {run.provenance.title}. To run them again:" if regressions else "# No regressions."]
+    lines += [
+        f"#   {_run(run.provenance, mode, regressions.variations, [str(path)])}" for mode in sorted(regressions.modes)
+    ]
+    write_text(
+        path, "".join(f"{line}\n" for line in [*(one_line(line, 2000) for line in lines), *sorted(regressions.cases)])
+    )
+
+
+def _run(build: Provenance, mode: str, variations: Collection[str], rest: list[str]) -> str:
+    chosen = {"mode": mode, "vary": ",".join(sorted(variations)), "device": build.device, "seed": build.seed}
+    defaults = {"mode": "accuracy", "vary": "plain", "device": "cpu", "seed": 0}
+    options = {name: value for name, value in chosen.items() if value != defaults[name]} | build.options
+    if "amp" in options:
+        options |= {"amp": True, "amp_dtype": options["amp"]}
+    if fixed := build.tolerances.get("*"):
+        options |= {"bitwise": True} if fixed.get("bitwise") else {"atol": fixed["atol"], "rtol": fixed["rtol"]}
+    words = ["env", *(f"{name}={value}" for name, value in build.flags.items())] if build.flags else []
+    words += ["apitest", "run"]
+    for name, value in options.items():
+        words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    return shlex.join([*words, *rest])

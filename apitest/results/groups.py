@@ -1,0 +1,179 @@
+"""Results in groups by cause, and groups in the sections that every report shares."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum
+
+from apitest.results.causes import Cause, cause_of, family_of
+from apitest.results.changes import MEANINGS, Change, ChangedResult
+from apitest.results.known import Entry
+from apitest.results.result import Result
+from apitest.results.run import Run
+from apitest.results.traits import Traits, contrast, passing_sample, traits_of
+from apitest.status import Stage, Status
+
+# Only examples are kept, so that memory does not grow with the number of results.
+_EXAMPLES_PER_SECTION, _FEWEST_EXAMPLES, _MOST_EXAMPLES = 6000, 3, 200
+_MOST_GROUPS = 5000
+
+
+class Kind(Enum):
+    """The sections, in the order in which reports show them."""
+
+    NEW_TONIGHT = "New tonight", "regressions that the last complete night did not have", "bad"
+    STILL_OPEN = "Still open", "regressions that the last complete night had too", "bad"
+    REGRESSED = "Regressed", MEANINGS[Change.REGRESSED], "bad"
+    FINDINGS = "Findings", "Paddle is wrong, raises, crashes or hangs", "bad"
+    UNKNOWN = "Unknown", MEANINGS[Change.UNKNOWN], "warn"
+    FLAKY = "Flaky", "a finding that did not repeat in a fresh process", "warn"
+    ENVIRONMENT = "Environment", "the machine was short of memory, or the case was over a limit", "warn"
+    FIXED = "Fixed", MEANINGS[Change.FIXED], "good"
+    NEW = "Newly supported", MEANINGS[Change.NEW], "plain"
+    CHANGED = "Changed", MEANINGS[Change.CHANGED], "plain"
+    DRIFT = "Drift", MEANINGS[Change.DRIFT], "plain"
+    ACCEPTED = "Accepted", "listed in known.yaml, so they fail no gate", "plain"
+    OTHER_FINDINGS = "Other findings", "wrong, but not regressions", "plain"
+    SKIPPED = "Skipped", "left out on purpose by known.yaml", "plain"
+    GAPS = "Our gaps", "apitest could not read the case, make its inputs or compute a reference", "plain"
+    UNCHECKED = "Unsupported or invalid", "the build lacks the API or the kernel, or the call has no meaning", "plain"
+
+    def __init__(self, title: str, meaning: str, tone: str) -> None:
+        self.title, self.meaning, self.tone = title, meaning, tone
+
+
+REGRESSIONS = (Kind.NEW_TONIGHT, Kind.STILL_OPEN, Kind.REGRESSED)
+# The sections whose members are, or were, Paddle's faults.
+FAULTS = (*REGRESSIONS, Kind.FINDINGS, Kind.FLAKY, Kind.FIXED, Kind.ACCEPTED, Kind.OTHER_FINDINGS)
+
+
+@dataclass(slots=True)
+class Member:
+    # For a change, the side that tells the story: head's result, but base's for a fix.
+    result: Result
+    run: Run
+    changed: ChangedResult | None = None
+    accepted_by: Entry | None = None
+
+    @property
+    def message(self) -> str:
+        return self.changed.explanation if self.changed else self.result.message
+
+    @property
+    def label(self) -> str:
+        return self.changed.transition if self.changed else self.result.status.value
+
+    @property
+    def is_more_than_bits(self) -> bool:
+        """For a drift: whether what the call returns changed, or the stage at which it fails."""
+        base, head = (self.changed.base, self.changed.head) if self.changed else (None, None)
+        return bool(base and head and (base.returned, base.stage) != (head.returned, head.stage))
+
+    @property
+    def cause(self) -> Cause:
+        result, change = self.result, self.changed and self.changed.change
+        if change is Change.UNKNOWN:
+            return Cause("", Status.PASS, Stage.NONE, self.message)
+        if change is Change.NEW or (change is Change.DRIFT and not self.is_more_than_bits):
+            return Cause(family_of(result.api), result.status, Stage.NONE, "*")
+        return cause_of(result, self.message if result.status is Status.PASS else result.message)
+
+
+def _size(member: Member) -> tuple[int, int, str, str, str, str]:
+    """Fewer digits are smaller numbers, which makes the shortest text a good and cheap stand-in for the smallest."""
+    result = member.result
+    return result.variation != "plain", len(result.case), result.case, result.mode, result.variation, member.run.name
+
+
+@dataclass
+class Group:
+    cause: Cause
+    count: int = 0
+    apis: Counter[str] = field(default_factory=Counter)
+    labels: Counter[str] = field(default_factory=Counter)
+    runs: Counter[Run] = field(default_factory=Counter)
+    # The smallest cases, smallest first.
+    examples: list[Member] = field(default_factory=list)
+    traits: Traits | None = None
+    # What the members share that passing cases lack, in words.
+    contrasts: list[str] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        names = sorted(self.apis, key=lambda api: (-self.apis[api], api))
+        return ", ".join(names) if len(names) <= 3 else f"{', '.join(names[:2])} and {len(names) - 2:,} more APIs"
+
+    def keep_smallest(self, count: int) -> None:
+        self.examples = sorted(self.examples, key=_size)[:count]
+
+
+class Section:
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self.count = 0
+        self._is_fault = kind in FAULTS
+        self._groups: dict[Cause, Group] = {}
+        self._examples = _MOST_EXAMPLES
+
+    def add(self, member: Member) -> None:
+        result, group = member.result, self._group_for(member.cause)
+        self.count += 1
+        group.count += 1
+        group.apis[result.api if result.status is not Status.PARSE_ERROR else "unreadable lines"] += 1
+        group.labels[member.label] += 1
+        group.runs[member.run] += 1
+        if self._is_fault:
+            traits = traits_of(result.case, result.mode, result.variation)
+            group.traits = traits if group.traits is None else group.traits & traits
+        group.examples.append(member)
+        if len(group.examples) > 2 * self._examples:
+            group.keep_smallest(self._examples)
+
+    def _group_for(self, cause: Cause) -> Group:
+        if cause not in self._groups:
+            if len(self._groups) >= _MOST_GROUPS:
+                cause = Cause("", cause.status, cause.stage, "*")
+            self._groups.setdefault(cause, Group(cause))
+            self._examples = max(_FEWEST_EXAMPLES, min(_MOST_EXAMPLES, _EXAMPLES_PER_SECTION // len(self._groups)))
+        return self._groups[cause]
+
+    @property
+    def groups(self) -> list[Group]:
+        """The largest first."""
+        return sorted(self._groups.values(), key=lambda group: (-group.count, group.cause))
+
+    def trim(self) -> None:
+        for group in self._groups.values():
+            group.keep_smallest(self._examples)
+
+
+class Sections:
+    def __init__(self) -> None:
+        self._sections = {kind: Section(kind) for kind in Kind}
+
+    def __getitem__(self, kind: Kind) -> Section:
+        return self._sections[kind]
+
+    def finish(self) -> list[Section]:
+        """Those that have members, with each group set against the passing cases of its smallest member's run."""
+        sections = [section for section in self._sections.values() if section.count]
+        by_run: dict[Run, list[Group]] = defaultdict(list)
+        for section in sections:
+            section.trim()
+            for group in section.groups if section.kind in FAULTS else ():
+                by_run[group.examples[0].run].append(group)
+        for run, groups in by_run.items():
+            _contrast(groups, run)
+        return sections
+
+
+def _contrast(groups: list[Group], run: Run) -> None:
+    sample = passing_sample(run.store, _families(groups))
+    for group in groups:
+        passing = [traits for family in _families([group]) for traits in sample[family]]
+        if words := contrast(group.traits or frozenset(), group.count, passing):
+            group.contrasts.append(words)
+
+
+def _families(groups: Iterable[Group]) -> set[str]:
+    return {family_of(api) for group in groups for api in group.apis}

@@ -1,0 +1,235 @@
+"""`reports/known.yaml`: findings that are accepted, and cases that are skipped on one device."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from apitest.results.provenance import Provenance
+from apitest.results.result import Result
+from apitest.results.store import Store
+from apitest.settings import VARIATIONS
+from apitest.status import FINDINGS, VERDICTS, Stage, Status
+from apitest.yaml_files import Schema, YamlFile, suggest
+
+DEFAULT_PATH = Path("reports", "known.yaml")
+FORMAT_VERSION = 1
+
+T = TypeVar("T")
+Text = Annotated[str, Field(min_length=1)]
+OneOrMore = Annotated[
+    tuple[T, ...], Field(min_length=1), BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", pattern)))
+
+
+def matches(pattern: str, text: str) -> bool:
+    """Only `*` is special, since cases are full of brackets."""
+    return _compiled(pattern).match(text) is not None
+
+
+def _specifier(versions: str) -> SpecifierSet:
+    return SpecifierSet(f"=={versions}.*" if versions.replace(".", "").isdecimal() else versions)
+
+
+class Entry(Schema):
+    """An empty field does not narrow."""
+
+    api: OneOrMore[Text]
+    case: OneOrMore[Text] = ()
+    device: OneOrMore[Text] = ()
+    mode: OneOrMore[Text] = ()
+    variation: OneOrMore[Text] = ()
+    versions: Text | None = None
+    status: OneOrMore[Status] = ()
+    stage: OneOrMore[Stage] = ()
+    message: Text | None = None
+    skip: bool = False
+    reason: Text
+    link: Text | None = None
+
+    @field_validator("variation")
+    @classmethod
+    def _is_variation(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if name not in VARIATIONS:
+                raise ValueError(f"there is no variation {name}{suggest(name, VARIATIONS)}")
+        return names
+
+    @field_validator("versions")
+    @classmethod
+    def _is_range(cls, versions: str | None) -> str | None:
+        try:
+            _specifier(versions or "")
+        except InvalidSpecifier:
+            raise ValueError(f'{versions} is not a version such as 3.3, or a range such as ">=3.1,<3.4"') from None
+        return versions
+
+    @field_validator("link")
+    @classmethod
+    def _is_web_address(cls, link: str | None) -> str | None:
+        if link and not re.fullmatch(r"https?://\S+", link):
+            raise ValueError("a link starts with https:// or http://, and has no spaces")
+        return link
+
+    @model_validator(mode="after")
+    def _can_skip(self) -> "Entry":
+        if self.skip and not self.device:
+            raise ValueError("an entry that skips cases must name the device")
+        if self.skip and (self.status or self.stage or self.message):
+            raise ValueError("a skipped case never runs, so it has no status, stage or message to match")
+        return self
+
+    @property
+    def statuses(self) -> frozenset[Status]:
+        return frozenset({Status.SKIPPED} if self.skip else self.status or FINDINGS)
+
+    def applies_to(self, build: Provenance) -> bool:
+        if self.device and build.device not in self.device:
+            return False
+        if self.versions is None:
+            return True
+        try:
+            # A nightly counts as the release that it leads to.
+            release = Version(build.paddle).base_version
+        except InvalidVersion:
+            return False
+        # A build from source calls itself 0.0.0, which would fall in every range that has no lower end.
+        return release != "0.0.0" and _specifier(self.versions).contains(release)
+
+    def names(self, api: str) -> bool:
+        return any(matches(pattern, api) for pattern in self.api)
+
+    def covers(self, case: str, mode: str, variation: str) -> bool:
+        return (
+            (not self.mode or mode in self.mode)
+            and (not self.variation or variation in self.variation)
+            and (not self.case or any(matches(pattern, case) for pattern in self.case))
+        )
+
+    def describes(self, result: Result) -> bool:
+        return (
+            result.status in self.statuses
+            and self.covers(result.case, result.mode, result.variation)
+            and (not self.stage or result.stage in self.stage)
+            and (self.skip or self.message is None or matches(self.message, result.message))
+        )
+
+
+class _File(Schema):
+    version: Annotated[int, Field(ge=1)]
+    findings: Annotated[tuple[Entry, ...], BeforeValidator(lambda value: () if value is None else value)] = ()
+
+
+class Acceptance:
+    """The entries that apply to one build."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.entries = list(entries)
+        self.naming = cache(lambda api: [entry for entry in self.entries if entry.names(api)])
+
+    def entry_for(self, result: Result | None) -> Entry | None:
+        if result is None or not self.entries:
+            return None
+        return next((entry for entry in self.naming(result.api) if not entry.skip and entry.describes(result)), None)
+
+    def is_open(self, result: Result) -> bool:
+        """Whether it is a finding that fails a gate."""
+        return result.status in FINDINGS and self.entry_for(result) is None
+
+
+@dataclass
+class Use:
+    """How an entry fared in some runs."""
+
+    entry: Entry
+    # Its file and line.
+    place: str
+    matched: int = 0
+    # The results in its scope that have a verdict.
+    tried: int = 0
+    applies: bool = False
+
+    @property
+    def is_stale(self) -> bool:
+        return self.tried > 0 and not self.matched and not self.entry.skip
+
+    @property
+    def state(self) -> str:
+        if self.matched:
+            return f"{'skips' if self.entry.skip else 'accepts'} {self.matched:,}"
+        if self.is_stale:
+            return f"stale: matches none of the {self.tried:,} checked"
+        return "unused: none of its cases was checked" if self.applies else "unused: for another version or device"
+
+    @property
+    def sentence(self) -> str:
+        return f"the entry for {', '.join(self.entry.api)} at {self.place} is {self.state}"
+
+
+@dataclass(frozen=True)
+class Known:
+    entries: Sequence[Entry] = ()
+    places: Sequence[str] = ()
+
+    def on(self, build: Provenance) -> Acceptance:
+        return Acceptance(entry for entry in self.entries if entry.applies_to(build))
+
+    def skips(self) -> Callable[[Provenance, str, str, str, str], str | None] | None:
+        """For `Selection.skip`. None if no entry skips anything."""
+        skipping = Acceptance(entry for entry in self.entries if entry.skip)
+
+        def reason(build: Provenance, api: str, case: str, mode: str, variation: str) -> str | None:
+            covering = (entry for entry in skipping.naming(api) if entry.covers(case, mode, variation))
+            return next((entry.reason for entry in covering if entry.applies_to(build)), None)
+
+        return reason if skipping.entries else None
+
+    def uses(self, stores: Iterable[Store]) -> list[Use]:
+        uses = [Use(entry, place) for entry, place in zip(self.entries, self.places, strict=True)]
+        for store in stores if uses else ():
+            _count_uses({id(use.entry): use for use in uses}, self.on(store.provenance), store)
+        return uses
+
+
+def _count_uses(uses: dict[int, Use], acceptance: Acceptance, store: Store) -> None:
+    for entry in acceptance.entries:
+        uses[id(entry)].applies = True
+    if not acceptance.entries:
+        return
+    for result in store.results({status for entry in acceptance.entries for status in entry.statuses}):
+        for entry in acceptance.naming(result.api):
+            uses[id(entry)].matched += entry.describes(result)
+    unmatched = Acceptance(entry for entry in acceptance.entries if not uses[id(entry)].matched)
+    apis = [api for api in store.apis() if unmatched.naming(api)] if unmatched.entries else []
+    for _, case, api, mode, variation in store.calls(apis, VERDICTS):
+        for entry in unmatched.naming(api):
+            uses[id(entry)].tried += entry.covers(case, mode, variation)
+
+
+def load_known(path: Path | None) -> Known:
+    """With no path, the working directory's `reports/known.yaml` if there is one."""
+    if path is None and not DEFAULT_PATH.exists():
+        return Known()
+    file = YamlFile(path or DEFAULT_PATH)
+    entries = file.parse(_File, FORMAT_VERSION).findings
+    # An error's text starts with the file and the line.
+    places = [str(file.error(["findings", number], "")).partition(": findings.")[0] for number in range(len(entries))]
+    return Known(entries, places)
+
+
+def as_mapping(entry: Entry) -> dict[str, Any]:
+    """As a person would write it: no defaults, and no list around a single value."""
+    given = entry.model_dump(mode="json", exclude_defaults=True)
+    return {key: value[0] if isinstance(value, list) and len(value) == 1 else value for key, value in given.items()}

@@ -1,0 +1,101 @@
+"""The answer to "does this change numerics?": which APIs' outputs moved, how far, and which way."""
+
+import math
+from dataclasses import dataclass
+
+from apitest.results.changes import Change, ChangedResult
+from apitest.results.result import Result
+from apitest.status import Status
+
+# From best to worst.
+_COMPARED = (Status.PASS, Status.IMPRECISE, Status.MISMATCH)
+
+
+@dataclass
+class Movement:
+    """One API's results whose outputs changed."""
+
+    api: str
+    example: Result
+    count: int = 0
+    # The largest relative change; None if none could be measured.
+    size: float | None = None
+    toward: int = 0
+    away: int = 0
+    # The largest errors of these results against the reference.
+    error_before: float | None = None
+    error_after: float | None = None
+
+    @property
+    def amount(self) -> str:
+        return "shape or dtype" if self.size is None else f"{self.size:.0e}" if self.size else "last bits"
+
+    @property
+    def errors(self) -> str:
+        errors = (self.error_before, self.error_after)
+        words = ["?" if error is None else f"{error:.1e}" if error else "0" for error in errors]
+        return "" if errors == (None, None) else " → ".join(words)
+
+    @property
+    def direction(self) -> str:
+        parts = [f"{count:,} {way}" for way, count in (("toward", self.toward), ("away", self.away)) if count]
+        if neither := self.count - self.toward - self.away:
+            parts.append(f"{neither:,} {'no reference' if self.error_after is None else 'as close'}")
+        return ", ".join(parts)
+
+
+class Numerics:
+    def __init__(self) -> None:
+        self._movements: dict[str, Movement] = {}
+        # Results whose outputs have the same bits in both runs.
+        self.identical = 0
+        # Why outputs cannot be compared at all.
+        self.obstacle = ""
+
+    def add(self, changed: ChangedResult) -> None:
+        base, head = changed.base, changed.head
+        if base is None or head is None or None in (base.outputs, head.outputs) or base.outputs == head.outputs:
+            return
+        if changed.change is Change.DRIFT:
+            size, worsening = changed.size, _difference(base.error, head.error)
+        elif changed.change is not Change.UNKNOWN and base.status in _COMPARED and head.status in _COMPARED:
+            size = abs(_difference(base.error, head.error)) or None
+            worsening = _COMPARED.index(head.status) - _COMPARED.index(base.status)
+        else:
+            return
+        movement = self._movements.get(head.api) or self._movements.setdefault(head.api, Movement(head.api, head))
+        if size is not None and (movement.size is None or size > movement.size):
+            movement.size, movement.example = size, head
+        movement.count += 1
+        movement.toward += worsening < 0
+        movement.away += worsening > 0
+        movement.error_before = _larger(movement.error_before, base.error)
+        movement.error_after = _larger(movement.error_after, head.error)
+
+    @property
+    def movements(self) -> list[Movement]:
+        """The largest first. A change that cannot be measured is one of shape or dtype, and so comes before all."""
+        return sorted(self._movements.values(), key=lambda it: (-(math.inf if it.size is None else it.size), it.api))
+
+    @property
+    def answer(self) -> str:
+        movements = self._movements.values()
+        if self.obstacle:
+            return f"Cannot tell: {self.obstacle}."
+        if not movements and not self.identical:
+            return "Cannot tell: no result has outputs in both runs."
+        if not movements:
+            return f"No. Every output that both runs have is the same bit for bit ({self.identical:,} compared)."
+        count, toward, away = (sum(getattr(it, name) for it in movements) for name in ("count", "toward", "away"))
+        return (
+            f"Yes. Outputs changed in {count:,} of {count + self.identical:,} results, in {len(movements):,} "
+            f"API{'s' * (len(movements) != 1)}: {toward:,} moved toward the reference and {away:,} away from it."
+        )
+
+
+def _difference(before: float | None, after: float | None) -> float:
+    return 0.0 if before is None or after is None or before == after else after - before
+
+
+def _larger(left: float | None, right: float | None) -> float | None:
+    return right if left is None else left if right is None else max(left, right)

@@ -1,0 +1,173 @@
+"""What every report says about a run or a diff, whatever its format."""
+
+from collections.abc import Callable, Collection, Container, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from apitest.errors import Exit
+from apitest.results.changes import Change, ChangedResult
+from apitest.results.diff import Diff, Regressions
+from apitest.results.grid import CellState, Night
+from apitest.results.groups import Kind, Member, Section, Sections
+from apitest.results.known import Known, Use
+from apitest.results.numerics import Numerics
+from apitest.results.result import Result
+from apitest.results.run import Run
+from apitest.results.store import read_store
+from apitest.status import FINDINGS, GAPS, Status
+
+_KINDS_OF_STATUS = {
+    Status.FLAKY: Kind.FLAKY,
+    Status.OOM: Kind.ENVIRONMENT,
+    Status.TOO_BIG: Kind.ENVIRONMENT,
+    Status.SKIPPED: Kind.SKIPPED,
+    Status.UNSUPPORTED: Kind.UNCHECKED,
+    Status.INVALID: Kind.UNCHECKED,
+    **dict.fromkeys(GAPS, Kind.GAPS),
+}
+_SPURIOUS = frozenset({Status.FLAKY, Status.OOM, Status.TOO_BIG, Status.SKIPPED})
+NOTEWORTHY = FINDINGS | _SPURIOUS | GAPS
+
+
+@dataclass
+class Summary:
+    headline: str
+    exit_status: Exit
+    # What was run or compared, in a sentence.
+    subject: str
+    runs: list[Run]
+    sections: list[Section]
+    # Why the result cannot be vouched for.
+    incomplete: list[str]
+    notes: list[str] = field(default_factory=list)
+    stale: list[Use] = field(default_factory=list)
+    # For a diff.
+    totals: str = ""
+    numerics: Numerics | None = None
+    # For a diff, by head; for a matrix, by cell.
+    regressions: dict[Run, Regressions] = field(default_factory=dict)
+    rerun_files: list[Path] = field(default_factory=list)
+    grid: list[CellState] = field(default_factory=list)
+    # Oldest first, ending with this one.
+    nights: list[Night] = field(default_factory=list)
+
+    @property
+    def tone(self) -> str:
+        """Green only if something was checked."""
+        if self.exit_status is Exit.FINDINGS:
+            return "bad"
+        return "good" if self.exit_status is Exit.CLEAN and any(run.verdicts for run in self.runs) else "warn"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def stale_entries(known: Known, runs: Collection[Run]) -> list[Use]:
+    return [use for use in known.uses(run.store for run in runs) if use.is_stale]
+
+
+def add_results(
+    sections: Sections, run: Run, statuses: Collection[Status], findings: Kind, but: Container[str] = ()
+) -> None:
+    for result_id, result in run.store.results_by_id(statuses):
+        if result_id not in but:
+            entry = run.acceptance.entry_for(result)
+            kind = Kind.ACCEPTED if entry else _KINDS_OF_STATUS.get(result.status, findings)
+            sections[kind].add(Member(result, run, accepted_by=entry))
+
+
+def summarise_run(run: Run, known: Known, with_unchecked: bool = False) -> Summary:
+    sections = Sections()
+    add_results(sections, run, set(Status) - {Status.PASS} if with_unchecked else NOTEWORTHY, Kind.FINDINGS)
+    findings = sections[Kind.FINDINGS]
+    if findings.count:
+        headline = f"{counted(findings.count, 'finding')} in {counted(len(findings.groups), 'group')}"
+    else:
+        headline = all_clear("findings", run.findings, bool(run.gaps), "run", run.verdicts)
+    return Summary(
+        headline,
+        Exit.INCOMPLETE if run.gaps else Exit.FINDINGS if findings.count else Exit.CLEAN,
+        f"{run.provenance.title}: {counted(run.counts.total(), 'result')}, of which {run.verdicts:,} have a verdict.",
+        [run],
+        sections.finish(),
+        run.gaps,
+        notes=run.notes,
+        stale=stale_entries(known, [run]),
+    )
+
+
+def add_change(sections: Sections, diff: Diff, changed: ChangedResult) -> None:
+    """Any but a regression."""
+    sides = [(result, run) for result, run in ((changed.head, diff.head), (changed.base, diff.base)) if result]
+    if changed.change is Change.SPURIOUS:
+        result, run = next((side for side in sides if side[0].status in _SPURIOUS), sides[0])
+        kind = _KINDS_OF_STATUS.get(result.status, Kind.FLAKY)
+    else:
+        result, run = sides[-1 if changed.change is Change.FIXED else 0]
+        kind = Kind[changed.change.name]
+    sections[kind].add(Member(result, run, changed))
+
+
+def add_regression(sections: Sections, kind: Kind, run: Run, changed: ChangedResult, failing: Regressions) -> Result:
+    result = changed.either
+    entry = run.acceptance.entry_for(result)
+    sections[Kind.ACCEPTED if entry else kind].add(Member(result, run, changed, entry))
+    if entry is None:
+        failing.add(result)
+    return result
+
+
+def summarise_diff(diff: Diff, known: Known, watch: Callable[[ChangedResult], None] | None = None) -> Summary:
+    sections, failing, regressed = Sections(), Regressions(), set()
+    for changed in diff.changes():
+        if watch:
+            watch(changed)
+        if changed.change is Change.REGRESSED:
+            regressed.add(add_regression(sections, Kind.REGRESSED, diff.head, changed, failing).id)
+        else:
+            add_change(sections, diff, changed)
+    add_results(sections, diff.head, FINDINGS, Kind.OTHER_FINDINGS, but=regressed)
+    incomplete, runs = diff.reasons_incomplete, [diff.base, diff.head]
+    if failing:
+        headline = f"{counted(len(failing), 'regression')} in {counted(len(failing.apis), 'API')}"
+    else:
+        headline = all_clear("regressions", len(regressed), bool(incomplete), "comparison", diff.head.verdicts)
+    totals = ", ".join(f"{diff.counts[change]:,} {change}" for change in Change if diff.counts[change])
+    return Summary(
+        headline,
+        Exit.FINDINGS if failing else Exit.INCOMPLETE if incomplete else Exit.CLEAN,
+        f"From {diff.base.provenance.title} to {diff.head.provenance.title}.",
+        runs,
+        sections.finish(),
+        incomplete,
+        notes=diff.notes
+        + [f"{run.name}: {note}" for run in runs for note in run.notes]
+        + [f"{run.name}: {run.gaps[-1]}" for run in runs if run.provenance.missing_shards],
+        stale=stale_entries(known, [diff.head]),
+        totals=f"{diff.compared:,} results compared: {totals or 'no changes'}",
+        numerics=diff.numerics,
+        regressions={diff.head: failing},
+    )
+
+
+def add_trend(summary: Summary, earlier: Sequence[Path]) -> None:
+    """For a run or a diff. `earlier` are run folders, oldest first."""
+    for folder in earlier:
+        with read_store(folder) as store:
+            summary.nights.append(_night(Run(store, Known())))
+    if earlier:
+        summary.nights.append(_night(summary.runs[-1]))
+
+
+def _night(run: Run) -> Night:
+    parts = run.store.folder.absolute().parts
+    label = parts[-2] if parts[-1] in ("base", "head") else parts[-1]
+    return Night(label, run.counts.total(), run.findings, is_complete=not run.gaps)
+
+
+def all_clear(things: str, accepted: int, is_incomplete: bool, whole: str, verdicts: int) -> str:
+    beyond = f" beyond {accepted:,} accepted" if accepted else ""
+    if is_incomplete:
+        return f"No {things} found{beyond}, but the {whole} is incomplete"
+    return f"No {things}{beyond}" if verdicts else f"No {things}{beyond}, but no case could be checked"

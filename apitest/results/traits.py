@@ -1,0 +1,92 @@
+"""What the members of a group share that passing cases lack."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from apitest.results.causes import family_of
+from apitest.results.store import Store
+from apitest.status import Status
+
+# Words that follow "only", with a rank: among traits that tell as much, the lowest reads best.
+Trait = tuple[int, str]
+Traits = frozenset[Trait]
+
+# Canonical text never changes, and searching it costs a tenth of parsing it.
+_TENSOR = re.compile(r'Tensor\(\[([\d, ]*)\],"(\w+)"')
+_KEYWORD = re.compile(r'[( ](\w+=(?:True|False|None|-?\d{1,2}|"[\w-]{1,20}")),(?= )')
+_FLOAT_ARGUMENT = re.compile(r"[(= ]-?\d+(?:\.\d*(?:e[-+]?\d+)?|e[-+]?\d+), ")
+_VARIATIONS = {"special": "with special values", "strided": "strided", "partial-grad": "with partial gradients"}
+_SAMPLE_PER_FAMILY = 200
+_MOST_TRAITS = 3
+# A trait is left out if members that were picked like passing cases would share it this often.
+_CHANCE = 0.1
+_MOST_PASSING_ALIKE = 0.25
+
+
+def traits_of(case: str, mode: str, variation: str) -> Traits:
+    traits = {(0, _VARIATIONS.get(variation, f"with variation {variation}")), (1, f"in mode {mode}")}
+    tensors = _TENSOR.findall(case)
+    for number, (text, dtype) in enumerate(tensors[:8], 1):
+        shape = [int(length) for length in text.replace(",", " ").split()]
+        traits.add((3, dtype))
+        if not shape:
+            traits.add((4, "with a 0-D tensor"))
+        elif 0 in shape:
+            traits.update(((2, "0-size"), (6, f"with tensor {number} empty")))
+        elif math.prod(shape) >= 2**31:
+            traits.add((2, "with 2^31 elements or more"))
+    if tensors:
+        traits.add((8, f"{tensors[0][0].count(',') + bool(tensors[0][0])}-D"))
+    if len({dtype for _, dtype in tensors}) > 1:
+        traits.add((7, "with mixed dtypes"))
+    if "strides=[" in case or "is_contiguous=False" in case:
+        traits.add((0, "strided"))
+    if _FLOAT_ARGUMENT.search(case):
+        traits.add((5, "with a float argument"))
+    if "slice(" in case and re.search(r"slice\([^()]*,-\d+\)", case):
+        traits.add((5, "with a negative step"))
+    traits.update((5, f"with {keyword}") for keyword in _KEYWORD.findall(case) if not keyword.startswith("name="))
+    return frozenset(traits)
+
+
+def passing_sample(store: Store, families: Collection[str]) -> dict[str, list[Traits]]:
+    """For each family, the passing cases with the lowest ids. Ids are hashes, so this is a fair and stable sample."""
+    chosen: dict[str, list[tuple[str, ...]]] = defaultdict(list)
+    limits = dict.fromkeys(families, "g")
+    apis = {api: family for api in store.apis() if (family := family_of(api)) in limits}
+    for row in store.calls(apis, [Status.PASS]):
+        family = apis[row[2]]
+        if row[0] < limits[family]:
+            rows = chosen[family]
+            rows.append(row)
+            if len(rows) >= 2 * _SAMPLE_PER_FAMILY:
+                rows[:] = sorted(rows)[:_SAMPLE_PER_FAMILY]
+                limits[family] = rows[-1][0]
+    # Few sets of traits are distinct, so they are shared.
+    distinct: dict[Traits, Traits] = {}
+    sample: dict[str, list[Traits]] = defaultdict(list)
+    for family, rows in chosen.items():
+        for _, case, _, mode, variation in sorted(rows)[:_SAMPLE_PER_FAMILY]:
+            traits = traits_of(case, mode, variation)
+            sample[family].append(distinct.setdefault(traits, traits))
+    return sample
+
+
+def contrast(shared: Traits, members: int, passing: Sequence[Traits]) -> str:
+    """The few shared traits that between them rule out the most passing cases, in words; empty if none does."""
+    if not passing:
+        return "no related case passes"
+    chosen: list[Trait] = []
+    alike = passing
+    while alike and len(chosen) < _MOST_TRAITS and (candidates := shared.difference(chosen)):
+        having, trait = min((sum(trait in traits for traits in alike), trait) for trait in candidates)
+        if having == len(alike) or ((having + 0.5) / (len(alike) + 1)) ** members > _CHANCE:
+            break
+        chosen.append(trait)
+        alike = [traits for traits in alike if trait in traits]
+    if len(alike) > _MOST_PASSING_ALIKE * len(passing):
+        return ""
+    words = ", ".join(text for _, text in sorted(chosen, key=lambda trait: (trait[1].startswith("with"), trait)))
+    return f"only {words} (like {len(alike) or 'none'} of {len(passing):,} passing)"
