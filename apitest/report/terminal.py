@@ -7,7 +7,7 @@ from rich.text import Text
 
 from apitest.report.text import one_line, printable
 from apitest.results.groups import REGRESSIONS, Group, Kind, Section
-from apitest.results.known import Known
+from apitest.results.known import Entry, Known
 from apitest.results.result import Result
 from apitest.results.run import Run
 from apitest.results.store import Store
@@ -33,10 +33,14 @@ def make_console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def print_account(console: Console, result: Result) -> None:
+def print_account(console: Console, result: Result, accepted_by: Entry | None = None) -> None:
     console.print(printable(result.case), style="bold")
     where = "".join(f", {part}" for part in (result.mode, result.variation, result.stage) if part)
-    console.print(Text.assemble(_status(result.status), f" ({group_of(result.status)}{where})"))
+    console.print(
+        Text.assemble(_status(result.status), f" ({group_of(result.status)}{where})", (f", id {result.id}", "dim"))
+    )
+    if accepted_by:
+        console.print(f"accepted, so it fails no gate: {printable(accepted_by.reason)}")
     if result.message:
         console.print(printable(result.message))
     if result.error is not None:
