@@ -65,6 +65,8 @@ class RunOptions:
         self.variations()
         self.shard_numbers()
         self.budget_seconds()
+        if self.known is not None and not self.known.is_file():
+            raise UsageError(f"--known {self.known}: no such file")
         if self.timeout is not None and not self.timeout > 0:
             raise UsageError("--timeout must be more than 0")
 
