@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from apitest.errors import IncompleteError
@@ -20,7 +21,7 @@ _MARK = "apitest-probe "
 class BuildFacts:
     version: str
     commit: str
-    # Among gpu, xpu, cinn and tensorrt.
+    # Among gpu, xpu, cinn, tensorrt, onednn and openvino.
     compiled_with: list[str]
     # By type of custom device, each card's model and bytes of memory, where its plug-in gives them.
     custom_cards: dict[str, list[tuple[str | None, int | None]]]
@@ -49,12 +50,14 @@ def probe_build() -> BuildFacts:
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     paddle = importlib.import_module("paddle")
-    core = paddle.base.core
+    core, libraries = paddle.base.core, Path(paddle.__path__[0], "libs")
     features = {
         "gpu": core.is_compiled_with_cuda(),
         "xpu": core.is_compiled_with_xpu(),
         "cinn": core.is_compiled_with_cinn(),
         "tensorrt": any(paddle.inference.get_trt_compile_version()),
+        "onednn": any(libraries.glob("libdnnl*")),
+        "openvino": any(libraries.glob("libopenvino*")),
     }
     custom_cards = {
         kind: [_properties(paddle, f"{kind}:{index}") for index in range(core.get_custom_device_count(kind))]

@@ -19,6 +19,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from multiprocessing import forkserver, resource_tracker, spawn
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from apitest.engine.environment import SETTINGS_VARIABLE, can_fork, worker_environment
@@ -87,7 +88,7 @@ class Launcher:
                 _Server.ensure_running(self._preloaded)
 
     def start(self, process: Any) -> None:
-        with self._lending_environment():
+        with self._lending_environment(), _hiding_main():
             if self.forks:
                 self._fork(process)
             else:
@@ -185,6 +186,17 @@ class Child:
         self._process.close()
         self._ended.set()
         self.on_exit()
+
+
+@contextmanager
+def _hiding_main() -> Iterator[None]:
+    """multiprocessing would have each worker run the coordinator's script, of which no task needs anything."""
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 def _await_bytes(pipe: int) -> bool:
