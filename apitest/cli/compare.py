@@ -1,17 +1,25 @@
 """`apitest compare`."""
 
 import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from apitest.cli import options
-from apitest.cli.builds import say
+from apitest.cli.builds import Runtime, open_builds, say
 from apitest.cli.results import show_diff
 from apitest.cli.run_options import RunOptions, takes_run_options
-from apitest.errors import Exit
+from apitest.errors import Exit, UsageError
 
+if TYPE_CHECKING:
+    from apitest.matrix.runtimes import Runner
+
+_FINISHED = (Exit.CLEAN, Exit.FINDINGS)
 _BUILD = "a version, a wheel, a Python interpreter or a build in matrix.yaml."
 
 
@@ -29,25 +37,75 @@ def compare(
     html: options.Html = None,
     markdown: options.Markdown = None,
     matrix: options.MatrixFile = None,
+    runtime: Runtime = "venv",
     *,
     chosen: RunOptions,
 ) -> None:
     """Install two Paddle builds, run the same cases on both (by default, smoke), and show what changed."""
     from apitest.cases.sources import open_sources, source_arguments
-    from apitest.matrix import venv
-    from apitest.matrix.builds import resolve_build
-    from apitest.matrix.schema import load_matrix
 
-    known = load_matrix(matrix)
-    builds = [resolve_build(spec, known) for spec in (base, head)]
-    out = out or options.new_report_folder(f"{builds[0].name}-vs-{builds[1].name}")
-    arguments = ["run", *chosen.as_arguments(), *(f"--case={text}" for text in case or [])]
+    if chosen.ray:
+        raise UsageError("a Ray cluster has one build: use `apitest run --ray` with each, and then `apitest diff`")
     with open_sources(sources or ([] if case else ["smoke"])) as files:
-        for side, build, python in zip(("base", "head"), builds, venv.prepare_all(builds, say), strict=True):
-            say(f"{side}: {build.name}")
-            command = [*arguments, f"--out={out / side}", "--", *source_arguments(files)]
-            status = venv.run_apitest(python, command, stdout=subprocess.DEVNULL)
-            if status not in (Exit.CLEAN, Exit.FINDINGS):
-                say(f"apitest: the run on {build.name} did not finish, so there is nothing to compare")
-                raise typer.Exit(status)
+        runners = open_builds([base, head], matrix, chosen, runtime)
+        out = out or options.new_report_folder(f"{runners[0].name}-vs-{runners[1].name}")
+        status = run_both(runners, (out / "base", out / "head"), chosen, source_arguments(files), case or [])
+    if status is not Exit.CLEAN:
+        raise typer.Exit(status)
     raise typer.Exit(show_diff(out / "base", out / "head", json, html or out / "report.html", markdown))
+
+
+def run_both(
+    runners: "Sequence[Runner]",
+    folders: tuple[Path, Path],
+    chosen: RunOptions,
+    sources: Sequence[str],
+    cases: Sequence[str] = (),
+) -> Exit:
+    """Fills the folders of base and head for a diff. `CLEAN`, or the status of a run that did not finish."""
+    from apitest.results.remeasure import remeasure
+
+    # For cases that have already been chosen.
+    exactly = replace(chosen, shard=None, budget=None)
+    for side, runner, folder in zip(("base", "head"), runners, folders, strict=True):
+        say(f"{side}: {runner.name}")
+        if chosen.budget and side == "head":
+            status = _repeat_sample(runner, exactly, *folders)
+        else:
+            status = _run(runner, chosen, folder, sources, cases)
+        if status not in _FINISHED:
+            return status
+    if chosen.mode != "performance":
+        return Exit.CLEAN
+    return remeasure((partial(_run_file, runners[0], exactly), partial(_run_file, runners[1], exactly)), folders, say)
+
+
+def _run(runner: "Runner", chosen: RunOptions, out: Path, sources: Sequence[str], cases: Sequence[str] = ()) -> Exit:
+    arguments = ["run", *chosen.as_arguments(), *(f"--case={text}" for text in cases), f"--out={out}", "--", *sources]
+    status = runner.run(arguments, stdout=subprocess.DEVNULL)
+    if status not in _FINISHED:
+        say(f"apitest: the run on {runner.name} did not finish, so there is nothing to compare")
+    return status
+
+
+def _run_file(runner: "Runner", chosen: RunOptions, cases: Path, out: Path) -> Exit:
+    return _run(runner, chosen, out, [str(cases)])
+
+
+def _repeat_sample(runner: "Runner", chosen: RunOptions, base: Path, head: Path) -> Exit:
+    """Runs the cases that base had time for. With a budget of its own, head would stop somewhere else."""
+    from apitest.results.store import read_store, write_store
+
+    head.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=head.parent, prefix="sample-") as scratch:
+        sample = Path(scratch, "cases.txt")
+        with read_store(base) as store, sample.open("w", encoding="utf-8") as file:
+            origin = store.provenance
+            file.writelines(f"{result.case}\n" for result in store.results() if result.mode == chosen.mode)
+        if left_out := sum(origin.left_out.values()):
+            say(f"the budget left out {left_out:,} cases, on both sides")
+        status = _run_file(runner, chosen, sample, head)
+    if status in _FINISHED:
+        with write_store(head) as store:
+            store.set_provenance(replace(store.provenance, parts=origin.parts, left_out=origin.left_out))
+    return status

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from apitest.results.fingerprint import size_of_change
+from apitest.results.measures import Shift, largest_shift
 from apitest.results.result import Result
 from apitest.status import FINDINGS, Label, Status
 
@@ -24,20 +25,24 @@ MEANINGS = {
     Change.UNKNOWN: "one side has no result, or the two saw different inputs",
     Change.FIXED: "a finding became a pass",
     Change.NEW: "base lacks the API or the kernel",
-    Change.CHANGED: "another change of status",
+    Change.CHANGED: "another change of status, or a gain in time or memory",
     Change.DRIFT: "the same status, but different output",
     Change.SPURIOUS: "flaky, skipped or short of memory on one side",
 }
 
 _SAYS_NOTHING = frozenset({Status.FLAKY, Status.TOO_BIG, Status.SKIPPED})
 _WORSE_THAN_PASS = FINDINGS | {Status.UNSUPPORTED, Status.INVALID, Status.OOM}
+# A spread is seen in only a few runs, so others can lie further apart.
+_SPREAD_FACTOR = 4
 
 
 def classify(base: Result | None, head: Result | None) -> Change | None:
     if base is None or head is None or _differ(base.inputs, head.inputs):
         return Change.UNKNOWN
     if base.status is head.status:
-        differs = _differ(base.outputs, head.outputs) or _differ(base.returned, head.returned)
+        if shift := _shift(base, head):
+            return Change.REGRESSED if shift.ratio > 1 else Change.CHANGED
+        differs = _has_drifted(base, head) or _differ(base.returned, head.returned)
         return Change.DRIFT if differs or _has_moved(base, head) else None
     if _is_spurious(base) or _is_spurious(head):
         return Change.SPURIOUS
@@ -54,6 +59,19 @@ def classify(base: Result | None, head: Result | None) -> Change | None:
 
 def _differ(before: str | None, after: str | None) -> bool:
     return before is not None and after is not None and before != after
+
+
+def _shift(base: Result, head: Result) -> Shift | None:
+    return largest_shift(base.measures, head.measures) if base.status is head.status is Status.PASS else None
+
+
+def _has_drifted(base: Result, head: Result) -> bool:
+    """A kernel that differs from run to run in one build must differ by more than that between two."""
+    if not _differ(base.outputs, head.outputs):
+        return False
+    spread = max((side.measures or {}).get("spread", 0.0) for side in (base, head))
+    size = size_of_change(base.sketch, head.sketch) if spread else None
+    return size is None or size > _SPREAD_FACTOR * spread
 
 
 def _has_moved(base: Result, head: Result) -> bool:
@@ -83,10 +101,12 @@ class ChangedResult:
 
     @property
     def size(self) -> float | None:
-        """For a drift, the relative size of the change."""
-        if self.change is not Change.DRIFT or self.base is None or self.head is None:
+        """For a drift, or a change in time or memory, its relative size."""
+        if self.change is Change.UNKNOWN or self.base is None or self.head is None:
             return None
-        return size_of_change(self.base.sketch, self.head.sketch)
+        if shift := _shift(self.base, self.head):
+            return shift.ratio - 1
+        return size_of_change(self.base.sketch, self.head.sketch) if self.change is Change.DRIFT else None
 
     @property
     def explanation(self) -> str:
@@ -94,6 +114,8 @@ class ChangedResult:
             return f"{'base' if self.base is None else 'head'} has no result"
         if self.change is Change.UNKNOWN:
             return "the two runs drew different inputs (another seed, or another version of apitest)"
+        if shift := _shift(self.base, self.head):
+            return shift.account
         if self.change is not Change.DRIFT:
             return self.base.message if self.head.status is Status.PASS else self.head.message
         if _differ(self.base.returned, self.head.returned):

@@ -1,0 +1,78 @@
+"""How much memory is in use, by each count that is exact."""
+
+import ctypes
+import itertools
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from paddle.base import core
+
+_MALLINFO_FIELDS = (
+    "arena",
+    "ordblks",
+    "smblks",
+    "hblks",
+    "hblkhd",
+    "usmblks",
+    "fsmblks",
+    "uordblks",
+    "fordblks",
+    "keep",
+)
+
+
+class Gauge(NamedTuple):
+    # As in "each call leaks 64 bytes of ...".
+    unit: str
+    read: Callable[[], int]
+    # Less growth than this for each call is not one lost block a call.
+    least_leak: float
+    is_bytes: bool = True
+
+
+class Peak(NamedTuple):
+    current: Callable[[], int]
+    highest: Callable[[], int]
+    reset: Callable[[], None]
+
+
+class _Mallinfo(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_size_t) for name in _MALLINFO_FIELDS]
+
+
+def leak_gauges() -> list[Gauge]:
+    """The most telling first: Paddle's own blocks also lie on the C heap."""
+    gauges = [Gauge("bytes of Paddle's host memory", _on_host, 1)]
+    # Only glibc 2.33 and later have it.
+    if mallinfo := getattr(ctypes.CDLL(None), "mallinfo2", None):
+        mallinfo.restype = _Mallinfo
+        gauges.append(Gauge("bytes of the C heap", lambda: int((info := mallinfo()).uordblks + info.hblkhd), 24))
+    return [*gauges, Gauge("Python objects", sys.getallocatedblocks, 0.9, is_bytes=False)]
+
+
+def paddle_peaks() -> dict[str, Peak]:
+    """By the name of the measure. Paddle 2.6 cannot reset a peak, and so has none."""
+    peaks = {}
+    if reset := getattr(core, "host_memory_stat_reset_peak_value", None):
+        peaks["peak"] = Peak(
+            _on_host, lambda: core.host_memory_stat_peak_value("Allocated", 0), lambda: reset("Allocated", 0)
+        )
+    return peaks
+
+
+def torch_peaks(run: Callable[[], None]) -> dict[str, float]:
+    """What `run` allocates at its peak. Only torch's profiler sees its CPU allocator."""
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        run()
+    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    changes: dict[str, list[int]] = {"torch_peak": []}
+    for event in sorted(events, key=lambda event: event.start_ns()):
+        is_on_host = event.device_type() == torch.autograd.DeviceType.CPU
+        changes.setdefault("torch_peak" if is_on_host else "torch_device_peak", []).append(event.nbytes())
+    return {name: max(itertools.accumulate(sizes, initial=0)) for name, sizes in changes.items()}
+
+
+def _on_host() -> int:
+    return int(core.host_memory_stat_current_value("Allocated", 0))

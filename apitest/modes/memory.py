@@ -1,0 +1,97 @@
+"""Peak memory against torch's, and leaks. A leak is a finding; only a diff can call a peak too high."""
+
+import gc
+import time
+from contextlib import suppress
+
+from apitest.backends.gauges import Gauge, leak_gauges, paddle_peaks, torch_peaks
+from apitest.backends.repeating import PaddleRepeater, Repeater, TorchRepeater, run_once, run_prepared
+from apitest.modes.measuring import measure_if_it_runs
+from apitest.modes.trial import Trial
+from apitest.oracle.verdict import Verdict
+from apitest.results.measures import Measures, describe_peaks
+from apitest.status import Stage, Status
+
+_WARM_UP_CALLS = 2
+_GLANCE_CALLS = 16
+# A leak grows in every one of these windows. A cache stops growing.
+_WINDOWS, _WINDOW_CALLS = 4, 150
+_FEWEST_CALLS = 2
+# A window ends early after so long, or when so much is lost.
+_WINDOW_SECONDS, _WINDOW_BYTES = 0.25, 32 << 20
+
+
+def check(trial: Trial) -> Verdict:
+    return measure_if_it_runs(trial, _measure)
+
+
+def _measure(trial: Trial) -> Verdict:
+    trial.enter(Stage.FORWARD)
+    repeater = PaddleRepeater(trial.draw)
+    for _ in range(_WARM_UP_CALLS):
+        run_once(repeater)
+    measures = _paddle_peaks(repeater)
+    leak = _find_leak(trial, repeater)
+    del repeater
+    trial.enter(Stage.REFERENCE)
+    # Paddle's figures stand without torch's, where there is no rule or torch lacks the kernel.
+    with suppress(Exception):
+        reference = TorchRepeater(trial.draw)
+        run_once(reference)
+        prepared = reference.forward()
+        measures |= torch_peaks(lambda: run_prepared(reference, *prepared))
+    peaks = describe_peaks(measures)
+    if leak is None:
+        return Verdict(Status.PASS, message=peaks or "no leak; this build cannot measure a peak", measures=measures)
+    gauge, amount = leak
+    if gauge.is_bytes:
+        measures["leak"] = amount
+    return Verdict(Status.MISMATCH, Stage.FORWARD, f"each call leaks {amount:,.0f} {gauge.unit}", peaks, None, measures)
+
+
+def _paddle_peaks(repeater: Repeater) -> Measures:
+    """Above what the inputs and the output gradients take."""
+    peaks = paddle_peaks()
+    prepared = repeater.forward()
+    for peak in peaks.values():
+        peak.reset()
+    before = {name: peak.current() for name, peak in peaks.items()}
+    run_prepared(repeater, *prepared)
+    return {name: peak.highest() - before[name] for name, peak in peaks.items()}
+
+
+def _find_leak(trial: Trial, repeater: Repeater) -> tuple[Gauge, float] | None:
+    """The first gauge that keeps growing, with its least growth for each call."""
+    growing = _growth(trial, repeater, leak_gauges(), _GLANCE_CALLS, collects=False)
+    least: dict[Gauge, float] = {}
+    for _ in range(_WINDOWS):
+        if not growing:
+            return None
+        growing = _growth(trial, repeater, list(growing), _WINDOW_CALLS, collects=True)
+        least = {gauge: min(amount, least.get(gauge, amount)) for gauge, amount in growing.items()}
+    return next(iter(least.items()), None)
+
+
+def _growth(
+    trial: Trial, repeater: Repeater, gauges: list[Gauge], most_calls: int, collects: bool
+) -> dict[Gauge, float]:
+    """For each call of one window, on the gauges where it is enough for a leak."""
+    if collects:
+        gc.collect()
+    before = [gauge.read() for gauge in gauges]
+    deadline = time.thread_time() + _WINDOW_SECONDS
+    calls = 0
+    while calls < most_calls:
+        trial.enter(Stage.FORWARD)
+        run_once(repeater)
+        calls += 1
+        # At each power of two, since reading the C heap takes longer than a small call.
+        if calls >= _FEWEST_CALLS and calls.bit_count() == 1:
+            lost = max(gauge.read() - start for gauge, start in zip(gauges, before, strict=True))
+            if lost > _WINDOW_BYTES or time.thread_time() > deadline:
+                break
+    if collects:
+        gc.collect()
+    after = [gauge.read() for gauge in gauges]
+    growth = {gauge: (end - start) / calls for gauge, start, end in zip(gauges, before, after, strict=True)}
+    return {gauge: amount for gauge, amount in growth.items() if amount >= gauge.least_leak}
