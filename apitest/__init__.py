@@ -5,9 +5,18 @@ from typing import Any
 
 __version__ = "0.1.0"
 
+# The public Python API. Each name loads on first use, so that commands start without it.
+_HOMES = {
+    "trace": "tracing",
+    "register_api": "plugins.registry",
+    "register_backend": "plugins.registry",
+    "register_mode": "plugins.registry",
+    "Unsupported": "plugins.registry",
+    "load_operators": "plugins.operators",
+}
+
 
 def __getattr__(name: str) -> Any:
-    # `apitest.trace` loads on first use, so that every other command starts without it.
-    if name == "trace":
-        return importlib.import_module("apitest.tracing").trace
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"apitest.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'apitest' has no attribute {name!r}")

@@ -12,6 +12,7 @@ from apitest.backends.paddle_tensors import operand_to_tensor, to_argument, to_g
 from apitest.backends.poison import poison_fresh_memory
 from apitest.cases.catalog import is_paddle_function, load_namespace
 from apitest.cases.model import is_in_place, map_leaves
+from apitest.cases.names import PLUGIN_APIS
 from apitest.dtypes import is_inexact, same_bits
 from apitest.inputs.draw import Draw
 from apitest.inputs.operand import Operand
@@ -20,6 +21,8 @@ from apitest.status import Stage, Status
 
 
 def resolve(api: str) -> Callable[..., Any]:
+    if registered := PLUGIN_APIS.get(api):
+        return registered
     namespace, _, name = api.rpartition(".")
     try:
         function: Callable[..., Any] = getattr(load_namespace(namespace), name)

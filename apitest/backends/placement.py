@@ -59,7 +59,7 @@ def use_device(settings: Settings) -> None:
     _make_arithmetic_exact()
     # Filling memory would hide from the sanitizer the very reads that it looks for.
     if settings.device == "gpu" and not settings.sanitizer:
-        also_poison_with(lambda enabled: _set_flag("FLAGS_alloc_fill_value", 255 if enabled else -1))
+        also_poison_with(lambda byte: _set_flag("FLAGS_alloc_fill_value", byte))
 
 
 def _require(device: str) -> None:

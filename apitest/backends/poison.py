@@ -1,26 +1,38 @@
 """Filling fresh memory with 0xff bytes, so that output which a kernel never wrote reads as NaN or -1."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_PERTURB = -1, -3, -6
-# glibc fills with the complement of the low byte, and takes 0 to mean off.
-_FILL_WITH_ONES = 256
+USUAL_FILL = 0xFF
 
 # Only glibc has this switch. Paddle's own FLAGS_alloc_fill_value leaves CPU memory alone.
 _mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
-_device_switch: Callable[[bool], None] | None = None
+_device_switch: Callable[[int], None] | None = None
+_fill = USUAL_FILL
 
 
 def poison_fresh_memory(enabled: bool) -> None:
     if _mallopt is not None:
-        _mallopt(_M_PERTURB, _FILL_WITH_ONES if enabled else 0)
+        # glibc fills with the complement of the low byte, and takes 0 to mean off.
+        _mallopt(_M_PERTURB, _fill ^ 0x1FF if enabled else 0)
     if _device_switch is not None:
-        _device_switch(enabled)
+        _device_switch(_fill if enabled else -1)
 
 
-def also_poison_with(switch: Callable[[bool], None]) -> None:
-    """`switch` does the same for a device's memory."""
+@contextmanager
+def filling_with(byte: int) -> Iterator[None]:
+    global _fill
+    _fill = byte
+    try:
+        yield
+    finally:
+        _fill = USUAL_FILL
+
+
+def also_poison_with(switch: Callable[[int], None]) -> None:
+    """`switch` does the same for a device's memory, given the byte, or -1 to stop."""
     global _device_switch
     _device_switch = switch
 

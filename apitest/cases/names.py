@@ -1,7 +1,9 @@
-"""Which names a case may call: Paddle's tensor APIs, and nothing that reaches files, the network or global state."""
+"""Which names a case may call: a plug-in's, and those of Paddle's that reach no file, network or global state."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 NAMESPACES = frozenset(
     f"paddle{suffix}"
@@ -55,12 +57,24 @@ _NOT_A_TENSOR_API = re.compile(
 )
 
 
+# What plug-ins have registered, with the function where this process has run the plug-in's code.
+PLUGIN_APIS: dict[str, Callable[..., Any] | None] = {}
+
+
+def allow(api: str, function: Callable[..., Any] | None = None) -> None:
+    PLUGIN_APIS[api] = function or PLUGIN_APIS.get(api)
+    why_refused.cache_clear()
+
+
 @lru_cache(maxsize=4096)
 def why_refused(api: str) -> str | None:
     """Why a case may not call `api`, or None if it may."""
+    if api in PLUGIN_APIS:
+        return None
     namespace, _, name = api.rpartition(".")
     if namespace not in NAMESPACES:
-        return f"{api} is not in one of Paddle's tensor namespaces"
+        reason = f"{api} is not in one of Paddle's tensor namespaces"
+        return reason if api.startswith("paddle.") else f"{reason}, and no --plugin registers it"
     if name.startswith("_"):
         allowed = api == "paddle._C_ops._run_custom_op" or (
             namespace == "paddle.Tensor" and _TENSOR_OPERATOR.fullmatch(name)

@@ -5,12 +5,15 @@ import sys
 from collections.abc import Callable
 from functools import cache, partial
 from types import ModuleType
+from typing import Any
 
 from apitest.backends.fallback import log_fallbacks
 from apitest.backends.poison import keep_freed_memory
 from apitest.inputs.registry import load_families
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
+from apitest.plugins import loading as plugins
+from apitest.plugins.registry import ADDITIONS
 from apitest.settings import Settings
 
 Check = Callable[[Trial], Verdict]
@@ -20,8 +23,10 @@ _surround: Callable[[Check, Trial], Verdict] | None = None
 
 
 @cache
-def _module_of(mode: str) -> ModuleType:
+def _module_of(mode: str) -> Any:
     load_families()
+    if mode in ADDITIONS:
+        return _import("modes.added").AddedMode(ADDITIONS[mode])
     return importlib.import_module(f"apitest.modes.{mode.replace('-', '_')}")
 
 
@@ -34,6 +39,7 @@ def preload(settings: Settings) -> None:
     """The imports, which a fork server does once for all its workers. It touches no device."""
     if settings.device != "cpu":
         log_fallbacks()
+    plugins.load(settings.plugins)
     _module_of(settings.mode)
 
 

@@ -1,0 +1,107 @@
+"""Eager Paddle on a device against Paddle on the CPU, or against the outputs that another machine recorded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import paddle
+
+from apitest.backends import eager, fallback, placement
+from apitest.errors import IncompleteError, UsageError
+from apitest.inputs.draw import Draw
+from apitest.inputs.registry import policy_for
+from apitest.modes import accuracy, against_eager
+from apitest.modes.trial import Trial
+from apitest.oracle.verdict import Verdict
+from apitest.outcome import EnterStage, Failure, Outcome
+from apitest.results.recording import Origin, Recording
+from apitest.settings import Settings
+from apitest.status import Stage, Status
+
+
+@dataclass
+class _Recordings:
+    written: Recording | None = None
+    read: Recording | None = None
+
+
+_recordings = _Recordings()
+
+
+def prepare(settings: Settings) -> None:
+    if settings.device == "cpu" and not (settings.record or settings.against):
+        raise IncompleteError("mode device would compare the CPU with itself: give --device, --record or --against")
+    if settings.record and settings.against and Path(settings.record).resolve() == Path(settings.against).resolve():
+        raise UsageError("--record would overwrite the outputs that --against reads; choose another folder")
+    origin = Origin(paddle.__version__, paddle.version.commit, settings.device, settings.seed, settings.amp)
+    _recordings.read = Recording.for_reading(Path(settings.against), origin) if settings.against else None
+    _recordings.written = Recording.for_writing(Path(settings.record), origin) if settings.record else None
+
+
+def check(trial: Trial) -> Verdict:
+    verdict = _against_recording(trial, _recordings.read) if _recordings.read else _against_cpu(trial)
+    if _recordings.written:
+        _record(trial, _recordings.written)
+    return verdict
+
+
+def _run_on_cpu(draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
+    with placement.on_cpu():
+        return eager.run(draw, enter, seed)
+
+
+_CPU = against_eager.Baseline(_run_on_cpu, "Paddle on the CPU")
+
+
+def _against_cpu(trial: Trial) -> Verdict:
+    if not placement.is_on_device():
+        # Outputs that are being recorded, which should be known to be right.
+        return accuracy.check(trial)
+    if trial.settings.amp:
+        return _by_torch(trial, "the CPU has no mixed precision")
+    if policy_for(trial.draw.api).output == "random":
+        return _by_torch(trial, "each device has its own random numbers")
+    try:
+        reference = against_eager.run_baseline(trial, trial.draw, _CPU)
+        if reference.backward_failure:
+            raise reference.backward_failure
+    except Failure as failure:
+        # Most of the CPU's kernels lack the 16-bit dtypes.
+        return _by_torch(trial, f"{_CPU.name} gives {failure.status}")
+    return against_eager.check_against(trial, eager.run, reference, baseline=_CPU)
+
+
+def _against_recording(trial: Trial, recording: Recording) -> Verdict:
+    name = f"the recording from {recording.origin.device}"
+    try:
+        reference = recording.load(trial.draw)
+    except Failure as failure:
+        # What the other device could not do is no finding about this one.
+        is_own = failure.status in (Status.INPUT_ERROR, Status.REFERENCE_ERROR, Status.NO_REFERENCE)
+        message = failure.message if is_own else f"{name} has no outputs, but {failure.status}: {failure.message}"
+        return Verdict(failure.status if is_own else Status.NO_REFERENCE, Stage.REFERENCE, message)
+    if policy_for(trial.draw.api).output == "random":
+        return _by_torch(trial, "each device has its own random numbers")
+    # The CPU supplies the float64 runs by which a difference is told from rounding.
+    return against_eager.check_against(trial, eager.run, reference, baseline=against_eager.Baseline(_run_on_cpu, name))
+
+
+def _by_torch(trial: Trial, reason: str) -> Verdict:
+    verdict = accuracy.check(trial)
+    if verdict.status is Status.PASS:
+        verdict.message = verdict.message or f"checked against torch, since {reason}"
+    return verdict
+
+
+def _record(trial: Trial, recording: Recording) -> None:
+    result: Outcome | Failure
+    try:
+        result = trial.subject or eager.run(trial.draw, trial.enter)
+    except Failure as failure:
+        result = failure
+    if placement.is_on_device() and (reason := fallback.seen()):
+        result = Failure(Status.UNSUPPORTED, Stage.FORWARD, reason)
+    trial.enter(Stage.COMPARE)
+    try:
+        recording.save(trial.text, trial.draw, result)
+    except OSError as error:
+        raise IncompleteError(f"cannot write to the recording {recording.folder}: {error.strerror}") from None

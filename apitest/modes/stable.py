@@ -1,0 +1,81 @@
+"""Eager Paddle against itself: runs on the same inputs, with the same seed, must agree bit for bit."""
+
+import numpy as np
+
+from apitest.backends import eager, poison
+from apitest.dtypes import Array, as_bytes, same_bits
+from apitest.inputs.draw import Draw
+from apitest.inputs.registry import policy_for
+from apitest.modes.on_device import spread_of
+from apitest.modes.trial import Trial, verdict_of
+from apitest.oracle.account import describe_largest_gap, form_of, preview, preview_inputs
+from apitest.oracle.compare import full_account
+from apitest.oracle.verdict import Verdict
+from apitest.outcome import Failure, Leaf, Outcome
+from apitest.status import Stage, Status
+
+# What fresh memory holds in each further run. Were it always the same, reading it would look stable.
+_FILLS = (poison.USUAL_FILL, poison.USUAL_FILL, 0x00, 0x41)
+
+
+def check(trial: Trial) -> Verdict:
+    draw = trial.draw
+    if policy_for(draw.api).output == "uninitialised":
+        return Verdict(Status.INVALID, Stage.INPUTS, "its output is uninitialised, so runs need not agree")
+    try:
+        first = trial.subject = eager.run(draw, trial.enter)
+    except Failure as failure:
+        return verdict_of(failure)
+    for number, fill in enumerate(_FILLS, 2):
+        try:
+            with poison.filling_with(fill):
+                again = eager.run(draw, trial.enter)
+            if again.backward_failure and not first.backward_failure:
+                raise again.backward_failure
+        except Failure as failure:
+            status = Status.OOM if failure.status is Status.OOM else Status.PADDLE_ERROR
+            return Verdict(status, failure.stage, f"run 1 worked, but run {number} raised {failure.message}")
+        trial.enter(Stage.COMPARE)
+        if finding := _disagreement(draw, first, again, number):
+            if fill != poison.USUAL_FILL:
+                finding.message += "; only fresh memory was different, so it may be read or left unwritten"
+            finding.measures = {"spread": spread_of(first, [again])}
+            return finding
+    if first.backward_failure:
+        return verdict_of(first.backward_failure)
+    detail = full_account(draw, first, None) if trial.settings.explain else ""
+    return Verdict(Status.PASS, detail=detail, error=0.0, measures={"spread": 0.0, "runs": len(_FILLS) + 1})
+
+
+def _disagreement(draw: Draw, first: Outcome, again: Outcome, number: int) -> Verdict | None:
+    if len(first.outputs) != len(again.outputs):
+        message = f"run 1 gave {len(first.outputs)} outputs, and run {number} gave {len(again.outputs)}"
+        return Verdict(Status.MISMATCH, Stage.FORWARD, message)
+    for slot, (before, after) in enumerate(zip(first.values, again.values, strict=False)):
+        if problem := _problem(before, after):
+            position = slot - len(first.outputs)
+            stage, title = Stage.FORWARD, "output" if len(first.outputs) == 1 else f"output {slot + 1}"
+            if position >= 0:
+                stage, title = Stage.BACKWARD, f"gradient of {draw.label(draw.differentiated[position])}"
+            shown = [
+                *preview_inputs(draw),
+                preview(f"{title}, run 1", before),
+                preview(f"{title}, run {number}", after),
+            ]
+            return Verdict(Status.MISMATCH, stage, f"{title} differs between runs: {problem}", "\n".join(shown))
+    return None
+
+
+def _problem(before: Leaf, after: Leaf) -> str | None:
+    if form_of(before) != form_of(after):
+        return f"it was {form_of(before)}, and then {form_of(after)}"
+    if not isinstance(before, np.ndarray) or not isinstance(after, np.ndarray) or same_bits(after, before):
+        return None
+    changed = np.count_nonzero(_elements(before) != _elements(after))
+    gap = describe_largest_gap(after, before).replace("no element differs", "in NaNs or the signs of zeros")
+    return f"{changed:,} of {before.size:,} elements changed; {gap}"
+
+
+def _elements(array: Array) -> Array:
+    """Each element as its bytes."""
+    return as_bytes(array).view(np.dtype((np.void, array.itemsize)))

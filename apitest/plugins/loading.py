@@ -1,0 +1,80 @@
+"""Running plug-ins' code: the files given, and the entry points that are installed."""
+
+import importlib.metadata
+import importlib.util
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from pathlib import Path
+
+import xxhash
+
+from apitest.errors import ApitestError, UsageError
+
+ENTRY_POINT_GROUP = "apitest.plugins"
+
+# For each plug-in that this process has run, a digest of its code and of the sources that it compiled.
+_digests: dict[str, "xxhash.xxh3_64"] = {}
+
+
+@cache
+def installed() -> tuple[importlib.metadata.EntryPoint, ...]:
+    return tuple(sorted(importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=lambda point: point.name))
+
+
+def load(files: Iterable[str]) -> None:
+    """Runs each plug-in that has not run yet. Raises `UsageError` for one that fails."""
+    for point in installed():
+        _run_once(f"{point.name} ({point.value})", partial(_import_entry_point, point))
+    for file in files:
+        path = Path(file).resolve()
+        _run_once(str(path), partial(_import_file, path))
+
+
+def note_source(content: bytes) -> None:
+    """Counts `content` as part of the plug-in that is loading."""
+    if _digests:
+        next(reversed(_digests.values())).update(content)
+
+
+def loaded() -> dict[str, str]:
+    """The digest of each plug-in, by its path or its entry point."""
+    return {name: code.hexdigest() for name, code in _digests.items()}
+
+
+def _run_once(name: str, run: Callable[[], None]) -> None:
+    if name in _digests:
+        return
+    _digests[name] = xxhash.xxh3_64()
+    try:
+        run()
+    except (Exception, SystemExit) as error:
+        del _digests[name]
+        if isinstance(error, ApitestError):
+            raise type(error)(f"the plug-in {name}: {error}") from None
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == name]
+        where = f", line {lines[-1]}" if lines else ""
+        raise UsageError(f"the plug-in {name}{where}: {type(error).__name__}: {error}") from None
+
+
+def _import_entry_point(point: importlib.metadata.EntryPoint) -> None:
+    """It names a module, or a function to call."""
+    target = point.load()
+    note_source(Path(sys.modules[point.module].__file__ or "").read_bytes())
+    if callable(target):
+        target()
+
+
+def _import_file(path: Path) -> None:
+    name = f"apitest_plugin_{len(_digests)}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or path.suffix != ".py":
+        raise UsageError("a plug-in is a Python file whose name ends in .py")
+    source = path.read_bytes()
+    note_source(source)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    # Last, so that it can import its neighbours, and none of them can stand in for a library.
+    sys.path.append(str(path.parent))
+    # Not through the loader, whose cached bytecode misses an edit that keeps the size and the second.
+    exec(compile(source, str(path), "exec"), vars(module))

@@ -1,0 +1,128 @@
+"""What a plug-in calls. The package `apitest` exports these."""
+
+import importlib
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from apitest.cases import names
+from apitest.inputs import registry as input_registry
+from apitest.outcome import Failure
+from apitest.settings import MODES, ModeTraits
+from apitest.status import Stage, Status
+
+Function = Callable[..., Any]
+
+_API_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)+", re.ASCII)
+_MODE_NAME = re.compile(r"[a-z][a-z0-9]*(-[a-z0-9]+)*")
+
+
+class Unsupported(Failure):
+    """Raise this for a call that your API, backend or mode does not take. It then counts as neither pass nor fault."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(Status.UNSUPPORTED, Stage.FORWARD, reason)
+
+
+@dataclass(frozen=True)
+class Addition:
+    """A plug-in's backend or mode, each of which users choose with `--mode`."""
+
+    kind: Literal["backend", "mode"]
+    function: Function
+    has_backward: bool
+    prepare: Callable[[], object] | None
+
+
+ADDITIONS: dict[str, Addition] = {}
+
+
+def register_api(
+    name: str,
+    function: Function,
+    *,
+    reference: Function | None = None,
+    inputs: Function | None = None,
+    output: Literal["determined", "random", "uninitialised"] = "determined",
+    backward: bool = True,
+) -> None:
+    """Lets cases call `function` as `name`, such as `my_ops.gelu`.
+
+    `reference` takes the same arguments with torch tensors. `inputs` takes them with an `Operand` for each tensor,
+    whose methods narrow its values; it may leave out the later parameters.
+    """
+    if not isinstance(name, str) or not _API_NAME.fullmatch(name) or name.startswith("paddle."):
+        raise ValueError(f"an API needs a dotted name outside `paddle.`, such as my_ops.gelu, not {name!r}")
+    if name in names.PLUGIN_APIS:
+        raise ValueError(f"{name} is registered twice")
+    if output not in ("determined", "random", "uninitialised"):
+        raise ValueError(f"output is determined, random or uninitialised, not {output!r}")
+    _require_callable(function=function)
+    _require_callable(**{role: value for role, value in [("reference", reference), ("inputs", inputs)] if value})
+
+    input_registry.load_families()
+    if inputs:
+        input_registry.constraint(name)(inputs)
+    input_registry.policy(name, output=output, no_backward="" if backward else "its plug-in says so")
+    if reference:
+        # By name, since this loads torch, which an API without a reference can do without.
+        importlib.import_module("apitest.paddle2torch.converter").load_rules()
+        importlib.import_module("apitest.paddle2torch.registry").rule(name)(_with_signature(reference))
+    names.allow(name, function)
+
+
+def register_backend(
+    name: str,
+    wrap: Callable[[Function], Function],
+    *,
+    backward: bool = True,
+    prepare: Callable[[], object] | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> None:
+    """Adds the mode `name`, which checks another way to execute a call against eager Paddle.
+
+    `wrap` takes an API and returns a function with the same arguments and results. `prepare` runs once in each
+    worker, and raises if the machine cannot run the backend. `environment` is set before Paddle is imported.
+    """
+    traits = ModeTraits(needs_torch=True, against_eager=True, environment=dict(environment or {}))
+    _add(name, Addition("backend", wrap, backward, prepare), traits)
+
+
+def register_mode(
+    name: str,
+    check: Function,
+    *,
+    prepare: Callable[[], object] | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> None:
+    """Adds the mode `name`, in which `check(api, *args, **kwargs)` asserts something about each call."""
+    traits = ModeTraits(compares=False, environment=dict(environment or {}))
+    _add(name, Addition("mode", check, False, prepare), traits)
+
+
+def _add(name: str, addition: Addition, traits: ModeTraits) -> None:
+    if not isinstance(name, str) or not _MODE_NAME.fullmatch(name):
+        raise ValueError(f"a mode's name is lower-case words with hyphens, such as my-compiler, not {name!r}")
+    if name in MODES or name == "reference-only":
+        raise ValueError(f"there is already a mode {name}")
+    _require_callable(**{f"the {addition.kind}": addition.function})
+    if not all(isinstance(item, str) for pair in traits.environment.items() for item in pair):
+        raise TypeError("environment maps strings to strings")
+    ADDITIONS[name], MODES[name] = addition, traits
+
+
+def _require_callable(**given: object) -> None:
+    for role, value in given.items():
+        if not callable(value):
+            raise TypeError(f"{role} must be a function, not {type(value).__name__}")
+
+
+def _with_signature(function: Function) -> Function:
+    """Most of torch's own functions have none."""
+    try:
+        inspect.signature(function)
+    except ValueError:
+        return lambda *args, **kwargs: function(*args, **kwargs)
+    return function
