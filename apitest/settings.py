@@ -95,7 +95,7 @@ class Settings:
     @property
     def options(self) -> dict[str, Any]:
         """The further settings that change results, where they are not at their defaults."""
-        names = ("amp", "dynamic_shapes", "reference_device", "threads", "sanitizer")
+        names = ("amp", "dynamic_shapes", "reference_device", "threads", "sanitizer", "against")
         return {name: getattr(self, name) for name in names if getattr(self, name) != getattr(Settings, name)}
 
 

@@ -22,13 +22,14 @@ app = typer.Typer(help="Check, tidy, move, count, mutate and generate case files
 
 Sources = Annotated[list[str], typer.Argument(metavar="SOURCE...", help="Case files, folders, globs, - or suites.")]
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help="[default: standard output]")]
+Plugins = Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Accept its APIs too; may be repeated.")]
 Cap = Annotated[int | None, typer.Option(min=1, metavar="N", help="Keep at most the N most varied cases of each API.")]
 
 
 @app.command()
-def check(sources: Sources) -> None:
+def check(sources: Sources, plugin: Plugins = None) -> None:
     """Report each line that is not a case. Exits 1 if there is one."""
-    cases, bad = _read(sources)
+    cases, bad = _read(sources, plugin)
     for line in bad:
         print(printable(line.message))
     repeats = len(cases) - len(set(map(format_case, cases)))
@@ -37,11 +38,11 @@ def check(sources: Sources) -> None:
 
 
 @app.command()
-def tidy(sources: Sources, out: Out = None, cap: Cap = None) -> None:
+def tidy(sources: Sources, out: Out = None, cap: Cap = None, plugin: Plugins = None) -> None:
     """Merge, de-duplicate and sort. Lines that do not parse are kept, at the end; comments are not."""
     from apitest.cases import editing
 
-    cases, bad = _read(sources)
+    cases, bad = _read(sources, plugin)
     for line in bad:
         say(printable(f"kept as it is: {line.message}"))
     lines = editing.tidy(cases, cap)
@@ -93,9 +94,10 @@ def move(
 def stats(
     sources: Sources,
     top: Annotated[int, typer.Option(min=0, metavar="N", help="How many APIs to list; 0 for all.")] = 20,
+    plugin: Plugins = None,
 ) -> None:
     """Count cases by API, dtype and size."""
-    cases, bad = _read(sources)
+    cases, bad = _read(sources, plugin)
     apis = Counter(case.api for case in cases)
     dtypes = Counter(dtype for case in cases for dtype in {tensor.dtype for tensor in case.tensors})
     sizes = Counter(map(_size_class, cases))
@@ -153,7 +155,12 @@ def generate(
     make_suites(out, say)
 
 
-def _read(sources: list[str]) -> tuple[list[Case], list[BadLine]]:
+def _read(sources: list[str], plugins: list[Path] | None = None) -> tuple[list[Case], list[BadLine]]:
+    from apitest.plugins.learning import learn
+
+    if plugins:
+        continue_in_build(None, None, "paddle")
+    learn(plugins or [])
     with open_sources(sources) as files:
         entries = list(read_cases(files))
     return [item for item in entries if isinstance(item, Case)], [item for item in entries if isinstance(item, BadLine)]

@@ -11,7 +11,7 @@ from apitest.cli import options
 from apitest.cli.builds import continue_in_build
 from apitest.cli.run_options import RunOptions, takes_run_options
 from apitest.errors import UsageError
-from apitest.settings import traits_of
+from apitest.settings import MODES, traits_of
 from apitest.status import Status
 
 
@@ -51,7 +51,9 @@ def run(
     if not chosen.ray:
         require_device(chosen.device, chosen.capacity())
         continue_in_build(build, matrix, "paddle", *["torch"] * traits_of(chosen.mode).needs_torch, chosen=chosen)
-        start_early(chosen.settings())
+        if not chosen.plugin and chosen.mode in MODES:
+            start_early(chosen.settings())
+    chosen.learn_plugins()
     with ExitStack() as cleanup:
         files = cleanup.enter_context(open_sources(sources or []))
         from apitest.cli.run_here import run_here

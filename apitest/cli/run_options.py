@@ -70,6 +70,14 @@ class RunOptions:
         if self.timeout is not None and not self.timeout > 0:
             raise UsageError("--timeout must be more than 0")
 
+    def learn_plugins(self) -> None:
+        """In the build's own environment, where the plug-ins can be loaded, and their modes checked."""
+        from apitest.plugins.learning import learn
+
+        learn(self.plugin or [])
+        one_of("--mode", self.mode, MODES)
+        self.check()
+
     def as_arguments(self) -> list[str]:
         arguments = []
         for field in fields(self):
@@ -134,8 +142,11 @@ class RunOptions:
         return None if self.budget is None else options.duration_in_seconds("--budget", self.budget)
 
     def _check_mode(self) -> None:
-        if not self.plugin:
-            one_of("--mode", self.mode, MODES)
+        if self.mode not in MODES and not self.plugin:
+            from apitest.plugins.loading import installed
+
+            if not installed():
+                one_of("--mode", self.mode, MODES)
         if not re.fullmatch(r"[A-Za-z]\w*", self.device):
             raise UsageError(f"--device takes a type such as cpu, gpu or npu, not {self.device!r}; see also --card-ids")
         if self.dynamic_shapes and self.mode in MODES and not MODES[self.mode].is_graph:

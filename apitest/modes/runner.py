@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 
 from apitest.cases.model import Case
+from apitest.errors import IncompleteError
 from apitest.inputs.draw import make_draw
 from apitest.inputs.operand import NoValidValues
 from apitest.inputs.registry import policy_for
@@ -74,6 +75,8 @@ def _verdicts(
         )
         try:
             verdict = check(trial)
+        except IncompleteError:
+            raise
         except Exception as error:
             verdict = _own_failure(Status.REFERENCE_ERROR, Stage.COMPARE, error)
         if trial.subject is not None:

@@ -28,6 +28,10 @@ class Provenance:
     tolerances: dict[str, dict[str, Any]] = field(default_factory=dict)
     # Further settings that change results, such as `amp`, where they are not at their defaults.
     options: dict[str, Any] = field(default_factory=dict)
+    # The digest of each plug-in with its sources, by its path or entry point.
+    plugins: dict[str, str] = field(default_factory=dict)
+    # The folder of `--record`, which a run that resumed with another would leave short.
+    record: str = ""
     # For each mode and shard, as in "accuracy" or "accuracy 2/4", whether every case has its result.
     parts: dict[str, bool] = field(default_factory=dict)
     # For each part that ran under --budget, how many cases it left out.
@@ -58,8 +62,13 @@ class Provenance:
 
     def conflicts_with(self, other: "Provenance") -> list[str]:
         values = ((name, getattr(self, name), getattr(other, name)) for name in _IDENTITY)
-        return [
+        conflicts = [
             f"{name.replace('_', ' ')} is {theirs}, not {ours}"
             for name, ours, theirs in values
             if ours != theirs and None not in (ours, theirs)
         ]
+        if sorted(self.plugins.values()) != sorted(other.plugins.values()):
+            conflicts.append(f"plug-ins ({', '.join(other.plugins) or 'none'}) are others, or have been edited since")
+        if self.record != other.record:
+            conflicts.append(f"--record is {other.record or 'not given'}, not {self.record or 'left out'}")
+        return conflicts
