@@ -9,6 +9,8 @@ from typing import NamedTuple
 import torch
 from paddle.base import core
 
+from apitest.backends import placement
+
 _MALLINFO_FIELDS = (
     "arena",
     "ordblks",
@@ -35,7 +37,7 @@ class Gauge(NamedTuple):
 class Peak(NamedTuple):
     current: Callable[[], int]
     highest: Callable[[], int]
-    reset: Callable[[], None]
+    reset: Callable[[], object]
 
 
 class _Mallinfo(ctypes.Structure):
@@ -45,6 +47,8 @@ class _Mallinfo(ctypes.Structure):
 def leak_gauges() -> list[Gauge]:
     """The most telling first: Paddle's own blocks also lie on the C heap."""
     gauges = [Gauge("bytes of Paddle's host memory", _on_host, 1)]
+    if placement.allocated() is not None:
+        gauges.insert(0, Gauge("bytes of the card's memory", _on_card, 1))
     # Only glibc 2.33 and later have it.
     if mallinfo := getattr(ctypes.CDLL(None), "mallinfo2", None):
         mallinfo.restype = _Mallinfo
@@ -59,6 +63,8 @@ def paddle_peaks() -> dict[str, Peak]:
         peaks["peak"] = Peak(
             _on_host, lambda: core.host_memory_stat_peak_value("Allocated", 0), lambda: reset("Allocated", 0)
         )
+    if placement.allocated() is not None and placement.reset_peak():
+        peaks["device_peak"] = Peak(_on_card, lambda: placement.peak_allocated() or 0, placement.reset_peak)
     return peaks
 
 
@@ -72,6 +78,10 @@ def torch_peaks(run: Callable[[], None]) -> dict[str, float]:
         is_on_host = event.device_type() == torch.autograd.DeviceType.CPU
         changes.setdefault("torch_peak" if is_on_host else "torch_device_peak", []).append(event.nbytes())
     return {name: max(itertools.accumulate(sizes, initial=0)) for name, sizes in changes.items()}
+
+
+def _on_card() -> int:
+    return placement.allocated() or 0
 
 
 def _on_host() -> int:

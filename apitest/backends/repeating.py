@@ -8,7 +8,7 @@ import numpy as np
 import paddle
 import torch
 
-from apitest.backends import eager, paddle_tensors, torch_reference
+from apitest.backends import eager, paddle_tensors, placement, torch_reference
 from apitest.cases.model import map_leaves
 from apitest.dtypes import is_inexact
 from apitest.inputs.draw import Draw
@@ -82,7 +82,7 @@ class PaddleRepeater:
         return self._gradients[key]
 
     def synchronize(self) -> None:
-        pass
+        placement.synchronize()
 
 
 class TorchRepeater:
@@ -91,12 +91,12 @@ class TorchRepeater:
     def __init__(self, draw: Draw) -> None:
         self._draw = draw
         self._function = convert(draw.api)
-        self._call = torch_reference._Call(draw, False, None)
+        self._call = torch_reference.Call(draw)
         self._leaves = [self._call.tensors[operand] for operand in draw.differentiated]
         self._gradients: dict[tuple[int, tuple[int, ...]], torch.Tensor] = {}
 
     def forward(self) -> tuple[Step, Callable[[Any], Step | None]]:
-        args, kwargs = self._call._arguments()
+        args, kwargs = self._call.arguments()
         written = self._call.written
         return partial(self._function, *args, **kwargs), lambda result: self._backward(result, written)
 

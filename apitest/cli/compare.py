@@ -52,7 +52,8 @@ def compare(
         status = run_both(runners, (out / "base", out / "head"), chosen, source_arguments(files), case or [])
     if status is not Exit.CLEAN:
         raise typer.Exit(status)
-    raise typer.Exit(show_diff(out / "base", out / "head", json, html or out / "report.html", markdown))
+    page, regressions = html or out / "report.html", out / "regressions.txt"
+    raise typer.Exit(show_diff(out / "base", out / "head", json, page, markdown, chosen.known, regressions))
 
 
 def run_both(

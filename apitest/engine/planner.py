@@ -168,10 +168,10 @@ class Planner:
 
     def _ids(self, entry: Entry, text: str, variations: tuple[str, ...]) -> dict[str, str]:
         """By variation, for those that apply."""
-        mode = self._settings.mode
+        mode, device = self._settings.mode, self._settings.device
         if isinstance(entry, BadLine):
             return {"plain": result_id(text, mode, "plain")}
-        return {name: result_id(text, mode, name) for name in variations if may_apply(name, entry)}
+        return {name: result_id(text, mode, name) for name in variations if may_apply(name, entry, device)}
 
     def _jobs(
         self, entry: Entry, text: str, variations: tuple[str, ...], ids: dict[str, str], stored: dict[str, Status]

@@ -1,11 +1,14 @@
 """Peak memory against torch's, and leaks. A leak is a finding; only a diff can call a peak too high."""
 
 import gc
+import math
 import time
 from contextlib import suppress
+from functools import partial
 
 from apitest.backends.gauges import Gauge, leak_gauges, paddle_peaks, torch_peaks
-from apitest.backends.repeating import PaddleRepeater, Repeater, TorchRepeater, run_once, run_prepared
+from apitest.backends.repeating import PaddleRepeater, Repeater, Step, TorchRepeater, run_once, run_prepared
+from apitest.backends.torch_reference import autocast
 from apitest.modes.measuring import measure_if_it_runs
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
@@ -13,9 +16,8 @@ from apitest.results.measures import Measures, describe_peaks
 from apitest.status import Stage, Status
 
 _WARM_UP_CALLS = 2
-_GLANCE_CALLS = 16
-# A leak grows in every one of these windows. A cache stops growing.
-_WINDOWS, _WINDOW_CALLS = 4, 150
+# The calls in each window. A leak grows in every one; a cache stops growing, and most cases need only the first.
+_WINDOWS = (16, 32, 128, 128, 256)
 _FEWEST_CALLS = 2
 # A window ends early after so long, or when so much is lost.
 _WINDOW_SECONDS, _WINDOW_BYTES = 0.25, 32 << 20
@@ -35,7 +37,7 @@ def _measure(trial: Trial) -> Verdict:
     del repeater
     trial.enter(Stage.REFERENCE)
     # Paddle's figures stand without torch's, where there is no rule or torch lacks the kernel.
-    with suppress(Exception):
+    with suppress(Exception), autocast():
         reference = TorchRepeater(trial.draw)
         run_once(reference)
         prepared = reference.forward()
@@ -62,20 +64,20 @@ def _paddle_peaks(repeater: Repeater) -> Measures:
 
 def _find_leak(trial: Trial, repeater: Repeater) -> tuple[Gauge, float] | None:
     """The first gauge that keeps growing, with its least growth for each call."""
-    growing = _growth(trial, repeater, leak_gauges(), _GLANCE_CALLS, collects=False)
-    least: dict[Gauge, float] = {}
-    for _ in range(_WINDOWS):
-        if not growing:
+    least = dict.fromkeys(leak_gauges(), math.inf)
+    for number, calls in enumerate(_WINDOWS):
+        growth = _growth(trial, partial(run_once, repeater), list(least), calls, collects=number > 0)
+        least = {gauge: min(least[gauge], growth[gauge]) for gauge in least if growth[gauge] >= gauge.least_leak}
+        if not least:
             return None
-        growing = _growth(trial, repeater, list(growing), _WINDOW_CALLS, collects=True)
-        least = {gauge: min(amount, least.get(gauge, amount)) for gauge, amount in growing.items()}
-    return next(iter(least.items()), None)
+    # What merely making the arguments leaks is not this API's.
+    idle = _growth(trial, repeater.forward, list(least), _WINDOWS[-1], collects=True)
+    own = {gauge: amount - max(idle[gauge], 0) for gauge, amount in least.items()}
+    return next(((gauge, amount) for gauge, amount in own.items() if amount >= gauge.least_leak), None)
 
 
-def _growth(
-    trial: Trial, repeater: Repeater, gauges: list[Gauge], most_calls: int, collects: bool
-) -> dict[Gauge, float]:
-    """For each call of one window, on the gauges where it is enough for a leak."""
+def _growth(trial: Trial, step: Step, gauges: list[Gauge], most_calls: int, collects: bool) -> dict[Gauge, float]:
+    """For each call of one window."""
     if collects:
         gc.collect()
     before = [gauge.read() for gauge in gauges]
@@ -83,15 +85,14 @@ def _growth(
     calls = 0
     while calls < most_calls:
         trial.enter(Stage.FORWARD)
-        run_once(repeater)
+        step()
         calls += 1
         # At each power of two, since reading the C heap takes longer than a small call.
-        if calls >= _FEWEST_CALLS and calls.bit_count() == 1:
+        if calls >= _FEWEST_CALLS and calls.bit_count() == 1 and calls < most_calls:
             lost = max(gauge.read() - start for gauge, start in zip(gauges, before, strict=True))
             if lost > _WINDOW_BYTES or time.thread_time() > deadline:
                 break
     if collects:
         gc.collect()
     after = [gauge.read() for gauge in gauges]
-    growth = {gauge: (end - start) / calls for gauge, start, end in zip(gauges, before, after, strict=True)}
-    return {gauge: amount for gauge, amount in growth.items() if amount >= gauge.least_leak}
+    return {gauge: (end - start) / calls for gauge, start, end in zip(gauges, before, after, strict=True)}

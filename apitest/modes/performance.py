@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 
 from apitest.backends.repeating import PaddleRepeater, Repeater, TorchRepeater, run_once
+from apitest.backends.torch_reference import autocast
 from apitest.inputs.draw import Draw
 from apitest.modes.measuring import measure_if_it_runs
 from apitest.modes.stopwatch import Burst, Clock, Yardstick, time_burst
@@ -52,7 +53,7 @@ def _measure(trial: Trial) -> Verdict:
     _yardstick().recalibrate()
     measures = _time_side(trial, PaddleRepeater, Stage.FORWARD, _ROUNDS, _PATIENCE_SECONDS)
     # Paddle's time stands without torch's, where there is no rule or torch lacks the kernel.
-    with suppress(Exception):
+    with suppress(Exception), autocast():
         reference = _time_side(trial, TorchRepeater, Stage.REFERENCE, _TORCH_ROUNDS, _TORCH_PATIENCE_SECONDS)
         measures |= {f"torch_{name}": value for name, value in reference.items() if name != "yardstick"}
     return Verdict(Status.PASS, message=describe_times(measures), measures=measures | {"runs": 1})
