@@ -96,6 +96,7 @@ class _Sampler:
     def __init__(self, trial: Trial, subject: Outcome, with_gradients: bool) -> None:
         self.trial = trial
         self.subject = subject
+        self.run = trial.rerun or eager.run
         self.draw = trial.draw if with_gradients else _without_gradients(trial.draw)
         self.has_guide = guide_for(self.draw.api) is not None
         self.seed_argument = _seed_argument(self.draw)
@@ -134,10 +135,10 @@ class _Sampler:
         originals: list[tuple[Draw, int, Outcome]] = [(self.draw, self.draw.key, self.subject)]
         for seed in itertools.islice(self.seeds, count):
             draw = self._seeded(seed)
-            originals.append((draw, seed, eager.run(draw, self.trial.enter, seed)))
+            originals.append((draw, seed, self.run(draw, self.trial.enter, seed)))
         for draw, seed, original in originals:
             # A call with a seed of its own must not depend on the global one.
-            again = eager.run(draw, self.trial.enter, seed if self.seed_argument is None else next(self.seeds))
+            again = self.run(draw, self.trial.enter, seed if self.seed_argument is None else next(self.seeds))
             for first, second in zip(original.outputs, again.outputs, strict=True):
                 if isinstance(first, np.ndarray) and not same_bits(second, first):
                     raise _Finding("the same seed gave two different results", [first, second])
@@ -158,7 +159,7 @@ class _Sampler:
 
     def _subject_run(self) -> Run:
         seed = next(self.seeds)
-        outcome = eager.run(self._seeded(seed), self.trial.enter, seed)
+        outcome = self.run(self._seeded(seed), self.trial.enter, seed)
         if outcome.backward_failure:
             raise outcome.backward_failure
         if list(map(form_of, outcome.outputs)) != list(map(form_of, self.subject.outputs)):
