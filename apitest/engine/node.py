@@ -11,6 +11,7 @@ import xxhash
 import apitest
 from apitest.engine.job import Job
 from apitest.engine.pool import open_pool
+from apitest.plugins.learning import learn
 from apitest.results.provenance import Provenance
 from apitest.results.result import Result
 from apitest.settings import Capacity, Settings
@@ -50,6 +51,7 @@ class Node:
         main = vars(sys.modules["__main__"])
         main.pop("__file__", None)
         main["__spec__"] = None
+        learn(settings.plugins)
         self._pool = pool = self._cleanup.enter_context(open_pool(settings, capacity, expected_jobs))
         return NodeFacts(pool.describe_build(), pool.workers, pool.memory_budget, pool.card_memory_budget)
 

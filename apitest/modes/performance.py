@@ -91,7 +91,8 @@ def _choose_clock(settings: Settings, repeater: Repeater) -> Clock:
 
 
 def _summary(bursts: list[tuple[float, Burst]], full_speed: float) -> Measures:
-    yardstick = statistics.median(around for around, _ in bursts)
+    """`bursts` come quietest first."""
+    yardstick = bursts[len(bursts) // 4][0]
     disturbance = _NOISE_OF_DISTURBANCE * (yardstick / full_speed - 1)
     measures = {"yardstick": yardstick}
     for name in PASSES:

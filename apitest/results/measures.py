@@ -13,7 +13,7 @@ PEAKS = {"peak": "peak on the host", "device_peak": "peak on the card"}
 # The smallest changes that count. A single run cannot see how much a time differs from one process to the next.
 _LEAST_SLOWDOWN, _LEAST_REMEASURED_SLOWDOWN, _LEAST_SUSPICION = 0.2, 0.15, 0.1
 _LEAST_SECONDS = 0.3e-6
-_NOISE_FACTOR = 2.5
+_NOISE_FACTOR = 2
 _LEAST_GROWTH, _LEAST_BYTES = 0.05, 1024
 # When the yardstick takes m times as long, a call takes from 1 to m to this power times as long.
 _MOST_SENSITIVITY = 1.5
