@@ -88,6 +88,13 @@ cells:
     sources: [new-apis]
     vary: all
 
+  - builds: [release-cpu, develop-cpu]
+    name: custom-op
+    modes: [accuracy]
+    plugins: [examples/custom_op/plugin.py]
+    sources: [examples/custom_op/cases.txt]
+    vary: all
+
   - builds: [release-gpu, develop-gpu, release-xpu, develop-xpu, develop-npu]
     modes: [accuracy, paddle-only, device, stable]
     sources: [core, zero-size]

@@ -14,6 +14,7 @@ concurrency:
 
 jobs:
   checks:
+    name: checks
     runs-on: ubuntu-latest
     timeout-minutes: 30
     steps:

@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from apitest.cases.sources import require_sources
-from apitest.cli import compare
 from apitest.cli.builds import builds_for, say
+from apitest.cli.compare import run_both
 from apitest.cli.run_options import RunOptions
 from apitest.devices import require_device
 from apitest.errors import ApitestError, Exit, IncompleteError, UsageError
@@ -66,7 +66,8 @@ def split_arguments(words: Sequence[str]) -> tuple[list[str], dict[str, str], li
             continue
         name, has_value, value = word.removeprefix("--").partition("=")
         if name not in _FLAGS:
-            raise UsageError(f"there is no option {word}{suggest(name, [*_FLAGS, 'only', 'build', 'runtime', 'out'])}")
+            hint = suggest(name, [*_FLAGS, "only", "build", "use", "shards", "plan", "runtime", "out", "dry-run"])
+            raise UsageError(f"there is no option {word.partition('=')[0]}{hint}")
         if not has_value and not (value := "true" if _FLAGS[name].default is False else next(remaining, "")):
             raise UsageError(f"{word} needs a value")
         if name == "plugin":
@@ -151,7 +152,7 @@ class Jobs:
             return Exit.CLEAN
         if len(runners) == 1:
             return _completed(runners[0].run(["run", *_run_arguments(job, job.head, folder)]), log)
-        _completed(compare.run_both(runners, (parts[0], parts[1]), chosen, _sources(job, folder)), log)
+        _completed(run_both(runners, (parts[0], parts[1]), chosen, _sources(job, folder)), log)
         with read_store(parts[1]) as store:
             return Exit.FINDINGS if FINDINGS & set(store.counts()) else Exit.CLEAN
 

@@ -13,17 +13,17 @@ from docker import DockerClient
 from docker.errors import NotFound
 from docker.types import Mount
 
+from apitest.cache import cache_folder
 from apitest.cases.sources import require_sources, suite_names
 from apitest.devices import container_access
 from apitest.engine.resources import available_memory
 from apitest.errors import Exit
 from apitest.matrix.docker_engine import engine_errors
 from apitest.matrix.schema import DeviceEntry
-from apitest.matrix.venv import cache_folder
+from apitest.results import known
 
 _WRITTEN = ("--out", "--record")
 _READ = ("--known", "--tolerances", "--against")
-_KNOWN = Path("reports/known.yaml")
 _CACHE = "/var/cache/apitest"
 _SHARE_OF_MEMORY = 0.9
 # Time to save the finished batches; a CI runner kills what takes ten seconds to cancel.
@@ -98,7 +98,7 @@ def container_options(
 
 
 def _inputs(arguments: Sequence[str]) -> Iterator[Path]:
-    yield from (_KNOWN, *_values(arguments, _READ))
+    yield from (known.DEFAULT_PATH, *_values(arguments, _READ))
     for plugin in _values(arguments, ["--plugin"]):
         # A plug-in's C++ sources lie beside it.
         folder = Path(os.path.abspath(plugin)).parent

@@ -1,7 +1,6 @@
 """The venv runtime: one cached virtual environment for each build."""
 
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -13,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
-import platformdirs
 import xxhash
 from filelock import FileLock
 
+from apitest.cache import cache_folder
 from apitest.errors import Exit, UsageError
 from apitest.lending import LAUNCHER, lend_apitest
 from apitest.matrix import IN_BUILD_VARIABLE, install
@@ -36,10 +35,6 @@ _VERSIONS = """
 import importlib.metadata, json
 print(json.dumps({str(found.name).lower(): found.version for found in importlib.metadata.distributions()}))
 """
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("APITEST_CACHE") or platformdirs.user_cache_dir("apitest")).absolute()
 
 
 def prepare_all(builds: Sequence[Build], say: Say) -> list[Path]:

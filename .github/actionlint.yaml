@@ -1,0 +1,1 @@
+config-variables: [APITEST_DEVICES, APITEST_PADDLE_MIRROR]

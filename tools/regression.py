@@ -1,0 +1,47 @@
+"""`apitest compare`, with the builds taken from matrix.yaml unless the arguments name them."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from apitest.cases.sources import suite_names
+from apitest.errors import ApitestError, UsageError
+from apitest.matrix.builds import DEFAULT_BUILD, find_entry
+from apitest.matrix.schema import Matrix, load_matrix
+
+
+def names_builds(words: list[str], matrix: Matrix) -> bool:
+    if not words or words[0].startswith("-") or words[0] in suite_names():
+        return False
+    try:
+        find_entry(words[0], matrix, "cpu")
+    except UsageError:
+        # A misspelt build is best reported as one.
+        return not (Path(words[0]).exists() or "*" in words[0])
+    return True
+
+
+def default_pair(head: str | None, matrix: Matrix) -> list[str]:
+    for pair in matrix.compare:
+        if head in (None, pair.head):
+            device = matrix.builds[pair.head].device
+            return [pair.base, pair.head, *[f"--device={device}"] * (device != "cpu")]
+    if head is None:
+        raise UsageError("matrix.yaml has no pair under `compare`; name two builds after --")
+    return [DEFAULT_BUILD, head]
+
+
+parser = argparse.ArgumentParser(prog="nox -s regression --", add_help=False, allow_abbrev=False)
+parser.add_argument("--runtime", default="auto")
+parser.add_argument("--build")
+parser.add_argument("--matrix", type=Path)
+own, rest = parser.parse_known_args()
+try:
+    known = load_matrix(own.matrix)
+    builds = [] if not own.build and names_builds(rest, known) else default_pair(own.build, known)
+except ApitestError as error:
+    print(f"apitest: {error}", file=sys.stderr)
+    sys.exit(error.exit_status)
+options = [f"--runtime={own.runtime}", *[f"--matrix={own.matrix}"] * bool(own.matrix)]
+os.execv(sys.executable, [sys.executable, "-m", "apitest", "compare", *options, *builds, *rest])
