@@ -90,6 +90,17 @@ class Source:
             f"{overwrite}({target}, {call})" if isinstance(out, Code) else f"tuple(map({overwrite}, {target}, {call}))"
         )
 
+    def guided(self, api: str, args: tuple[Any, ...], kwargs: dict[str, Any], answer: Code, expected: Code) -> str:
+        """The expression for a call of the API's guide."""
+        converted = converter.convert(api)
+        guide = registry.GUIDES[converted.rule_name]
+        args, kwargs = converted.for_rule(args, kwargs)
+        bound = converted.rule_signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        available = {**bound.arguments, "expected": expected}
+        wanted = {name: available[name] for name in list(inspect.signature(guide).parameters)[1:]}
+        return f"{self.expression(guide)}({self._arguments([answer], wanted)})"
+
     def text(self) -> tuple[str, str]:
         """The imports and the definitions that the expressions so far need."""
         stand_in = [self._convert_stand_in()] if converter.convert in self._names else []

@@ -1,0 +1,99 @@
+"""`apitest repro`."""
+
+import importlib.util
+import os
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from apitest.cli import options
+from apitest.cli.builds import continue_in_build, say
+from apitest.cli.run_options import RunOptions
+from apitest.errors import IncompleteError, UsageError
+from apitest.matrix import IN_BUILD_VARIABLE
+from apitest.settings import traits_of
+from apitest.status import FINDINGS
+
+if TYPE_CHECKING:
+    from apitest.triage.finding import Finding
+    from apitest.triage.reproduce import Reproducer
+
+_CHECK = "Run the script first, if the build is at hand, and say whether it fails."
+
+
+def repro(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
+    result_id: Annotated[str, typer.Argument(metavar="ID", help="A result's id, or a unique start of it.")],
+    shrink: Annotated[
+        bool, typer.Option("--shrink", help="First reduce the case while it fails the same way.")
+    ] = False,
+    shrink_time: Annotated[str, typer.Option(metavar="TIME", help="How long --shrink may take.")] = "2m",
+    issue: Annotated[bool, typer.Option("--issue", help="Print a Markdown bug report that holds the script.")] = False,
+    check: Annotated[bool, typer.Option("--check/--no-check", help=_CHECK)] = True,
+    build: Annotated[
+        str | None, typer.Option("--build", metavar="BUILD", help="The build that was run, named as for compare.")
+    ] = None,
+    matrix: options.MatrixFile = None,
+) -> None:
+    """Print a script, needing only NumPy, Paddle and torch, that fails until a finding is fixed."""
+    from apitest.triage.finding import find_suspects, load_finding
+    from apitest.triage.issue import bug_report
+    from apitest.triage.reproduce import Reproducer, reproduce, write
+
+    seconds = options.duration_in_seconds("--shrink-time", shrink_time) if shrink else 0
+    finding = load_finding(folder, result_id)
+    suspects = find_suspects(finding)
+    is_finding = finding.symptom.status in FINDINGS
+    if shrink and not is_finding:
+        raise UsageError(f"there is no failure to shrink: the result is {finding.result.status}")
+    is_here = bool(os.environ.get(IN_BUILD_VARIABLE)) or (build is None and _is_installed(finding))
+    lacks_torch = traits_of(finding.result.mode).needs_torch and importlib.util.find_spec("torch") is None
+    if not is_here and (build or shrink or lacks_torch or (is_finding and len(suspects.numbers) > 1)):
+        chosen = RunOptions(mode=finding.result.mode, device=finding.provenance.device)
+        continue_in_build(build or _release_of(finding), matrix, "paddle", chosen=chosen)
+    if not suspects.has_same_inputs:
+        say("apitest: note that this apitest or NumPy draws other inputs for the case than the run had")
+    if is_here:
+        reproducer = reproduce(finding, suspects, seconds, check, say)
+    else:
+        reproducer = Reproducer(finding, write(finding, suspects.numbers[0]))
+    sys.stdout.buffer.write((bug_report(reproducer) if issue else reproducer.script).encode(errors="replace"))
+    sys.stdout.flush()
+    if check:
+        _tell_ending(reproducer, is_finding)
+
+
+def _is_installed(finding: "Finding") -> bool:
+    """Whether this interpreter has the very Paddle that was run. Importing it would take seconds."""
+    spec = importlib.util.find_spec("paddle")
+    if spec is None or spec.origin is None:
+        return False
+    try:
+        text = Path(spec.origin).with_name("version").joinpath("__init__.py").read_text(errors="replace")
+    except OSError:
+        return False
+    return finding.provenance.paddle_commit in re.findall(r"^commit\s*=\s*['\"](.*)['\"]", text, re.MULTILINE)
+
+
+def _release_of(finding: "Finding") -> str:
+    """Only a version is taken from a run folder: any other text might name a program."""
+    version = finding.provenance.paddle
+    if not re.fullmatch(r"[1-9]\d*(\.\d+)+((a|b|rc|\.post|\.dev)\d+)*", version):
+        raise UsageError(f"this needs the build that was run ({finding.provenance.title}): name it with --build")
+    return version
+
+
+def _tell_ending(reproducer: "Reproducer", is_finding: bool) -> None:
+    ending, result = reproducer.ending, reproducer.finding.result
+    if not is_finding:
+        say(f"apitest: note that {result.id} is not a finding, but {result.status}")
+    if ending is None:
+        say(f"The script was not run, as {reproducer.finding.provenance.title} is not installed here; see --build.")
+    elif reproducer.has_failed:
+        say(f"The script was run, and fails with status {ending.status}.")
+    elif is_finding:
+        outcome = "did not finish" if ending.status is None else "exits 0"
+        raise IncompleteError(f"the script was run, and {outcome}: it does not show the finding on this build")

@@ -1,0 +1,1 @@
+"""From a finding to a fix: reproducer scripts, shrinking, bug reports, and bisection over builds."""

@@ -1,0 +1,85 @@
+"""Running a finding's case, or its script, again on this interpreter's Paddle."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from apitest.cases.model import Case
+from apitest.cases.printer import format_case
+from apitest.engine.job import Job
+from apitest.engine.needs import elements_of, time_limit
+from apitest.engine.pool import Pool, open_pool
+from apitest.results.result import Result
+from apitest.settings import Capacity
+from apitest.triage.finding import Finding
+from apitest.triage.symptom import Fault, Symptom
+
+_LAST_LINES = 12
+
+
+@dataclass(frozen=True)
+class Rerunner:
+    """A worker with the settings of a finding's run."""
+
+    finding: Finding
+    pool: Pool
+
+    def run(self, case: Case, variation: str) -> Result | None:
+        symptom, elements = self.finding.symptom, elements_of(case)
+        limit = symptom.number_before("s") if symptom.fault is Fault.HANG else None
+        job = Job(format_case(case), case.api, variation, elements, limit or time_limit(elements))
+        return next((result for _, results in self.pool.run([[job]]) for result in results), None)
+
+    def first_failing(self, finding: Finding, numbers: list[int]) -> int | None:
+        """The first of these draws that fails as the finding did, when it is run alone."""
+        wanted = finding.symptom
+        for number in numbers:
+            result = self.run(finding.case, f"{finding.result.variation} {number}")
+            if result and (seen := Symptom.of(result)).status is wanted.status and seen.stage is wanted.stage:
+                return number
+        return None
+
+
+@contextmanager
+def open_rerunner(finding: Finding) -> Iterator[Rerunner]:
+    os.environ.update(finding.settings.flags)
+    with open_pool(finding.settings, Capacity(workers=1), 1) as pool:
+        yield Rerunner(finding, pool)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a script ended. `status` is None if it was given up on."""
+
+    status: int | None
+    output: str
+
+
+def run_script(script: str, seconds: float, python: Path = Path(sys.executable)) -> Ending:
+    with tempfile.TemporaryDirectory(prefix="apitest-") as folder:
+        path = Path(folder, "repro.py")
+        path.write_text(script, encoding="utf-8")
+        with Path(folder, "output").open("w+", errors="replace") as output:
+            try:
+                status: int | None = subprocess.run(
+                    [python, path.name],
+                    cwd=folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    timeout=seconds,
+                ).returncode
+            except subprocess.TimeoutExpired:
+                status = None
+            output.seek(0)
+            lines = [line.rstrip().replace(f"{folder}/", "") for line in output if line.strip()]
+    return Ending(status, "\n".join(line for line in lines[-_LAST_LINES:] if not _is_chatter(line)))
+
+
+def _is_chatter(line: str) -> bool:
+    return "ccache" in line or line.strip().startswith("warnings.warn(")
