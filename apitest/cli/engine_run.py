@@ -1,0 +1,181 @@
+"""The run behind `apitest engine`: a log folder says what is left to do, and takes the results."""
+
+import csv
+import itertools
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from apitest.cases.model import Case
+from apitest.cases.printer import format_case
+from apitest.cases.sources import BadLine, CaseFile, count_lines, read_line
+from apitest.cli.builds import say
+from apitest.cli.options import comma_list
+from apitest.cli.run_options import RunOptions
+from apitest.engine.planner import Selection
+from apitest.engine.run import run_cases
+from apitest.errors import Exit, IncompleteError, UsageError
+from apitest.report import upstream
+from apitest.report.log_folder import LogFolder, open_log_folder
+from apitest.report.progress import RunProgress
+from apitest.report.terminal import make_console, print_account
+from apitest.results.provenance import Provenance
+from apitest.results.result import Result, result_id
+from apitest.results.store import Store, write_store
+from apitest.status import FINDINGS, Status
+from apitest.text_files import read_lines
+
+_MOST_SCRIPTS_FOR_AN_API = 20
+
+
+class _FirstFinding(Exception):
+    pass
+
+
+class _Run:
+    """Feeds the engine with the lines that are left, and is told its results as a `Progress`."""
+
+    def __init__(self, flags: Namespace, log: LogFolder, progress: RunProgress) -> None:
+        self._flags, self._log, self._progress = flags, log, progress
+        # The cases under way, each with the ways in which the input spells it.
+        self._waiting: dict[str, list[str]] = {}
+        self._retested: set[str] = set()
+        self.skipped = self.findings = 0
+
+    def entries(
+        self, lines: Iterator[tuple[str, str]], is_repeated: bool
+    ) -> Iterator[tuple[Case | BadLine, list[str]]]:
+        """With `is_repeated`, the checkpoint is not consulted."""
+        for line, origin in lines:
+            found = list(read_line(line, origin))
+            for entry in found:
+                case = entry.text if isinstance(entry, BadLine) else format_case(entry)
+                spelling = line.lstrip("\ufeff").strip() if len(found) == 1 else case
+                if case in self._waiting:
+                    self._waiting[case] += [spelling] * (spelling not in self._waiting[case])
+                    self.skipped += 1
+                elif case in self._retested or (not is_repeated and self._log.is_checkpointed(case)):
+                    self.skipped += 1
+                else:
+                    self._waiting[case] = [spelling]
+                    self._retested.update([case] * is_repeated)
+                    yield entry, ["plain"]
+
+    def start(self, provenance: Provenance, total: int) -> None:
+        self._progress.start(provenance, total)
+
+    def advance(self, results: list[Result], ran: int, passed_over: int) -> None:
+        self._record(results)
+        self._progress.advance(results, ran, passed_over + self.skipped)
+        if self.findings and self._flags.exit_on_error:
+            raise _FirstFinding
+
+    def finish(self, store: Store) -> None:
+        """Some results need no worker, and go straight to the store."""
+        self._record(
+            [result for case in self._waiting if (result := store.get(result_id(case, self._flags.mode, "plain")))]
+        )
+
+    def _record(self, results: list[Result]) -> None:
+        self._log.add((result, self._waiting.pop(result.case, [result.case])) for result in results)
+        self.findings += sum(result.status in FINDINGS for result in results)
+
+
+def run_with_logs(flags: Namespace, chosen: RunOptions, files: list[CaseFile]) -> Exit:
+    is_single = bool(flags.api_config)
+    names = comma_list("--retest", flags.retest, (*upstream.CLASSES, *upstream.RENAMED)) if flags.retest else ()
+    if names and not upstream.is_log_folder(flags.log_dir):
+        raise UsageError(f"--retest needs the result files of an earlier run, and {flags.log_dir} has none")
+    with ExitStack() as cleanup:
+        log = cleanup.enter_context(open_log_folder(flags.log_dir))
+        if is_single or names:
+            lines = [(flags.api_config, "--api_config")] if is_single else _to_retest(log.folder, names, files)
+            source, expected = iter(lines), len(lines)
+        else:
+            source, expected = _lines_of(files), count_lines(files)
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) if is_single else _run_folder(log, chosen)
+        store = cleanup.enter_context(write_store(folder))
+        # The checkpoint alone says what is done, since users edit it.
+        selection = Selection(retest=frozenset(Status), timeout=chosen.timeout)
+        progress = RunProgress(quiet=is_single or flags.show_runtime_status is False)
+        run = _Run(flags, log, progress)
+        entries = run.entries(source, is_repeated=is_single or bool(names))
+        try:
+            with progress:
+                run_cases(entries, expected, store, chosen.settings(is_single), selection, chosen.capacity(), run)
+            run.finish(store)
+        except _FirstFinding:
+            say("apitest: stopped after a finding, as --exit_on_error asks")
+        except KeyboardInterrupt:
+            raise IncompleteError(f"interrupted; the same command resumes from {upstream.CHECKPOINT}") from None
+        except UsageError as error:
+            advice = f"Choose another --log_dir, or remove its {upstream.CHECKPOINT} to start again."
+            raise UsageError(str(error).replace("Choose another --out.", advice)) from None
+        _write_extras(flags, store, log.folder)
+        for result in store.results() if is_single else ():
+            print_account(make_console(), result, None)
+        _print_counts(log, run, None if is_single else folder)
+        if set(store.counts()) == {Status.PARSE_ERROR} and log.counts:
+            raise UsageError("no line could be read as a case")
+        return Exit.FINDINGS if run.findings or (not names and FINDINGS & set(store.counts())) else Exit.CLEAN
+
+
+def _lines_of(files: list[CaseFile]) -> Iterator[tuple[str, str]]:
+    for file in files:
+        yield from (
+            (line, f"{file.label}:{number}") for number, line in enumerate(read_lines(file.path, file.label), 1)
+        )
+
+
+def _to_retest(folder: Path, names: tuple[str, ...], files: list[CaseFile]) -> list[tuple[str, str]]:
+    """Read beforehand, since the run adds to these files. Case files, if there are any, narrow the choice."""
+    wanted = {upstream.RENAMED.get(name, name) for name in names}
+    listed = [CaseFile(path, str(path), "") for name, path in upstream.class_files(folder) if name in wanted]
+    lines = list(_lines_of(listed))
+    if files:
+        given = {case for file in files for case in upstream.cases_in(file.path)}
+        lines = [(line, origin) for line, origin in lines if given.intersection(upstream.cases_in_line(line))]
+    return lines
+
+
+def _run_folder(log: LogFolder, chosen: RunOptions) -> Path:
+    """Without a checkpoint the run starts anew, and an earlier one is put aside."""
+    folder = log.folder / f"apitest-{chosen.mode}"
+    if folder.exists() and not log.has_checkpoint:
+        names = (folder.with_name(f"{folder.name}.{number}") for number in itertools.count(1))
+        say(f"apitest: the earlier run is now in {folder.rename(next(name for name in names if not name.exists()))}")
+    return folder
+
+
+def _write_extras(flags: Namespace, store: Store, folder: Path) -> None:
+    if flags.test_tol or flags.mode == "performance":
+        _write_measures(store, folder / ("performance.csv" if flags.mode == "performance" else "tol.csv"))
+    if flags.generate_failed_tests:
+        from apitest.triage.reproduce import write_folder
+
+        count = write_folder(store, folder / "failed_tests", _MOST_SCRIPTS_FOR_AN_API, say)
+        say(f"apitest: {count:,} scripts are in {folder / 'failed_tests'}")
+
+
+def _write_measures(store: Store, path: Path) -> None:
+    """Only cases that parse have measures, and those begin with `paddle.`, so no cell is a formula."""
+    times = ("forward", "backward", "torch_forward", "torch_backward") if path.stem == "performance" else ()
+    with path.open("w", encoding="utf-8", newline="") as file:
+        rows = csv.writer(file)
+        rows.writerow(["case", "status", *(times or ["relative_error"])])
+        for result in store.results():
+            values = [(result.measures or {}).get(name) for name in times] or [result.error]
+            if any(value is not None for value in values):
+                rows.writerow([result.case, result.status, *values])
+
+
+def _print_counts(log: LogFolder, run: _Run, folder: Path | None) -> None:
+    console = make_console()
+    skipped = f"; {run.skipped:,} left out, as repeats or as already in {upstream.CHECKPOINT}" * bool(run.skipped)
+    console.print(f"{log.counts.total():,} cases run{skipped}")
+    for name, count in log.counts.most_common():
+        console.print(f"{count:>9,}  {upstream.class_file(log.folder, name)}")
+    if folder:
+        console.print(f"Run folder, for apitest report and repro: {folder}")
