@@ -58,7 +58,8 @@ def fetch_last_night(repository: str, branch: str, out: Path) -> str | None:
             zipfile.ZipFile(archive).extractall(out)
         except requests.HTTPError as error:
             # Not the error's own text, which holds the signed address.
-            cause = f"HTTP {error.response.status_code}; GITHUB_TOKEN needs the permission actions: read"
+            status = error.response.status_code if error.response is not None else "error"
+            cause = f"HTTP {status}; GITHUB_TOKEN needs the permission actions: read"
             raise IncompleteError(f"cannot fetch the last night of {repository}: {cause}") from None
         except (requests.RequestException, zipfile.BadZipFile) as error:
             raise IncompleteError(f"cannot fetch the last night of {repository}: {root_cause(error)}") from None

@@ -66,7 +66,7 @@ def require_on_index(build: Build) -> None:
             versions = [str(wheel.version) for wheel in list_wheels(build.index, build.paddle.partition("==")[0])]
         except IncompleteError as error:
             raise IncompleteError(f"cannot install {build.name}: {error}") from None
-        if build.version not in (version for full in versions for version in (full, full.partition("+")[0])):
+        if not any(build.version in (version, version.partition("+")[0]) for version in versions):
             has = f"{without_password(build.index)} has no {build.version}; its newest are {', '.join(versions[-3:])}"
             raise IncompleteError(f"cannot install {build.name}: {has}")
 
