@@ -7,7 +7,8 @@ from apitest.outcome import Outcome
 from apitest.results.changes import ChangedResult, classify
 from apitest.results.fingerprint import Fingerprint
 from apitest.status import Stage, Status
-from tests.command_line import apitest, make_run, result, rows, unary
+from tests.command_line import make_run, result, rows, unary
+from tests.reporting import command
 
 CASE = unary("abs")
 
@@ -99,12 +100,12 @@ def runs(tmp_path, pairs):
     ],
 )
 def test_exit_status(tmp_path, pairs, exit_status):
-    assert apitest("diff", *runs(tmp_path, pairs)).returncode == exit_status
+    assert command("diff", *runs(tmp_path, pairs)).returncode == exit_status
 
 
 def test_json_has_one_row_for_each_change(tmp_path):
     pairs = [("pass", "crash"), ("pass", "pass"), (None, "pass"), ("timeout", None), ("mismatch", "pass")]
-    changes = rows(apitest("diff", *runs(tmp_path, pairs), "--json").stdout)
+    changes = rows(command("diff", *runs(tmp_path, pairs), "--json").stdout)
     assert {row["case"]: (row["change"], row["base"], row["head"]) for row in changes} == {
         unary("abs", 0): ("regressed", "pass", "crash"),
         unary("abs", 2): ("unknown", None, "pass"),

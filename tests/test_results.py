@@ -13,6 +13,7 @@ import pytest
 
 from apitest.results.store import FILE_NAME
 from tests.command_line import apitest, make_run, result, rows, stored, unary
+from tests.reporting import command
 
 HOSTILE = "<script>alert(1)</script> [bold]x[/oops] `y` \x1b[2J"
 HOSTILE_CASE = f'paddle.abs(name="{HOSTILE}", )'
@@ -29,26 +30,26 @@ def run(tmp_path):
 
 
 def test_jsonl_has_the_documented_fields(run):
-    exported = {row["case"]: row for row in rows(apitest("export", run).stdout)}
+    exported = {row["case"]: row for row in rows(command("export", run).stdout)}
     assert len(exported) == 5
     assert list(exported[HOSTILE_CASE])[:9] == ["id", "case", "api", "mode", "variation", "status", "stage", "message", "seconds"]  # fmt: skip
     assert exported[HOSTILE_CASE]["message"] == HOSTILE
 
 
 def test_csv_cells_never_become_formulas(run):
-    table = list(csv.DictReader(io.StringIO(apitest("export", run, "--format", "csv").stdout)))
+    table = list(csv.DictReader(io.StringIO(command("export", run, "--format", "csv").stdout)))
     assert [(row["case"], row["message"]) for row in table if row["status"] == "parse_error"] == [("'=1+1", "'@x")]
     assert unary("abs") in [row["case"] for row in table]
 
 
 def test_junit_fails_findings_and_skips_the_unchecked(run):
-    suite = ElementTree.fromstring(apitest("export", run, "--format", "junit").stdout).find("testsuite")
+    suite = ElementTree.fromstring(command("export", run, "--format", "junit").stdout).find("testsuite")
     assert (suite.get("tests"), suite.get("failures"), suite.get("skipped")) == ("5", "2", "2")
     assert sorted(failure.get("type") for failure in suite.iter("failure")) == ["crash", "imprecise"]
 
 
 def test_upstream_files(run):
-    apitest("export", run, "--format", "upstream")
+    command("export", run, "--format", "upstream")
     assert (run / "upstream" / "api_config_accuracy_error.txt").read_text() == unary("sin") + "\n"
     assert len((run / "upstream" / "checkpoint.txt").read_text().splitlines()) == 5
 
@@ -69,7 +70,7 @@ class Page(HTMLParser):
 
 def test_reports_show_text_as_text_and_need_no_other_file(run, tmp_path):
     base = make_run(tmp_path / "base", [result(case, "pass") for case in stored(run)])
-    finished = apitest("diff", base, run, "--html", tmp_path / "out" / "diff.html", "--markdown", tmp_path / "diff.md")
+    finished = command("diff", base, run, "--html", tmp_path / "out" / "diff.html", "--markdown", tmp_path / "diff.md")
     visible = HOSTILE.replace("\x1b", "\\x1b")
     page = Page((tmp_path / "out" / "diff.html").read_text())
     assert page.tags.count("script") == 1
@@ -82,7 +83,7 @@ def test_reports_show_text_as_text_and_need_no_other_file(run, tmp_path):
 
 def test_merge_is_incomplete_until_each_mode_has_all_its_shards_finished(tmp_path):
     def merge(*folders):
-        finished = apitest("merge", *folders, "--out", tmp_path / "all")
+        finished = command("merge", *folders, "--out", tmp_path / "all")
         return finished.returncode, finished.stderr.removeprefix("apitest: ").strip()
 
     first = make_run(tmp_path / "a", [result(unary("abs"), "pass")], parts={"accuracy 1/2": True})
@@ -92,12 +93,12 @@ def test_merge_is_incomplete_until_each_mode_has_all_its_shards_finished(tmp_pat
     assert merge(first, other) == (3, "the merged run lacks the shards accuracy 2/2")
     assert merge(make_run(tmp_path / "c", [], parts={"accuracy 2/2": False})) == (3, "one of the runs did not finish")
     assert merge(make_run(tmp_path / "c", [result(unary("sin"), "crash")], parts={"accuracy 2/2": True})) == (0, "")
-    assert len(rows(apitest("export", tmp_path / "all").stdout)) == 3
+    assert len(rows(command("export", tmp_path / "all").stdout)) == 3
 
 
 def test_merge_refuses_another_build_and_writes_nothing(run, tmp_path):
     other = make_run(tmp_path / "other", [], paddle="3.2.2")
-    refused = apitest("merge", run, other, "--out", tmp_path / "all")
+    refused = command("merge", run, other, "--out", tmp_path / "all")
     assert refused.returncode == 2
     assert "paddle is 3.2.2, not 3.3.1" in refused.stderr
     assert not (tmp_path / "all").exists()
@@ -119,15 +120,15 @@ def make_newer(path):
 )
 def test_an_unreadable_folder_is_a_plain_error(run, spoil, cause):
     spoil(run / FILE_NAME)
-    finished = apitest("export", run)
+    finished = command("export", run)
     assert finished.returncode == 2
     assert cause in finished.stderr
 
 
-@pytest.mark.parametrize("command", ["--help", "diff {0} {0} --html {0}/a.html", "export {0}", "merge {0} --out {0}2"])
-def test_commands_that_read_results_need_no_framework(run, command):
+@pytest.mark.parametrize("line", ["--help", "diff {0} {0} --html {0}/a.html", "export {0}", "merge {0} --out {0}2"])
+def test_commands_that_read_results_need_no_framework(run, line):
     script = "import sys; sys.modules.update(paddle=None, torch=None); from apitest.__main__ import main; main()"
-    assert subprocess.run([sys.executable, "-c", script, *command.format(run).split()]).returncode == 0
+    assert subprocess.run([sys.executable, "-c", script, *line.format(run).split()]).returncode == 0
 
 
 @pytest.mark.parametrize(

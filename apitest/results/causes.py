@@ -17,17 +17,19 @@ _OPERATORS = {
 _SYNONYMS = {"mod": "remainder", "floor_mod": "remainder", "mm": "matmul", "negative": "neg", "inv": "inverse"}
 # Namespaces whose functions have kernels of their own, whatever they are called.
 _APART = ("sparse", "compat", "geometric", "vision", "init")
-# The parts of a message that differ from case to case.
+# What a variation puts before a message.
+_NOTE = re.compile(r"with (?:special values \((?P<special>[^()]*)\)|[^:]{1,80}): ")
+# The parts of a message that differ from case to case. A NaN is kept: it is often memory that was never written.
 _VARYING = re.compile(
-    r"""^with\ (?:\w+\ inputs|a\ gradient\ for\ .*?\ only|only\ the\ first\ output\ in\ use):[ ]
-    | (?<=gradient\ of\ )[^:]+(?=:) | (?<=^output)[ ]?\d*(?=:) | ;\ worst.* | (?<=the\ process:\ ).*
-    | \[Hint:.*?\](?=\ \(at\ |$) | \[[^\[\]]*\] | (?<=\(at\ )\S*/ | \bs?(?:b?float|u?int|complex)\d+\w* | \b0x[\da-f]+
-    | (?<![\w.])[-+]?(?:\d+(?:[.,]\d+)*(?:e[-+]?\d+)?j?|nan\b|inf\b)""",
+    r"""(?<=gradient\ of\ )[^:]+(?=:) | ;\ worst(?:[^:]*(?=:\ got\ nan)|.*) | (?<=:\ got\ nan).* | (?<=the\ process:\ ).*
+    | \[Hint:.*?\](?=\ \(at\ |$) | \[[^\[\]]*\] | (?<=\(at\ )\S*/ | \b(?:b?float|u?int|complex)\d+\w* | \b0x[\da-f]+
+    | (?<![\w.])(?<!^output\ )[-+]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?j?""",
     re.VERBOSE,
 )
-_RUN_OF_STARS = re.compile(r"\*(?:[\s,:]*\*)+")
+_RUN_OF_STARS = re.compile(r"\*(?:[\s,]*\*)+")
 _RAISED_AT = re.compile(r"\(at (\S+):\d+\)")
-_CRASHED_IN = re.compile(r" in ([\w:]+)$")
+# Paddle's own frames in a native stack. Below them, which routine of MKL or Eigen gives way depends on the shapes.
+_OWN_FRAME = re.compile(r"^\d+ +(?:[\w:]+ )?(phi::[\w:]+)[<(]", re.MULTILINE)
 _LONGEST_SIGNATURE = 400
 
 
@@ -38,6 +40,8 @@ class Cause(NamedTuple):
     stage: Stage
     # A pattern that the messages match, with `*` for what varies.
     signature: str
+    # For a crash, the kernel and the innermost of Paddle's own frames.
+    frames: tuple[str, ...] = ()
 
 
 @lru_cache(maxsize=20_000)
@@ -54,18 +58,26 @@ def family_of(api: str) -> str:
 
 @lru_cache(maxsize=4096)
 def signature_of(message: str) -> str:
-    pattern = _RUN_OF_STARS.sub("*", _VARYING.sub("*", message))
+    start = "*"
+    if note := _NOTE.match(message):
+        message = message[note.end() :]
+        # A wrong value for NaN is another fault than one for large numbers. An exception or a shape is not.
+        if note["special"] and " elements are " in message:
+            start = note[0]
+    pattern = _RUN_OF_STARS.sub("*", start + _VARYING.sub("*", message))
     return pattern if len(pattern) <= _LONGEST_SIGNATURE else pattern[:_LONGEST_SIGNATURE] + "*"
 
 
 def cause_of(result: Result, message: str) -> Cause:
-    signature = signature_of(message)
-    is_shared = result.status in (Status.PARSE_ERROR, Status.TOO_BIG, Status.SKIPPED) or _names_a_place(message)
-    return Cause("" if is_shared else family_of(result.api), result.status, result.stage, signature)
-
-
-def _names_a_place(message: str) -> bool:
-    if raised := _RAISED_AT.search(message):
-        return "/phi/core/" not in raised[1]
-    crashed = _CRASHED_IN.search(message)
-    return crashed is not None and crashed[1].startswith("phi::")
+    family, status = family_of(result.api), result.status
+    if status in (Status.CRASH, Status.TIMEOUT) and message.startswith(("SIG", "no answer")):
+        frames = _OWN_FRAME.findall(result.detail.replace("(anonymous namespace)::", ""))
+        kernel = next((frame for frame in reversed(frames) if "Kernel" in frame), None)
+        # Where a hang is caught is chance.
+        place = tuple(filter(None, [kernel, *(frames[-1:] if status is Status.CRASH else [])]))
+        signature = signature_of(message.partition(" in ")[0]) + "*"
+        return Cause("" if kernel else family, status, result.stage, signature, place)
+    # The tensor classes in phi/core only notice that some kernel went wrong.
+    is_placed = (raised := _RAISED_AT.search(message)) and "/phi/core/" not in raised[1]
+    is_shared = is_placed or status in (Status.PARSE_ERROR, Status.TOO_BIG, Status.SKIPPED)
+    return Cause("" if is_shared else family, status, result.stage, signature_of(message))

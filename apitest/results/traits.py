@@ -21,7 +21,7 @@ _VARIATIONS = {"special": "with special values", "strided": "strided", "partial-
 _SAMPLE_PER_FAMILY = 200
 _MOST_TRAITS = 3
 # A trait is left out if members that were picked like passing cases would share it this often.
-_CHANCE = 0.1
+_CHANCE = 0.05
 _MOST_PASSING_ALIKE = 0.25
 
 
@@ -77,7 +77,7 @@ def passing_sample(store: Store, families: Collection[str]) -> dict[str, list[Tr
 def contrast(shared: Traits, members: int, passing: Sequence[Traits]) -> str:
     """The few shared traits that between them rule out the most passing cases, in words; empty if none does."""
     if not passing:
-        return "no related case passes"
+        return "no passing case to compare"
     chosen: list[Trait] = []
     alike = passing
     while alike and len(chosen) < _MOST_TRAITS and (candidates := shared.difference(chosen)):
@@ -89,4 +89,4 @@ def contrast(shared: Traits, members: int, passing: Sequence[Traits]) -> str:
     if len(alike) > _MOST_PASSING_ALIKE * len(passing):
         return ""
     words = ", ".join(text for _, text in sorted(chosen, key=lambda trait: (trait[1].startswith("with"), trait)))
-    return f"only {words} (like {len(alike) or 'none'} of {len(passing):,} passing)"
+    return f"only {words} (passing cases: {len(alike):,} of {len(passing):,})"
