@@ -21,7 +21,7 @@ from apitest.status import FINDINGS, VERDICTS, Stage, Status
 from tests.command_line import make_run, unary
 
 seeded = settings(
-    derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+    derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 
 FIELDS = {

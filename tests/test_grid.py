@@ -4,8 +4,11 @@ import shutil
 
 import pytest
 
+from apitest.report import markdown
 from apitest.report.matrix import report_matrix
 from apitest.results.grid import GridCell, load_grid
+from apitest.results.grid_summary import summarise_grid
+from apitest.results.known import Known
 from tests.command_line import make_run, result, unary
 from tests.reporting import command, known_file
 
@@ -95,6 +98,7 @@ def test_each_night_carries_the_trend_and_its_folder_can_be_moved(tmp_path):
 
 
 def test_a_step_summary_stays_within_its_limit(tmp_path):
-    report_matrix([cell(f"{'漢' * 90}{number}-cpu", None) for number in range(4000)], tmp_path)
+    with summarise_grid([cell(f"{'漢' * 90}{number}-cpu", None) for number in range(4000)], Known()) as summary:
+        markdown.write_summary(summary, tmp_path / "summary.md", markdown.STEP_SUMMARY_BYTES)
     assert (tmp_path / "summary.md").stat().st_size < 2**20
     assert "does not fit" in (tmp_path / "summary.md").read_text()

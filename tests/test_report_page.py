@@ -58,7 +58,7 @@ def visit(browser, folder):
         page.goto(address)
         return page
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=30_000)
     yield open_page
     for context in contexts:
         context.close()
@@ -120,7 +120,7 @@ def test_hostile_text_stays_text_and_fits_a_narrow_screen(visit, name, scheme):
 
 def test_the_grid_shows_a_missing_cell_and_filters_by_cell(visit):
     page = visit("report.html")
-    expect(page.locator(".cell b")).to_have_text(["complete", "18 regressed", "missing"])
+    expect(page.locator(".cell b")).to_have_text(["complete", "18 regressed, incomplete", "missing"])
     page.click('[data-cell="new.a"]')
     expect(page.locator(".group:visible")).to_have_count(17)
     page.select_option("#cell", "old.a")

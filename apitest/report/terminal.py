@@ -117,7 +117,7 @@ def _print_group(console: Console, group: Group, cases: int, names_cells: bool) 
         console.print(
             Text.assemble("    ", (member.result.id, "dim"), "  ", one_line(member.result.case, _WIDTH), variation)
         )
-        if number == 0:
+        if number == 0 and member.message:
             console.print(f"      {one_line(member.message, _WIDTH)}", style="dim")
 
 

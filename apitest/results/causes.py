@@ -21,9 +21,9 @@ _APART = ("sparse", "compat", "geometric", "vision", "init")
 _NOTE = re.compile(r"with (?:special values \((?P<special>[^()]*)\)|[^:]{1,80}): ")
 # The parts of a message that differ from case to case. A NaN is kept: it is often memory that was never written.
 _VARYING = re.compile(
-    r"""(?<=gradient\ of\ )[^:]+(?=:) | ;\ worst(?:[^:]*(?=:\ got\ nan)|.*) | (?<=:\ got\ nan).* | (?<=the\ process:\ ).*
-    | \[Hint:.*?\](?=\ \(at\ |$) | \[[^\[\]]*\] | (?<=\(at\ )\S*/ | \b(?:b?float|u?int|complex)\d+\w* | \b0x[\da-f]+
-    | (?<![\w.])(?<!^output\ )[-+]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?j?""",
+    r"""(?<=gradient\ of\ )[^:]+(?=:) | ;\ worst(?:[^:]*(?=:\ got\ nan)|.*) | (?<=:\ got\ nan).*
+    | (?<=the\ process:\ ).* | \[Hint:.*?\](?=\ \(at\ |$) | \[[^\[\]]*\] | (?<=\(at\ )\S*/
+    | \b(?:b?float|u?int|complex)\d+\w* | \b0x[\da-f]+ | (?<![\w.])(?<!^output\ )[-+]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?j?""",
     re.VERBOSE,
 )
 _RUN_OF_STARS = re.compile(r"\*(?:[\s,]*\*)+")

@@ -13,7 +13,7 @@ function holds(element, words) {
 
 // Without the labels and commands that every group has.
 function searchableText(element) {
-  const parts = all(".what, .case, .message, pre, p, .other > summary", element);
+  const parts = all(".apis, .chip, pre, p, .other > summary", element);
   return (parts.length ? parts : [element]).map((part) => part.textContent).join("\n").toLowerCase();
 }
 
