@@ -36,7 +36,7 @@ def diff(
     known: options.KnownFile = None,
     earlier: Earlier = None,
 ) -> None:
-    """Show what changed between two runs."""
+    """Show what changed between two runs. Either may be a log folder of PaddleAPITest."""
     raise typer.Exit(show_diff(base, head, json, html, markdown, known, regressions, earlier or []))
 
 
@@ -50,7 +50,7 @@ def show_diff(
     regressions: Path | None = None,
     earlier: Sequence[Path] = (),
 ) -> Exit:
-    from apitest.report import commands, jsonl
+    from apitest.report import commands, jsonl, upstream
     from apitest.results.diff import Diff
     from apitest.results.known import load_known
     from apitest.results.run import Run
@@ -59,7 +59,11 @@ def show_diff(
 
     _end_quietly_when_the_reader_does()
     accepted = load_known(known)
-    with read_store(base) as base_store, read_store(head) as head_store:
+    with (
+        upstream.comparable(base, head) as folders,
+        read_store(folders[0]) as base_store,
+        read_store(folders[1]) as head_store,
+    ):
         difference = Diff(Run(base_store, accepted, "base"), Run(head_store, accepted, "head"))
         print_row = partial(jsonl.write_change, acceptance=difference.head.acceptance, out=sys.stdout)
         summary = summarise_diff(difference, accepted, print_row if json else None)
