@@ -27,7 +27,7 @@ def gate(tmp_path, entry, finding=FINDING, **build):
         ("api: paddle.ab", False),
         ("api: '*', case: '*Tensor([3],*'", True),
         ("api: '*', case: '*Tensor([34],*'", False),
-        ("api: '*', device: cpu, mode: accuracy, variation: plain, status: mismatch, stage: forward", True),
+        ("api: '*', device: CPU, mode: accuracy, variation: plain, status: mismatch, stage: forward", True),
         ("api: '*', device: gpu", False),
         ("api: '*', mode: static", False),
         ("api: '*', variation: strided", False),
@@ -62,6 +62,8 @@ def test_versions(tmp_path, versions, paddle, is_accepted):
     ("entry", "cause"),
     [
         ("api: a, devise: cpu", "did you mean device?"),
+        ("api: a, device: 'gpu:0'", "not a type of device"),
+        ("api: a, mode: paddle_only", "did you mean paddle-only?"),
         ("case: a", "api: Field required"),
         ("api: []", "api"),
         ("api: a, status: wrong", "'mismatch'"),

@@ -65,6 +65,8 @@ def show_diff(
         read_store(folders[1]) as head_store,
     ):
         difference = Diff(Run(base_store, accepted, "base"), Run(head_store, accepted, "head"))
+        for run, given in ((difference.base, base), (difference.head, head)):
+            run.folder = None if upstream.is_log_folder(given) else given
         print_row = partial(jsonl.write_change, acceptance=difference.head.acceptance, out=sys.stdout)
         summary = summarise_diff(difference, accepted, print_row if json else None)
         add_trend(summary, earlier)

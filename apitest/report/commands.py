@@ -6,21 +6,29 @@ from collections.abc import Collection
 from pathlib import Path
 
 from apitest.report.text import one_line, write_text
+from apitest.results.changes import Change
 from apitest.results.diff import Regressions
 from apitest.results.groups import Member
 from apitest.results.provenance import Provenance
 from apitest.results.run import Run
+from apitest.status import FINDINGS, Status
 
 
-def repro_command(member: Member) -> str:
-    return shlex.join(["apitest", "repro", str(member.run.store.folder), member.result.id])
+def commands_for(member: Member, is_brief: bool) -> list[tuple[str, str]]:
+    """Each with its label, the most useful first."""
+    result, folder, change = member.result, member.run.folder, member.changed and member.changed.change
+    is_finding = result.status in FINDINGS
+    commands = []
+    if folder and is_finding:
+        commands.append(("Reproduce", shlex.join(["apitest", "repro", str(folder), result.id])))
+    if result.status is not Status.PARSE_ERROR:
+        commands.append(("Run again", _rerun_command(member)))
+    if folder and (change is Change.REGRESSED or (is_finding and not change)) and not member.accepted_by:
+        commands.append(("Accept", shlex.join(["apitest", "known", "add", str(folder), result.id, "--reason", "WHY"])))
+    return commands[:1] if is_brief else commands
 
 
-def accept_command(member: Member) -> str:
-    return shlex.join(["apitest", "known", "add", str(member.run.store.folder), member.result.id, "--reason", "WHY"])
-
-
-def rerun_command(member: Member) -> str:
+def _rerun_command(member: Member) -> str:
     """Needs no run folder, so it works wherever the report is read."""
     result, build = member.result, member.run.provenance
     is_release = re.fullmatch(r"[1-9]\d*\.\d+\.\d+", build.paddle) and build.device == "cpu"

@@ -23,7 +23,8 @@ _NOTE = re.compile(r"with (?:special values \((?P<special>[^()]*)\)|[^:]{1,80}):
 _VARYING = re.compile(
     r"""(?<=gradient\ of\ )[^:]+(?=:) | ;\ worst(?:[^:]*(?=:\ got\ nan)|.*) | (?<=:\ got\ nan).*
     | (?<=the\ process:\ ).* | \[Hint:.*?\](?=\ \(at\ |$) | \[[^\[\]]*\] | (?<=\(at\ )\S*/
-    | \b(?:b?float|u?int|complex)\d+\w* | \b0x[\da-f]+ | (?<![\w.])(?<!^output\ )[-+]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?j?""",
+    | \b(?:b?float|u?int|complex)\d+\w* | \b0x[\da-f]+
+    | (?<![\w.])(?<!^output\ )[-+]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?j?""",
     re.VERBOSE,
 )
 _RUN_OF_STARS = re.compile(r"\*(?:[\s,]*\*)+")

@@ -60,6 +60,8 @@ class Diff:
                 self.counts[changed.change] += 1
                 self.numerics.add(changed)
                 yield changed
+            elif base and head and base.outputs and head.outputs:
+                self.numerics.within_spread += base.outputs != head.outputs
 
     @property
     def compared(self) -> int:

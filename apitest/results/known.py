@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from apitest.results.provenance import Provenance
 from apitest.results.result import Result
 from apitest.results.store import Store
-from apitest.settings import VARIATIONS
+from apitest.settings import MODES, VARIATIONS
 from apitest.status import FINDINGS, VERDICTS, Stage, Status
 from apitest.yaml_files import Schema, YamlFile, suggest
 
@@ -59,6 +59,24 @@ class Entry(Schema):
     reason: Text
     link: Text | None = None
 
+    @field_validator("device")
+    @classmethod
+    def _is_device(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
+                raise ValueError(f"{name} is not a type of device, such as cpu, gpu or npu")
+        return tuple(name.lower() for name in names)
+
+    @field_validator("mode")
+    @classmethod
+    def _is_mode(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        """A plug-in's mode can have any name, so only what is plainly a slip is refused."""
+        for name in names:
+            is_slip = name not in MODES and name.lower().replace("_", "-") in MODES
+            if is_slip or not re.fullmatch(r"\w[\w-]*", name, re.ASCII):
+                raise ValueError(f"there is no mode {name}{suggest(name.lower(), list(MODES))}")
+        return names
+
     @field_validator("variation")
     @classmethod
     def _is_variation(cls, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -96,7 +114,7 @@ class Entry(Schema):
         return frozenset({Status.SKIPPED} if self.skip else self.status or FINDINGS)
 
     def applies_to(self, build: Provenance) -> bool:
-        if self.device and build.device not in self.device:
+        if self.device and build.device.lower() not in self.device:
             return False
         if self.versions is None:
             return True

@@ -49,6 +49,8 @@ class Numerics:
         self._movements: dict[str, Movement] = {}
         # Results whose outputs have the same bits in both runs.
         self.identical = 0
+        # Those that differ by no more than one build's own runs do.
+        self.within_spread = 0
         # Why outputs cannot be compared at all.
         self.obstacle = ""
 
@@ -82,13 +84,15 @@ class Numerics:
         movements = self._movements.values()
         if self.obstacle:
             return f"Cannot tell: {self.obstacle}."
-        if not movements and not self.identical:
+        if not movements and not self.identical + self.within_spread:
             return "Cannot tell: no result has outputs in both runs."
         if not movements:
-            return f"No. Every output that both runs have is the same bit for bit ({self.identical:,} compared)."
+            noise = f", and {self.within_spread:,} differ only as one build's own runs do" * bool(self.within_spread)
+            return f"No. Outputs are the same bit for bit in {self.identical:,} results{noise}."
         count, toward, away = (sum(getattr(it, name) for it in movements) for name in ("count", "toward", "away"))
+        total = count + self.identical + self.within_spread
         return (
-            f"Yes. Outputs changed in {count:,} of {count + self.identical:,} results, in {len(movements):,} "
+            f"Yes. Outputs changed in {count:,} of {total:,} results, in {len(movements):,} "
             f"API{'s' * (len(movements) != 1)}: {toward:,} moved toward the reference and {away:,} away from it."
         )
 

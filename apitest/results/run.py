@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
+from pathlib import Path
 
 from apitest.results.known import Known
 from apitest.results.store import Store, Tally
@@ -13,6 +14,8 @@ class Run:
 
     def __init__(self, store: Store, known: Known, name: str = "") -> None:
         self.store = store
+        # What commands such as `repro` take. None for results that were read from another tool's logs.
+        self.folder: Path | None = store.folder
         # "base", "head" or a cell's id; empty for a run by itself.
         self.name = name
         self.provenance = store.provenance

@@ -161,7 +161,7 @@ def add_trend(summary: Summary, earlier: Sequence[Path]) -> None:
 
 
 def _night(run: Run) -> Night:
-    parts = run.store.folder.absolute().parts
+    parts = (run.folder or run.store.folder).absolute().parts
     label = parts[-2] if parts[-1] in ("base", "head") else parts[-1]
     return Night(label, run.counts.total(), run.findings, is_complete=not run.gaps)
 
