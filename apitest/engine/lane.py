@@ -1,6 +1,6 @@
 """Running a batch to the end, and confirming what it found in fresh processes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from apitest.engine.admission import refused_size, tells_of_refused_memory
@@ -29,6 +29,10 @@ class Attempt:
         return self.result.status if self.result else None
 
     @property
+    def has_crashed(self) -> bool:
+        return self.death is not None and self.death.exit_code is not None
+
+    @property
     def lacks_memory(self) -> bool:
         if self.result is None or self.result.status is Status.PASS:
             return False
@@ -54,12 +58,20 @@ class Lane:
 
     def run(self, jobs: Sequence[Job], hand_over: HandOver | None = None) -> list[Result]:
         """`hand_over` takes the jobs that it accepts off the end of `jobs`."""
-        attempts = self._attempt(jobs, hand_over=hand_over)
-        results = {attempt.job: attempt.result for attempt in attempts}
-        suspects = [attempt for attempt in attempts if attempt.is_suspect]
-        if suspects and self._confirms:
-            results |= self._confirm(suspects)
-        if self.seat.card is not None and suspects:
+        results: dict[Job, Result | None] = {}
+        settled: dict[Job, Result | None] = {}
+        suspects = []
+        for attempt in self._attempts(jobs, hand_over=hand_over):
+            results[attempt.job] = attempt.result
+            if attempt.is_suspect:
+                if self._confirms and attempt.has_crashed:
+                    # The process is gone anyway, so doing this now saves starting one.
+                    settled |= self._settle(attempt)
+                else:
+                    suspects.append(attempt)
+        if self._confirms:
+            results |= self._confirm(suspects) | settled
+        if self.seat.card is not None and (suspects or settled):
             # A new worker tests the card, so nothing that a failed card has caused is recorded.
             self.process.start()
         return [result for result in results.values() if result is not None]
@@ -78,28 +90,29 @@ class Lane:
                 results |= self._settle(attempt)
         return results
 
-    def _attempt(
+    def _attempts(
         self, jobs: Sequence[Job], wants_all: bool = False, hand_over: HandOver | None = None
-    ) -> list[Attempt]:
-        attempts: list[Attempt] = []
-        while remaining := jobs[len(attempts) :]:
+    ) -> Iterator[Attempt]:
+        done = 0
+        while remaining := jobs[done:]:
             with self.seat.admitting(remaining, self.process, wants_all) as grant:
                 results, death, is_spoiled = self.process.run(remaining, grant, hand_over)
-            attempts += map(Attempt, remaining, results)
+            attempts = list(map(Attempt, remaining, results))
             if is_spoiled:
                 attempts[-1].has_spoiled = True
             if death is not None:
                 victim = remaining[len(results)]
                 result = death.to_result(victim, self._settings.mode)
                 attempts.append(Attempt(victim, result, death, remaining[: len(results)]))
-        return attempts
+            done += len(attempts)
+            yield from attempts
 
     def _attempt_afresh(self, jobs: Sequence[Job], wants_all: bool = False) -> list[Attempt]:
         """In a process that has run nothing else. The jobs may damage it, so where a new one is cheap it ends too."""
         if not jobs:
             return []
         self.process.retire_if_used()
-        attempts = self._attempt(jobs, wants_all)
+        attempts = list(self._attempts(jobs, wants_all))
         if self.seat.card is None:
             self.process.retire()
         return attempts
@@ -116,7 +129,7 @@ class Lane:
         if attempt.result is not None and attempt.lacks_memory:
             return self.seat.could_hold(refused_size(attempt.result.message + attempt.result.detail))
         # A kernel that does not check an allocation dies of its failure without a word.
-        return attempt.death is not None and attempt.death.exit_code is not None and self.seat.is_large(attempt.job)
+        return attempt.has_crashed and self.seat.is_large(attempt.job)
 
     def _settle(self, first: Attempt) -> dict[Job, Result | None]:
         """Runs a suspect alone. Gives its final result, and a new one for a job that turns out to be the cause."""
@@ -128,8 +141,7 @@ class Lane:
             return {job: alone.result}
         if first.result.status is Status.OOM:
             return {job: first.result}
-        has_crashed = first.death is not None and first.death.exit_code is not None
-        if has_crashed and (culprit := self._find_culprit(first.earlier, job)):
+        if first.has_crashed and (culprit := self._find_culprit(first.earlier, job)):
             message = f"it damages the process: {job.text[:200]} then dies ({first.result.message})"
             crash = culprit.result(self._settings.mode, Status.CRASH, Stage.FORWARD, message)
             crash = replace(crash, detail=first.result.detail, confirmed=True)
