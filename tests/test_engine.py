@@ -1,24 +1,15 @@
 """The engine, on real Paddle in real worker processes that really die."""
 
-import os
-import signal
-import subprocess
-import time
-
-import psutil
 import pytest
 
-from apitest.results.store import read_store, write_store
-from tests.command_line import COMMAND, ROOT, apitest, case_file, rows, stored, unary
+from apitest.results.store import write_store
+from tests.command_line import apitest, case_file, stored, unary
+from tests.workers import faulty
 
 REAL_SEGFAULT = 'paddle.Tensor.__getitem__(Tensor([3, 4],"float32"), tuple(slice(None,None,-1),list[2,0,],), )'
 FAULTS = ["segfault", "segfault_in_backward", "hang", "exit_zero", "double_free", "flood", "go_static"]
 ONE_OFFS = ["segfault_once", "raise_once", "killed_once"]
 SOUND = [unary("abs", length) for length in range(1, 41)]
-
-
-def faulty(folder):
-    return {"PYTHONPATH": str(ROOT / "tests" / "faults"), "FAULT_FOLDER": str(folder)}
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +19,7 @@ def troubled(tmp_path_factory):
     bad = [REAL_SEGFAULT, "paddle.abs(Tensor([2", *(unary(f"fault_{name}") for name in FAULTS + ONE_OFFS)]
     lines = [unary("fault_damage"), SOUND[0], SOUND[1], unary("fault_victim")]
     lines += [line for pair in zip(bad, SOUND, strict=False) for line in pair] + SOUND
-    arguments = ["--mode", "paddle-only", "--workers", 2, "--timeout", 4, "--out", folder / "run"]
+    arguments = ["--mode", "paddle-only", "--workers", 2, "--timeout", 2, "--out", folder / "run"]
     finished = apitest("run", case_file(folder / "cases.txt", lines), *arguments, env=faulty(folder), cwd=folder)
     return finished, stored(folder / "run"), lines, folder
 
@@ -56,7 +47,7 @@ def test_a_real_segfault_has_its_stage_and_native_stack(troubled):
         ("segfault_in_backward", "crash", "backward", "SIGSEGV"),
         ("double_free", "crash", "forward", "SIGABRT"),
         ("exit_zero", "crash", "forward", "exited with status 0"),
-        ("hang", "timeout", "forward", "no answer within 4 s"),
+        ("hang", "timeout", "forward", "no answer within 2 s"),
         ("segfault_once", "flaky", "forward", "crash that did not repeat"),
         ("raise_once", "flaky", "forward", "paddle_error that did not repeat"),
         ("killed_once", "pass", "", ""),
@@ -116,46 +107,6 @@ def test_resume_retest_and_refusal(tmp_path):
     assert "seed is 0, not 5" in refused.stderr
     assert "mode is paddle-only, not accuracy" in refused.stderr
     assert stored(out) == retested
-
-
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_run_leaves_no_process_and_resumes(tmp_path, how):
-    out = tmp_path / "run"
-    arguments = ["--mode", "paddle-only", "--workers", "1", "--out", str(out)]
-    cases = case_file(tmp_path / "cases.txt", [*SOUND, unary("fault_hang")])
-    environment = {**os.environ, **faulty(tmp_path), "TMPDIR": str(tmp_path)}
-    command = [*COMMAND, "run", cases, *arguments, "--timeout", "600"]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, start_new_session=True) as run:
-        try:
-            while not (tmp_path / "hanging").exists():
-                assert run.poll() is None
-                time.sleep(0.05)
-            children = psutil.Process(run.pid).children(recursive=True)
-            # A terminal sends Ctrl-C to the whole group.
-            (os.killpg if how == signal.SIGINT else os.kill)(run.pid, how)
-            errors = run.communicate(timeout=120)[1]
-        finally:
-            run.kill()
-    assert not [child for child in psutil.wait_procs(children, timeout=20)[1] if child.status() != "zombie"]
-    if how == signal.SIGINT:
-        assert run.returncode == 3
-        assert "resumes" in errors
-        assert "Traceback" not in errors
-    with read_store(out) as store:
-        assert not store.provenance.complete
-    assert stored(out)
-    assert apitest("run", "--case", SOUND[0], *arguments).returncode == 3
-    assert apitest("diff", out, out).returncode == 3
-
-    assert apitest("run", cases, *arguments, "--timeout", 2, env=faulty(tmp_path)).returncode == 1
-    assert [row["status"] for row in rows(apitest("export", out).stdout)].count("pass") == len(SOUND)
-    assert apitest("diff", out, out).returncode == 0
-
-
-def test_a_worker_that_cannot_start_is_an_incomplete_run(tmp_path):
-    finished = apitest("run", "--case", SOUND[0], env={**faulty(tmp_path), "FAULT_AT_IMPORT": "1"})
-    assert finished.returncode == 3
-    assert "a worker cannot start: ModuleNotFoundError" in finished.stderr
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, TimeoutError
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from typing import Any
 
 import pebble
@@ -29,7 +30,7 @@ def run_errands(
     workers = max(1, min(default_workers(), math.ceil(len(items) / chunk)))
     budget = available_memory() // (2 * workers)
     context: Any = Launcher(Settings(preload))
-    with pebble.ProcessPool(workers, int(fresh), become_disposable, context=context) as pool:
+    with _polling_often(), pebble.ProcessPool(workers, int(fresh), become_disposable, context=context) as pool:
 
         def submit(part: Sequence[Any]) -> "tuple[Sequence[Any], Future[Any]]":
             return part, pool.schedule(_perform, (task, list(part), budget), timeout=seconds)
@@ -47,6 +48,16 @@ def run_errands(
             raise IncompleteError(f"the workers stopped: {error}") from error
         finally:
             pool.stop()
+
+
+@contextmanager
+def _polling_often() -> Iterator[None]:
+    """pebble notices deaths at this pace, and its default would dominate the cost of a restart."""
+    usual, pebble.CONSTS.sleep_unit = pebble.CONSTS.sleep_unit, 0.01
+    try:
+        yield
+    finally:
+        pebble.CONSTS.sleep_unit = usual
 
 
 def _perform(task: str, items: list[Any], memory_budget: int) -> Any:

@@ -1,17 +1,32 @@
-"""Adds real segfaults, hangs and exits to Paddle in the fork server of a test's run. See the `faulty` fixture."""
+"""Adds real segfaults, hangs and exits to Paddle in the workers of a test's run, as `paddle.fault_*`."""
+
+# ruff: noqa: SIM112
 
 import ctypes
+import json
 import os
 import signal
+import subprocess
 import sys
+import tempfile
+import time
 from pathlib import Path
 
 libc = ctypes.PyDLL(None)
 state = {"is_damaged": False}
 
 
+def path(name):
+    return Path(os.environ["FAULT_FOLDER"], name)
+
+
+def log(name, **facts):
+    with path(name).open("a") as file:
+        file.write(json.dumps({"pid": os.getpid(), **facts}) + "\n")
+
+
 def first_time(name):
-    marker = Path(os.environ["FAULT_FOLDER"], name)
+    marker = path(name)
     is_first = not marker.exists()
     marker.touch()
     return is_first
@@ -82,12 +97,122 @@ def go_static(x):
     return result
 
 
-if "multiprocessing.forkserver" in " ".join(sys.orig_argv):
-    if os.environ.get("FAULT_AT_IMPORT"):
+def endless_flood(x):
+    """Ends only once the coordinator has cut the output back."""
+    size = 0
+    while (latest := os.fstat(1).st_size) >= size:
+        size = latest
+        os.write(1, b"noise\n" * 100_000)
+        time.sleep(0.005)
+    return x.clone()
+
+
+def kill_server_once(x):
+    if first_time("server"):
+        os.kill(os.getppid(), signal.SIGKILL)
+        hang(x)
+    return x.clone()
+
+
+def breed(x):
+    """Leaves a forked child, another program and a temporary file behind."""
+    if (forked := os.fork()) == 0:
+        while True:
+            libc.sleep(1000)
+    log("brood", children=[forked, subprocess.Popen(["sleep", "1000"]).pid], litter=tempfile.mkstemp()[1])
+    return x.clone()
+
+
+def breed_and_die(x):
+    segfault(breed(x))
+
+
+def tick(x):
+    log("ticks")
+    time.sleep(0.005)
+    return x * 2
+
+
+def wait(x):
+    while not path("released").exists():
+        time.sleep(0.01)
+    return x.clone()
+
+
+def release(x):
+    first_time("released")
+    return x.clone()
+
+
+def allocate(x):
+    """Holds a MiB for each element for a moment, and notes which other such cases run meanwhile."""
+    mine = path(f"running-{os.getpid()}")
+    try:
+        mine.touch()
+        log("tries", size=x.shape[0])
+        block = sys.modules["numpy"].empty(x.shape[0] << 20, "uint8")
+        time.sleep(0.03)
+        log("allocations", size=block.size >> 20, others=len(list(mine.parent.glob("running-*"))) - 1)
+    finally:
+        mine.unlink()
+    return x.clone()
+
+
+def allocate_or_abort(x):
+    # C++'s operator new, whose exception nothing catches.
+    ctypes.CDLL("libstdc++.so.6")._Znwm(ctypes.c_size_t(x.shape[0] << 20))
+    return x.clone()
+
+
+def on_card(x):
+    """Notes its card. With as many elements as `MEETING`, it waits until so many cards are at work."""
+    card = x.place.custom_device_id()
+    log("cards", card=card, pinned=state["pinned"], size=x.shape[0], flag=os.environ["FLAGS_cudnn_deterministic"])
+    while x.shape[0] == int(os.environ["MEETING"]) > len(cards_seen()):
+        time.sleep(0.05)
+    return sys.modules["paddle"].tanh(x)
+
+
+def cards_seen():
+    return {json.loads(line)["card"] for line in path("cards").read_text().splitlines()}
+
+
+def lose_card_once(x):
+    if first_time("losing"):
+        Path(os.environ["FAKE_DEVICE_LOST"], str(x.place.custom_device_id())).touch()
+    return sys.modules["paddle"].to_tensor(x.numpy())
+
+
+def sticky(x):
+    """As CUDA does, it fails every later call of the process."""
+
+    def fail(*args, **kwargs):
+        raise OSError("(External) CUDA error(700), an illegal memory access was encountered.")
+
+    sys.modules["paddle"].tanh = fail
+    fail()
+
+
+def overrun(x):
+    """Prints what compute-sanitizer would, where it would."""
+    report = ["Invalid __global__ write of size 4 bytes", "    at void phi::Overrun<float>(float*)+0x70", ""]
+    with open(f"/proc/{os.getppid()}/fd/1", "a") as file:
+        file.writelines(f"========= {line}\n" for line in report)
+    return sys.modules["paddle"].tanh(x)
+
+
+FAULTS = [segfault, hang, exit_zero, segfault_once, segfault_in_backward, double_free, raise_once, killed_once, damage]
+FAULTS += [victim, flood, go_static, endless_flood, kill_server_once, breed, breed_and_die, tick, wait, release]
+FAULTS += [allocate, allocate_or_abort, on_card, lose_card_once, sticky, overrun]
+
+if any(f"multiprocessing.{kind} " in " ".join(sys.orig_argv) for kind in ("forkserver", "spawn")):
+    state["pinned"] = os.environ.get("FLAGS_selected_FakeCPUs")
+    if (at_import := os.environ.get("FAULT_AT_IMPORT")) == "missing":
         sys.modules["paddle"] = None
+    elif at_import:
+        globals()[at_import](None)
     else:
         import paddle
 
-        crashes = (segfault, hang, exit_zero, segfault_once, segfault_in_backward, double_free)
-        for fault in (*crashes, raise_once, killed_once, damage, victim, flood, go_static):
+        for fault in FAULTS:
             setattr(paddle, f"fault_{fault.__name__}", fault)
