@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
+from apitest.cache import cache_folder
 from apitest.devices import custom
 from apitest.devices.card import Card
 from apitest.devices.inventory import cards_for, find_cards
@@ -22,7 +23,6 @@ from apitest.engine.resources import available_memory, default_workers
 from apitest.engine.sanitizer import find_sanitizer
 from apitest.errors import IncompleteError
 from apitest.matrix.docker_engine import connect
-from apitest.matrix.venv import cache_folder
 from apitest.settings import MODES, Capacity, Settings
 
 _WHEELS = {"gpu": "paddlepaddle-gpu", "xpu": "paddlepaddle-xpu"}

@@ -55,6 +55,9 @@ class Lane:
         self.seat = seat
         self._settings = settings
         self._confirms = confirms
+        # When the CPU's outputs are recorded or checked, eager Paddle on the CPU is itself the subject.
+        is_subject = settings.mode == "device" and settings.device == "cpu"
+        self._is_against_eager = traits_of(settings.mode).against_eager and not is_subject
 
     def run(self, jobs: Sequence[Job], hand_over: HandOver | None = None) -> list[Result]:
         """`hand_over` takes the jobs that it accepts off the end of `jobs`."""
@@ -145,7 +148,7 @@ class Lane:
             message = f"it damages the process: {job.text[:200]} then dies ({first.result.message})"
             crash = culprit.result(self._settings.mode, Status.CRASH, Stage.FORWARD, message)
             crash = replace(crash, detail=first.result.detail, confirmed=True)
-            if traits_of(self._settings.mode).against_eager and self._death_of([culprit, job], "paddle-only"):
+            if self._is_against_eager and self._death_of([culprit, job], "paddle-only"):
                 crash = _as_eager_death(crash, message)
             return {job: alone.result, culprit: crash}
         if first.result.status not in FINDINGS:
@@ -155,15 +158,15 @@ class Lane:
 
     def _blame(self, alone: Attempt) -> Result:
         """Tells which side a death belongs to, by running the reference without the subject."""
-        result, death, traits = _confirmed(alone), alone.death, traits_of(self._settings.mode)
+        result, death = _confirmed(alone), alone.death
         if death is None or result.status in (Status.OOM, Status.INPUT_ERROR):
             return result
         # Eager Paddle runs first there, and may damage the heap for the subject to die of.
-        if traits.against_eager and (eager := self._death_of([alone.job], "paddle-only")):
+        if self._is_against_eager and (eager := self._death_of([alone.job], "paddle-only")):
             return _as_eager_death(result, eager.to_result(alone.job, self._settings.mode).message)
         if death.exit_code is None or result.status is not Status.REFERENCE_ERROR:
             return result
-        if traits.needs_torch and self._death_of([alone.job], "reference-only"):
+        if traits_of(self._settings.mode).needs_torch and self._death_of([alone.job], "reference-only"):
             return result
         message = f"it damages the process, which dies soon after ({result.message})"
         return replace(result, status=Status.CRASH, stage=Stage.FORWARD, message=message)
@@ -182,7 +185,7 @@ class Lane:
         self.process.retire()
         with self.seat.admitting(jobs, self.process, wants_all=False) as grant:
             if mode is not None:
-                self.process.start(replace(self._settings, mode=mode, device="cpu", dynamic_shapes=False))
+                self.process.start(Settings(mode, seed=self._settings.seed, plugins=self._settings.plugins))
             death = self.process.run(jobs, grant).death
             self.process.retire()
         return None if death is None or death.was_killed else death

@@ -21,6 +21,7 @@ from apitest.engine.lifeline import become_disposable
 from apitest.engine.resources import data_size, limit_data
 from apitest.modes.loading import prepare
 from apitest.modes.runner import run_case
+from apitest.plugins import loading as plugins
 from apitest.results.provenance import Provenance
 from apitest.results.result import Result
 from apitest.settings import Settings
@@ -119,6 +120,8 @@ def describe_build() -> Provenance:
         flags=recorded_flags(_settings),
         seed=_settings.seed,
         options=_settings.options,
+        plugins=plugins.loaded(),
+        record=_settings.record or "",
         tolerances={pattern: asdict(tolerance) for pattern, tolerance in _settings.tolerances.items()},
     )
 
