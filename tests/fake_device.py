@@ -14,8 +14,11 @@ Copies to a card fail while the folder `$FAKE_DEVICE_LOST` holds a file named af
 """
 
 import importlib.util
+import multiprocessing
+import os
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -29,6 +32,32 @@ _SOURCE = Path(__file__).with_suffix(".cc")
 def environment(cards=1):
     """The variables under which Paddle finds the device, for `--device FakeCPU`."""
     return {"CUSTOM_DEVICE_ROOT": str(_compiled()), "FAKE_DEVICE_CARDS": str(cards)}
+
+
+@contextmanager
+def process_with_device(log):
+    """Gives `call(function, ...)`, which runs in a process whose Paddle has two cards and is pinned to the second."""
+    variables = environment(cards=2) | {f"FLAGS_selected_{NAME}s": "1"}
+    with multiprocessing.get_context("spawn").Pool(1, _start, (variables, log)) as pool:
+        yield lambda function, *args, **kwargs: pool.apply_async(function, args, kwargs).get(timeout=400)
+
+
+def _start(variables, log):
+    os.environ.update(variables)
+    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+
+
+def prepare_and_check(text, variation="plain", flags=None, **settings):
+    """As a worker does it. `flags` are set after the worker's own."""
+    from apitest.modes.loading import prepare
+    from apitest.settings import Settings
+    from tests.support import check
+
+    settings = {"device": NAME, **settings}
+    prepare(Settings(**settings))
+    if flags:
+        importlib.import_module("paddle").set_flags(flags)
+    return check(text, variation, **settings)
 
 
 @cache

@@ -1,6 +1,6 @@
 """Eager Paddle on a device against Paddle on the CPU, or against the outputs that another machine recorded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import paddle
@@ -10,12 +10,13 @@ from apitest.errors import IncompleteError, UsageError
 from apitest.inputs.draw import Draw
 from apitest.inputs.registry import policy_for
 from apitest.modes import accuracy, against_eager
-from apitest.modes.trial import Trial
+from apitest.modes.trial import Trial, verdict_of
 from apitest.oracle.verdict import Verdict
 from apitest.outcome import EnterStage, Failure, Outcome
+from apitest.paddle2torch.converter import has_rule
 from apitest.results.recording import Origin, Recording
 from apitest.settings import Settings
-from apitest.status import Stage, Status
+from apitest.status import FINDINGS, Stage, Status
 
 
 @dataclass
@@ -60,6 +61,17 @@ def _against_cpu(trial: Trial) -> Verdict:
         return _by_torch(trial, "the CPU has no mixed precision")
     if policy_for(trial.draw.api).output == "random":
         return _by_torch(trial, "each device has its own random numbers")
+    # The device goes first: where it has no kernel, what the CPU does with the call is of no interest.
+    try:
+        subject = eager.run(trial.draw, trial.enter)
+    except Failure as failure:
+        if failure.status is Status.UNSUPPORTED:
+            return verdict_of(failure)
+        subject = None
+
+    def run(draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
+        return subject if subject and draw is trial.draw and seed is None else eager.run(draw, enter, seed)
+
     try:
         reference = against_eager.run_baseline(trial, trial.draw, _CPU)
         if reference.backward_failure:
@@ -67,7 +79,7 @@ def _against_cpu(trial: Trial) -> Verdict:
     except Failure as failure:
         # Most of the CPU's kernels lack the 16-bit dtypes.
         return _by_torch(trial, f"{_CPU.name} gives {failure.status}")
-    return against_eager.check_against(trial, eager.run, reference, baseline=_CPU)
+    return against_eager.check_against(trial, run, reference, baseline=_CPU)
 
 
 def _against_recording(trial: Trial, recording: Recording) -> Verdict:
@@ -82,7 +94,13 @@ def _against_recording(trial: Trial, recording: Recording) -> Verdict:
     if policy_for(trial.draw.api).output == "random":
         return _by_torch(trial, "each device has its own random numbers")
     # The CPU supplies the float64 runs by which a difference is told from rounding.
-    return against_eager.check_against(trial, eager.run, reference, baseline=against_eager.Baseline(_run_on_cpu, name))
+    verdict = against_eager.check_against(trial, eager.run, reference, baseline=replace(_CPU, name=name))
+    if verdict.status is Status.PASS and not has_rule(trial.draw.api) and not trial.settings.amp:
+        # The oracle allows for the reference's own error, so a wrong recording would excuse anything.
+        own = against_eager.check(replace(trial), lambda draw, enter, seed: reference, baseline=_CPU)
+        if own.status in FINDINGS:
+            return replace(own, message=f"{name} is the wrong side: {own.message}")
+    return verdict
 
 
 def _by_torch(trial: Trial, reason: str) -> Verdict:

@@ -38,7 +38,7 @@ def check(trial: Trial) -> Verdict:
         trial.enter(Stage.COMPARE)
         if finding := _disagreement(draw, first, again, number):
             if fill != poison.USUAL_FILL:
-                finding.message += "; only fresh memory was different, so it may be read or left unwritten"
+                finding.message += "; fresh memory held other bytes in that run, which may have leaked into the result"
             finding.measures = {"spread": spread_of(first, [again])}
             return finding
     if first.backward_failure:
