@@ -21,7 +21,8 @@ from apitest.results.result import Result
 from apitest.results.store import write_store
 from apitest.status import Stage, Status
 
-FULL_SIZE, APIS, BATCH = 3_000_000, 1500, 400
+FULL_SIZE, APIS = 3_000_000, 1500
+BATCH, TIMED, BULK = 400, 30_000, 200_000
 MOST_SECONDS, MOST_MEMORY, MOST_HTML = 60, 10**9, 10**7
 DTYPES = ("float32", "float64", "float16", "int64")
 DETAIL = "".join(
@@ -62,19 +63,23 @@ def changes(size: int) -> Iterator[Result]:
 
 
 def write_base(folder: Path, size: int) -> None:
-    """As a run does: asks which ids are there, and commits once a batch."""
-    spent, marks = 0.0, {size // 100, size // 10, size}
+    """At three sizes it stores as a run does: asks which ids are there, and commits once a batch."""
+    done = 0
     with write_store(folder) as store:
         store.set_provenance(BUILD)
-        for start in range(0, size, BATCH):
-            batch = [result(number, size) for number in range(start, min(start + BATCH, size))]
+        for mark in (size // 100, size // 10, size):
+            first = max(done, mark - TIMED)
+            for start in range(done, first, BULK):
+                store.add(result(number, size) for number in range(start, min(start + BULK, first)))
+            batches = [
+                [result(n, size) for n in range(start, min(start + BATCH, mark))] for start in range(first, mark, BATCH)
+            ]
             started = time.process_time()
-            store.statuses_of([item.id for item in batch])
-            store.add(batch)
-            spent += time.process_time() - started
-            if any(start < mark <= start + BATCH for mark in marks):
-                done = start + len(batch)
-                print(f"storing the first {done:,} results: {spent / done * 1e6:.0f} µs each", flush=True)
+            for batch in batches:
+                store.statuses_of([item.id for item in batch])
+                store.add(batch)
+            cost, done = (time.process_time() - started) / max(1, mark - first), mark
+            print(f"storing one more result at {mark:,}: {cost * 1e6:.0f} µs", flush=True)
 
 
 def measure_diff(folder: Path) -> tuple[float, int]:
@@ -86,12 +91,15 @@ def measure_diff(folder: Path) -> tuple[float, int]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
 
 
-def main(size: int, folder: Path) -> bool:
+def write_stores(folder: Path, size: int) -> None:
     write_base(folder / "base", size)
     shutil.copytree(folder / "base", folder / "head")
     with write_store(folder / "head") as store:
         store.set_provenance(replace(BUILD, paddle="3.3.1"))
         store.add(changes(size))
+
+
+def meets_targets(folder: Path) -> bool:
     started = time.monotonic()
     seconds, memory = measure_diff(folder)
     html = (folder / "diff.html").stat().st_size
@@ -103,4 +111,5 @@ def main(size: int, folder: Path) -> bool:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not main(int(sys.argv[1]) if sys.argv[1:] else FULL_SIZE, Path(scratch)))
+        write_stores(Path(scratch), int(sys.argv[1]) if sys.argv[1:] else FULL_SIZE)
+        sys.exit(not meets_targets(Path(scratch)))

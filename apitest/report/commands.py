@@ -59,4 +59,5 @@ def _run(build: Provenance, mode: str, variations: Collection[str], rest: list[s
     words += ["apitest", "run"]
     for name, value in options.items():
         words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    words += [word for path in build.plugins if path.endswith(".py") for word in ("--plugin", path)]
     return shlex.join([*words, *rest])

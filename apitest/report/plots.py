@@ -41,13 +41,15 @@ class Plot:
 
     def axis(self) -> "Axis":
         exponents = [self.exponent(value) for series in self.series for value in series.values.values()]
+        exponents = [exponent for exponent in exponents if exponent < math.inf] or [0.0]
         low = math.floor(min(exponents))
         decades = max(1, math.ceil(max(exponents)) - low)
         step = math.ceil(decades / (_MOST_TICKS - 1))
         return Axis(range(low, low + math.ceil(decades / step) * step + 1, step))
 
     def exponent(self, value: float) -> float:
-        return math.log10(min(max(value, self.limits[0]), self.limits[1]))
+        """Infinite for a value that is off the axis, and is drawn at its end."""
+        return math.log10(max(value, self.limits[0])) if value <= self.limits[1] else math.inf
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Axis:
     ticks: range
 
     def percent(self, exponent: float) -> float:
-        return round(100 * (exponent - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 1)
+        return round(min(104, 100 * (exponent - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])), 1)
 
 
 def plots_of(head: Run, base: Run | None = None) -> list[Plot]:

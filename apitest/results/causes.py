@@ -71,6 +71,8 @@ def signature_of(message: str) -> str:
 
 def cause_of(result: Result, message: str) -> Cause:
     family, status = family_of(result.api), result.status
+    if status is Status.PARSE_ERROR:
+        return Cause("", status, result.stage, "*")
     if status in (Status.CRASH, Status.TIMEOUT) and message.startswith(("SIG", "no answer")):
         frames = _OWN_FRAME.findall(result.detail.replace("(anonymous namespace)::", ""))
         kernel = next((frame for frame in reversed(frames) if "Kernel" in frame), None)
@@ -80,5 +82,5 @@ def cause_of(result: Result, message: str) -> Cause:
         return Cause("" if kernel else family, status, result.stage, signature, place)
     # The tensor classes in phi/core only notice that some kernel went wrong.
     is_placed = (raised := _RAISED_AT.search(message)) and "/phi/core/" not in raised[1]
-    is_shared = is_placed or status in (Status.PARSE_ERROR, Status.TOO_BIG, Status.SKIPPED)
+    is_shared = is_placed or status in (Status.TOO_BIG, Status.SKIPPED)
     return Cause("" if is_shared else family, status, result.stage, signature_of(message))

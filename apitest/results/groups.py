@@ -168,7 +168,7 @@ class Sections:
 
 
 def _contrast(groups: list[Group], run: Run) -> None:
-    sample = passing_sample(run.store, _families(groups))
+    sample = passing_sample(run, _families(groups))
     for group in groups:
         passing = [traits for family in _families([group]) for traits in sample[family]]
         if words := contrast(group.traits or frozenset(), group.count, passing):

@@ -231,7 +231,7 @@ def _count_uses(uses: dict[int, Use], acceptance: Acceptance, store: Store) -> N
             uses[id(entry)].matched += entry.describes(result)
     unmatched = Acceptance(entry for entry in acceptance.entries if not uses[id(entry)].matched)
     apis = [api for api in store.apis() if unmatched.naming(api)] if unmatched.entries else []
-    for _, case, api, mode, variation in store.calls(apis, VERDICTS):
+    for case, api, mode, variation in store.calls(dict.fromkeys(apis, 1.0), VERDICTS):
         for entry in unmatched.naming(api):
             uses[id(entry)].tried += entry.covers(case, mode, variation)
 

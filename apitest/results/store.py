@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, fields
 from operator import attrgetter
@@ -120,11 +120,18 @@ class Store:
         for row in self._execute(f"SELECT id, {_COLUMNS} FROM results {choice}", statuses or ()):
             yield row[0], self._result(row[1:])
 
-    def calls(self, apis: Collection[str], statuses: Collection[Status]) -> Iterator[tuple[str, str, str, str, str]]:
-        """The id, case, API, mode and variation of results, in no order: far cheaper than whole results."""
-        where = f"status IN ({_marks(statuses)}) AND api IN (SELECT value FROM json_each(?))"
-        query = f'SELECT id, "case", api, mode, variation FROM results WHERE {where}'
-        return self._execute(query, [*statuses, json.dumps(list(apis))]) if apis else iter(())
+    def calls(self, shares: Mapping[str, float], statuses: Collection[Status]) -> Iterator[tuple[str, str, str, str]]:
+        """The case, API, mode and variation of about that share of each API's results, in no order.
+
+        Ids are hashes, so taking the lowest gives a fair sample, and always the same one.
+        """
+        limits = [(api, "g" if share >= 1 else f"{int(share * 2**64):016x}") for api, share in shares.items()]
+        self._connection.execute("CREATE TEMP TABLE IF NOT EXISTS wanted (api TEXT PRIMARY KEY, below TEXT)")
+        self._connection.execute("DELETE FROM wanted")
+        self._write("INSERT INTO wanted VALUES (?, ?)", limits)
+        query = f"""SELECT "case", api, mode, variation FROM results CROSS JOIN wanted USING (api)
+            WHERE status IN ({_marks(statuses)}) AND +id < below"""
+        return self._execute(query, statuses) if limits else iter(())
 
     def apis(self) -> list[str]:
         return [api for (api,) in self._execute("SELECT DISTINCT api FROM results")]

@@ -54,7 +54,7 @@ class Summary:
     @property
     def tone(self) -> str:
         """Green only if something was checked."""
-        if self.exit_status is Exit.FINDINGS:
+        if any(section.kind.tone == "bad" for section in self.sections):
             return "bad"
         return "good" if self.exit_status is Exit.CLEAN and any(run.verdicts for run in self.runs) else "warn"
 

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from apitest.results.causes import family_of
-from apitest.results.store import Store
+from apitest.results.run import Run
 from apitest.status import Status
 
 # Words that follow "only", with a rank: among traits that tell as much, the lowest reads best.
@@ -18,8 +18,9 @@ _TENSOR = re.compile(r'Tensor\(\[([\d, ]*)\],"(\w+)"')
 _KEYWORD = re.compile(r'[( ](\w+=(?:True|False|None|-?\d{1,2}|"[\w-]{1,20}")),(?= )')
 _FLOAT_ARGUMENT = re.compile(r"[(= ]-?\d+(?:\.\d*(?:e[-+]?\d+)?|e[-+]?\d+), ")
 _VARIATIONS = {"special": "with special values", "strided": "strided", "partial-grad": "with partial gradients"}
-_SAMPLE_PER_FAMILY = 200
+_SAMPLE_PER_FAMILY = 100
 _MOST_TRAITS = 3
+_FEWEST_FOR_A_PATTERN = 10
 # A trait is left out if members that were picked like passing cases would share it this often.
 _CHANCE = 0.05
 _MOST_PASSING_ALIKE = 0.25
@@ -51,33 +52,26 @@ def traits_of(case: str, mode: str, variation: str) -> Traits:
     return frozenset(traits)
 
 
-def passing_sample(store: Store, families: Collection[str]) -> dict[str, list[Traits]]:
-    """For each family, the passing cases with the lowest ids. Ids are hashes, so this is a fair and stable sample."""
-    chosen: dict[str, list[tuple[str, ...]]] = defaultdict(list)
-    limits = dict.fromkeys(families, "g")
-    apis = {api: family for api in store.apis() if (family := family_of(api)) in limits}
-    for row in store.calls(apis, [Status.PASS]):
-        family = apis[row[2]]
-        if row[0] < limits[family]:
-            rows = chosen[family]
-            rows.append(row)
-            if len(rows) >= 2 * _SAMPLE_PER_FAMILY:
-                rows[:] = sorted(rows)[:_SAMPLE_PER_FAMILY]
-                limits[family] = rows[-1][0]
+def passing_sample(run: Run, families: Collection[str]) -> dict[str, list[Traits]]:
+    """By family."""
+    passes = {tally.api: tally.results for tally in run.tallies if tally.status is Status.PASS}
+    totals: Counter[str] = Counter()
+    for api, count in passes.items():
+        totals[family_of(api)] += count
+    shares = {api: _SAMPLE_PER_FAMILY / totals[family_of(api)] for api in passes if family_of(api) in families}
     # Few sets of traits are distinct, so they are shared.
     distinct: dict[Traits, Traits] = {}
     sample: dict[str, list[Traits]] = defaultdict(list)
-    for family, rows in chosen.items():
-        for _, case, _, mode, variation in sorted(rows)[:_SAMPLE_PER_FAMILY]:
-            traits = traits_of(case, mode, variation)
-            sample[family].append(distinct.setdefault(traits, traits))
+    for case, api, mode, variation in run.store.calls(shares, [Status.PASS]):
+        traits = traits_of(case, mode, variation)
+        sample[family_of(api)].append(distinct.setdefault(traits, traits))
     return sample
 
 
 def contrast(shared: Traits, members: int, passing: Sequence[Traits]) -> str:
     """The few shared traits that between them rule out the most passing cases, in words; empty if none does."""
     if not passing:
-        return "no passing case to compare"
+        return "no case of the API passes" if members >= _FEWEST_FOR_A_PATTERN else ""
     chosen: list[Trait] = []
     alike = passing
     while alike and len(chosen) < _MOST_TRAITS and (candidates := shared.difference(chosen)):
