@@ -185,7 +185,8 @@ class Lane:
         self.process.retire()
         with self.seat.admitting(jobs, self.process, wants_all=False) as grant:
             if mode is not None:
-                self.process.start(Settings(mode, seed=self._settings.seed, plugins=self._settings.plugins))
+                plain = replace(self._settings, amp=None, dynamic_shapes=False, record=None, against=None)
+                self.process.start(replace(plain, mode=mode, device="cpu"))
             death = self.process.run(jobs, grant).death
             self.process.retire()
         return None if death is None or death.was_killed else death
