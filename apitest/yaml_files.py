@@ -19,6 +19,9 @@ class Schema(BaseModel):
 S = TypeVar("S", bound=Schema)
 Location = Sequence[str | int]
 
+# What web pages, input methods and joined files leave behind unseen. To YAML these are letters.
+_PASTED = str.maketrans({"\xa0": " ", "\u3000": " ", "\u200b": None, "\ufeff": None, "\x1a": None})
+
 
 class _TextLoader(yaml.SafeLoader):
     """Leaves scalars as text for the schema to convert, so that the version `3.10` does not become 3.1."""
@@ -32,14 +35,15 @@ class _TextLoader(yaml.SafeLoader):
 class YamlFile:
     def __init__(self, path: Path) -> None:
         self.path = path
-        text = "".join(read_lines(path, str(path)))
+        text = "".join(read_lines(path, str(path))).translate(_PASTED)
         try:
             self._root = yaml.compose(text, _TextLoader)
             self._refuse_repeated_keys(self._root, set())
             self._data = yaml.load(text, _TextLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise UsageError(f"{path}:{line}: not valid YAML: {error.problem}") from None
+            advice = "; indent with spaces, not tabs" * ("'\\t'" in str(error.problem))
+            raise UsageError(f"{path}:{line}: not valid YAML: {error.problem}{advice}") from None
         except (yaml.YAMLError, RecursionError) as error:
             raise UsageError(f"{path}: not valid YAML: {error}") from None
 

@@ -10,6 +10,8 @@ from apitest.cases.parser import MAX_LINE_LENGTH, ParseError, parse_case, parse_
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine, open_sources, read_cases
 from apitest.errors import UsageError
+from apitest.yaml_files import Schema, YamlFile
+from tests.parser_laws import check_line
 
 ABS = 'paddle.abs(Tensor([2, 3],"float32"), )'
 SIN = 'paddle.sin(Tensor([],"float64"), name="a b", )'
@@ -152,11 +154,19 @@ def test_a_damaged_line_is_a_parse_error_or_a_case_that_prints_stably(position, 
     line = (
         'paddle.f(Tensor([2, 3],"int8",strides=[3, 1]), slice(None,1.,-2), k=list[complex(1.0,nan),type(int),"s",], )'
     )
-    try:
-        text = format_case(parse_case(line[:position] + inserted + line[position + removed :]))
-    except ParseError:
-        return
-    assert format_case(parse_case(text)) == text
+    check_line(line[:position] + inserted + line[position + removed :])
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from(['"', "'", "a=", "b=", ", ", ", ", "1", "-2", "]", "list[", "(", ")", "#", " ", 'Tensor([2, 3],"int8")']), max_size=12))  # fmt: skip
+def test_the_shortcut_agrees_with_the_grammar(pieces):
+    check_line(f"paddle.f({''.join(pieces)}, )")
+
+
+def test_cases_do_not_share_a_list():
+    line = "paddle.f(tuple(list[1,],), )"
+    parse_case(line).args[0][0].append(2)
+    assert format_case(parse_case(line)) == line
 
 
 def read(*sources):
@@ -174,11 +184,50 @@ def read(*sources):
         f"{ABS}\n{SIN}\n".encode("utf-16-be"),
         f"# 绝对值\n{ABS}\n{SIN} # 正弦\n".encode("gbk"),
         gzip.compress(f"{ABS}\n{SIN}\n".encode()),
+        gzip.compress(f"{ABS}\r\n".encode("utf-8-sig")) + gzip.compress(f"{SIN}\r\n\x1a".encode("utf-8-sig")),
+        f"\u3000# 注释\n\u200b\xa0{ABS}\u200b\n{SIN}".encode(),
     ],
 )
 def test_files_read_the_same_however_they_were_saved(tmp_path, content):
     (tmp_path / "cases.txt").write_bytes(content)
     assert read(tmp_path / "cases.txt") == [ABS, SIN]
+
+
+def test_a_string_keeps_its_letters_in_gbk(tmp_path):
+    line = 'paddle.abs(1, name="绝对值", )'
+    (tmp_path / "cases.txt").write_bytes(f"{line}\n".encode("gbk") + f"{line}\n".encode())
+    assert read(tmp_path / "cases.txt") == [line, line]
+
+
+def test_an_endless_line_is_neither_kept_whole_nor_in_the_way(tmp_path):
+    (tmp_path / "cases.txt").write_text(f"paddle.abs({'1,' * 3 * MAX_LINE_LENGTH})\n{ABS}\npaddle.abs(?)")
+    endless, case, bad = read(tmp_path / "cases.txt")
+    assert (len(endless.text) < 300, "longer than" in endless.message, case) == (True, True, ABS)
+    assert "cases.txt:3:" in bad.message
+
+
+class Note(Schema):
+    version: int
+    python: str
+    reasons: list[str]
+
+
+NOTE = "# 说明\nversion: 1\npython: 3.10\nreasons:\n  - 太慢\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [*(NOTE.replace("\n", "\r\n").encode(name) for name in ("utf-8-sig", "utf-16", "gbk")), NOTE.replace(" ", "\xa0").encode()],
+)  # fmt: skip
+def test_yaml_reads_the_same_however_it_was_saved(tmp_path, content):
+    (tmp_path / "note.yaml").write_bytes(content)
+    assert YamlFile(tmp_path / "note.yaml").parse(Note, 1) == Note(version=1, python="3.10", reasons=["太慢"])
+
+
+def test_yaml_indented_with_tabs_says_so(tmp_path):
+    (tmp_path / "note.yaml").write_bytes(NOTE.replace("  ", "\t").encode())
+    with pytest.raises(UsageError, match=r"note.yaml:5: .*indent with spaces"):
+        YamlFile(tmp_path / "note.yaml")
 
 
 def test_a_bad_line_does_not_stop_the_file(tmp_path):
