@@ -4,6 +4,7 @@ import importlib.util
 import os
 import re
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +15,7 @@ from apitest.cli.builds import continue_in_build, say
 from apitest.cli.run_options import RunOptions
 from apitest.errors import IncompleteError, UsageError
 from apitest.matrix import IN_BUILD_VARIABLE
-from apitest.settings import traits_of
+from apitest.settings import MODES, traits_of
 from apitest.status import FINDINGS
 
 if TYPE_CHECKING:
@@ -36,6 +37,9 @@ def repro(
     build: Annotated[
         str | None, typer.Option("--build", metavar="BUILD", help="The build that was run, named as for compare.")
     ] = None,
+    plugin: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="The plug-in that adds the result's API or mode.")
+    ] = None,
     matrix: options.MatrixFile = None,
 ) -> None:
     """Print a script, needing only NumPy, Paddle and torch, that fails until a finding is fixed."""
@@ -44,16 +48,22 @@ def repro(
     from apitest.triage.reproduce import Reproducer, reproduce, write
 
     seconds = options.duration_in_seconds("--shrink-time", shrink_time) if shrink else 0
-    finding = load_finding(folder, result_id)
-    suspects = find_suspects(finding)
+    finding = load_finding(folder, result_id, RunOptions(plugin=plugin).settings().plugins)
     is_finding = finding.symptom.status in FINDINGS
     if shrink and not is_finding:
         raise UsageError(f"there is no failure to shrink: the result is {finding.result.status}")
     is_here = bool(os.environ.get(IN_BUILD_VARIABLE)) or (build is None and _is_installed(finding))
     lacks_torch = traits_of(finding.result.mode).needs_torch and importlib.util.find_spec("torch") is None
-    if not is_here and (build or shrink or lacks_torch or (is_finding and len(suspects.numbers) > 1)):
-        chosen = RunOptions(mode=finding.result.mode, device=finding.provenance.device)
+    is_added = finding.result.mode not in MODES or not finding.result.api.startswith("paddle.")
+    # Only a worker can tell which of several draws it was that crashed.
+    if not is_here and (
+        build or shrink or lacks_torch or is_added or (is_finding and len(find_suspects(finding).numbers) > 1)
+    ):
+        chosen = RunOptions(mode=finding.result.mode, device=finding.provenance.device, plugin=plugin)
         continue_in_build(build or _release_of(finding), matrix, "paddle", chosen=chosen)
+    if is_added or plugin:
+        _load_plugins(finding)
+    suspects = find_suspects(finding)
     if not suspects.has_same_inputs:
         say("apitest: note that this apitest or NumPy draws other inputs for the case than the run had")
     if is_here:
@@ -64,6 +74,20 @@ def repro(
     sys.stdout.flush()
     if check:
         _tell_ending(reproducer, is_finding)
+
+
+def _load_plugins(finding: "Finding") -> None:
+    """Those that the user names or has installed. A run folder may come from anywhere, so its list is only shown."""
+    from apitest.cases.names import why_refused
+    from apitest.plugins import learning, loading
+    from apitest.report.text import printable
+
+    learning.learn(finding.plugins)
+    if finding.result.mode not in MODES or why_refused(finding.result.api):
+        used = printable(", ".join(finding.provenance.plugins)) or "none"
+        raise UsageError(f"this result needs a plug-in: name it with --plugin (the run had {used})")
+    with redirect_stdout(sys.stderr):
+        loading.load(finding.plugins)
 
 
 def _is_installed(finding: "Finding") -> bool:

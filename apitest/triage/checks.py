@@ -7,12 +7,20 @@ import numpy as np
 
 from apitest.engine.needs import elements_of
 from apitest.inputs.registry import policy_for
+from apitest.status import Status
 from apitest.triage.literals import literal, subscript
 from apitest.triage.plan import Plan
 from apitest.triage.symptom import Fault, Worst
 
 _MOST_SINGLE_CHECKS = 8
 _MOST_SEEDS, _MOST_REPEATS, _ELEMENTS_IN_ALL_REPEATS = 400, 100, 2_000_000
+_MOST_CALLS, _MOST_LEAKED = 256, 2**27
+_GAUGES = {
+    "bytes of Paddle's host memory": "host_bytes",
+    "bytes of the card's memory": "card_bytes",
+    "bytes of the C heap": "heap_bytes",
+    "Python objects": "sys.getallocatedblocks",
+}
 _LEAST_SAMPLES, _PILOT_RUNS, _MOST_SAMPLED_ELEMENTS = 128, 8, 16384
 
 
@@ -32,6 +40,8 @@ def check_lines(plan: Plan) -> list[str]:
         body = ["for actual, expected in zip(on_paddle(seed), on_paddle(seed)):"]
         body += indented(['check("a second run under the same seed", actual, expected)'])
         return [f"for seed in [{seed}, *range({first}, {first + 12})]:", *indented(body)]
+    if measured := list(_measurement(plan, affordable)):
+        return [f"seed = {seed}"] * plan.is_random + measured
     body = list(_one_run(plan))
     if plan.is_random:
         if symptom.worst or symptom.fault is Fault.HANG or plan.judge == "eager" or plan.way.forward:
@@ -41,6 +51,25 @@ def check_lines(plan: Plan) -> list[str]:
         why = "A stray access need not be fatal the first time."
         return [f"for _ in range({min(affordable, _MOST_REPEATS)}):  # {why}", *indented(body)]
     return body
+
+
+def _measurement(plan: Plan, affordable: int) -> Iterator[str]:
+    """For the modes that repeat a call."""
+    symptom, seed = plan.finding.symptom, "seed" * plan.is_random
+    run = "lambda: on_paddle(seed)" if seed else "on_paddle"
+    calls = max(min(affordable, _MOST_CALLS), 2)
+    if symptom.fault is Fault.UNSTABLE:
+        yield f"check_repeats({run})"
+    elif symptom.fault is Fault.LEAK:
+        amount = symptom.number_before("bytes|Python objects") or 1
+        unit, gauge = next(item for item in _GAUGES.items() if item[0] in symptom.message)
+        terms = f"{gauge}, {max(min(calls, int(_MOST_LEAKED // amount)), 2)}"
+        idle = f"lambda: on_paddle({', '.join(filter(None, [seed, 'is_idle=True']))})"
+        yield f"leak = growth({run}, {terms}) - max(growth({idle}, {terms}), 0)"
+        yield f'assert leak < {amount / 2:g}, f"each call leaks {{leak:,.0f}} {unit}"'
+    elif plan.finding.result.mode == "performance" and symptom.status is Status.PASS:
+        yield "# A slowdown shows only between two builds: run this on both."
+        yield f'print(f"{{min(timeit.repeat({run}, number=1, repeat={calls})) * 1e6:,.0f}} us, with making the inputs")'
 
 
 def _one_run(plan: Plan) -> Iterator[str]:
@@ -97,17 +126,22 @@ def _against_baseline(plan: Plan) -> Iterator[str]:
     symptom, reference = plan.finding.symptom, plan.reference
     is_unique = policy_for(plan.draw.api).output == "determined" and not (reference and reference.is_guided)
     fixed = plan.finding.settings.tolerance_for(plan.draw.api)
-    if fixed and is_unique:
+    # What another machine recorded is known only from the message.
+    is_recorded = bool(plan.finding.settings.against and symptom.worst)
+    if fixed and is_unique and not is_recorded:
         yield "for number, sides in enumerate(zip(actual, expected, strict=True), 1):"
         terms = "" if fixed.bitwise else f", rtol={fixed.rtol!r}, atol={fixed.atol!r}"
         yield f'    check{"_bits" * fixed.bitwise}(f"result {{number}}", *sides{terms})'
         return
-    if (is_unique and not plan.draw.special) or "Paddle gave none" in symptom.message:
+    if (is_unique and not (plan.draw.special or is_recorded)) or "Paddle gave none" in symptom.message:
         yield "check_roughly(actual, expected)"
     if symptom.worst and (title := symptom.title):
         labels = [f"gradient of {plan.draw.label(operand)}" for operand in plan.draw.differentiated]
         # Gradients come last, however many outputs there are.
         slot = labels.index(title) - len(labels) if title in labels else int(title.partition(" ")[2] or 1) - 1
+        if is_recorded:
+            value = symptom.worst.expected if symptom.worst.expected.imag else symptom.worst.expected.real
+            yield f"expected[{slot}] = np.full_like(actual[{slot}], {literal(value)})  # Recorded for this one element."
         yield _one_element(plan, title, f"[{slot}]", symptom.worst)
 
 
@@ -115,6 +149,8 @@ def _one_element(plan: Plan, name: str, slot: str, worst: Worst) -> str:
     """Where one tolerance for a whole tensor would hide the fault."""
     gap = abs(worst.got - worst.expected)
     atol = min(max(worst.allowed, gap / 2), gap * 0.99) if math.isfinite(gap) else worst.allowed
+    if plan.finding.settings.tolerance_for(plan.draw.api):
+        atol = min(atol, worst.allowed)
     return _check(plan, f"{name} at {list(worst.index)}", f"{slot}[{subscript((*worst.index, ...))}]", 0, atol)
 
 

@@ -50,7 +50,7 @@ def copy_lines(variables: Variables) -> list[str]:
     return [f"{passed} = {leaf}.clone()" for passed, leaf in pairs if passed != leaf]
 
 
-def call_code(variables: Variables, seed_argument: int | str | None, in_graph: bool = False) -> str:
+def call_code(variables: Variables, seed_argument: int | str | None, in_graph: bool = False, pattern: str = "") -> str:
     """`seed_argument` is the place of an argument that is to follow the script's `seed`."""
     draw = variables.draw
     args, kwargs = variables.arguments(lambda value: _argument(variables, value))
@@ -59,18 +59,25 @@ def call_code(variables: Variables, seed_argument: int | str | None, in_graph: b
     elif seed_argument:
         kwargs[seed_argument] = Raw("seed")
     namespace, _, name = draw.api.rpartition(".")
-    if namespace == "paddle.Tensor" and args and isinstance(draw.args[0], Operand):
+    function = draw.api if namespace in _LOADED else f"paddle_{name}"
+    if not draw.api.startswith("paddle."):
+        function = f"PLUGIN_APIS[{draw.api!r}]"
+    if namespace == "paddle.Tensor" and not pattern and args and isinstance(draw.args[0], Operand):
         if name == "__getitem__" and len(args) == 2 and not kwargs:
             return f"{args[0]}[{subscript(args[1])}]"
         if name == "__setitem__" and in_graph:
             return f"paddle.static.setitem({arguments(args, kwargs)})"
         return f"{args[0]}.{name}({arguments(args[1:], kwargs)})"
-    return f"{draw.api if namespace in _LOADED else f'paddle_{name}'}({arguments(args, kwargs)})"
+    return (pattern or "{}({})").format(function, arguments(args, kwargs))
 
 
 def api_imports(api: str) -> list[str]:
     namespace, _, name = api.rpartition(".")
-    return [] if namespace in _LOADED else [f"from {namespace} import {name} as paddle_{name}"]
+    return (
+        []
+        if namespace in _LOADED or not api.startswith("paddle.")
+        else [f"from {namespace} import {name} as paddle_{name}"]
+    )
 
 
 def _tensor(array: str, operand: Operand) -> str:

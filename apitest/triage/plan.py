@@ -1,6 +1,7 @@
 """What a finding's script runs, and what it judges that by."""
 
 import importlib.util
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from apitest.dtypes import BIT_CARRIERS
-from apitest.errors import IncompleteError, UsageError
+from apitest.errors import IncompleteError
 from apitest.inputs.draw import Draw, make_draw
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import policy_for
@@ -17,15 +18,22 @@ from apitest.status import FINDINGS, Stage, Status
 from apitest.triage.finding import Finding
 from apitest.triage.symptom import Fault
 from apitest.triage.variables import Variables
-from apitest.triage.ways import EAGER, WAYS, Way
+from apitest.triage.ways import EAGER, Way, way_of
 
 if TYPE_CHECKING:
     from apitest.triage.reference import Reference
 
-_CONTRACTS = (Fault.CHANGED_INPUT, Fault.WRONG_RETURN, Fault.NO_EXCEPTION, Fault.IGNORES_SEED)
+_CONTRACTS = (
+    Fault.CHANGED_INPUT,
+    Fault.WRONG_RETURN,
+    Fault.NO_EXCEPTION,
+    Fault.IGNORES_SEED,
+    Fault.UNSTABLE,
+    Fault.LEAK,
+)
 # How the modes that trust eager Paddle say that the torch rule did not decide.
 _JUDGED_DIRECTLY = ("is wrong too", "the graph declares", "a further operator sees")
-_BASELINE_IS_WRONG = "is the wrong side: "
+_BASELINE_IS_WRONG = re.compile(r"(?:the recording from (\w+) )?is the wrong side: ")
 
 
 @dataclass
@@ -94,6 +102,9 @@ class Plan:
             "uninitialised": policy_for(draw.api).output == "uninitialised",
             "dynamic": self.finding.settings.dynamic_shapes,
             "card": self.device != "cpu",
+            "amp": self.finding.settings.amp,
+            "state": self.finding.result.variation == "device-state",
+            "plugin": self.way.added or not draw.api.startswith("paddle."),
         }
         return frozenset(name for name, is_present in has.items() if is_present)
 
@@ -101,18 +112,17 @@ class Plan:
 def make_plan(finding: Finding, number: int, uses_torch: bool) -> Plan:
     """For the variation's draw of that number."""
     symptom, draw, mode = finding.symptom, finding.draw(number), finding.result.mode
-    if mode not in WAYS:
-        raise UsageError(f"there is no script for {mode}, which is a plug-in's mode")
-    way, device = WAYS[mode], finding.provenance.device
-    if _BASELINE_IS_WRONG in symptom.message:
-        way, device = EAGER, "cpu" if mode == "device" else device
+    way, device = way_of(mode), finding.provenance.device
+    if wrong_side := _BASELINE_IS_WRONG.search(symptom.message):
+        way, device = EAGER, wrong_side[1] or ("cpu" if mode == "device" else device)
+    elif mode == "device" and device == "cpu" and not finding.settings.against:
+        way = EAGER
     if not way.has_backward:
         for operand in draw.operands:
             operand.no_grad()
-    may_need_backward = symptom.damages_the_process or symptom.fault is Fault.CHANGED_INPUT or not way.judge
-    has_backward = symptom.stage in (Stage.BACKWARD, Stage.NONE) or (
-        may_need_backward and symptom.fault is not Fault.ERROR
-    )
+    # For these, the stage says nothing about the pass.
+    is_of_either = symptom.damages_the_process or symptom.fault in (Fault.CHANGED_INPUT, Fault.LEAK)
+    has_backward = symptom.stage in (Stage.BACKWARD, Stage.NONE) or is_of_either
     plan = Plan(finding, draw, way, device, has_backward and bool(draw.differentiated))
     is_refused = uses_torch and importlib.util.find_spec("torch") is not None and _consult_rule(plan)
     if symptom.fault in _CONTRACTS:
@@ -121,7 +131,9 @@ def make_plan(finding: Finding, number: int, uses_torch: bool) -> Plan:
         is_by_rule = symptom.status in (Status.MISMATCH, Status.IMPRECISE) and not (
             finding.settings.tolerance_for(draw.api) or any(phrase in symptom.message for phrase in _JUDGED_DIRECTLY)
         )
-        plan.judge = "torch" if plan.reference and is_by_rule else "eager"
+        # The CPU lacks many of a device's kernels, and has other random numbers.
+        prefers_rule = mode == "device" and (symptom.fault is not Fault.WRONG or plan.is_random or finding.settings.amp)
+        plan.judge = "torch" if plan.reference and (is_by_rule or prefers_rule) else "eager"
     elif way.judge and plan.reference:
         plan.judge = "torch"
     elif way.judge and symptom.status in (Status.MISMATCH, Status.IMPRECISE):

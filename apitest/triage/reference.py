@@ -127,7 +127,8 @@ class Reference:
         sources = [native, *self.outputs * is_gradient]
         sources += [operand.values for operand in self.draw.operands if self.draw.special]
         dtypes = (dtype_name(leaf) for leaf in sources if isinstance(leaf, np.ndarray) and is_inexact(leaf))
-        bound = allowance.bound(max(dtypes, key=epsilon)) * (_MARGIN if is_large else 1)
+        amp = self.trial.settings.amp
+        bound = allowance.bound(max([*dtypes, *filter(None, [amp])], key=epsilon)) * (_MARGIN if is_large else 1)
         if is_gradient:
             # At a kink, anything between the one-sided gradients is right.
             gaps = [np.abs(side - truth) for side in (widen(native), *allowance.one_sided)]

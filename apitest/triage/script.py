@@ -2,12 +2,14 @@
 
 import sys
 
+from apitest.devices.numerics import numeric_switches
 from apitest.engine.needs import elements_of, time_limit
 from apitest.errors import ApitestError
 from apitest.inputs.registry import load_families
+from apitest.plugins import loading as plugins
 from apitest.settings import traits_of
 from apitest.status import FINDINGS, Status
-from apitest.triage.checks import check_lines
+from apitest.triage.checks import check_lines, indented
 from apitest.triage.finding import Order
 from apitest.triage.helpers import helpers_for, render
 from apitest.triage.literals import comment, literal
@@ -21,6 +23,7 @@ _LONGEST_MESSAGE = 400
 def write_scripts(orders: list[Order]) -> list[tuple[Order, str | ApitestError]]:
     """As an errand, since a rule may crash or hang on a call that did so to Paddle."""
     load_families()
+    plugins.load(orders[0].finding.plugins)
     written: list[tuple[Order, str | ApitestError]] = []
     for order in orders:
         try:
@@ -36,6 +39,9 @@ def write_script(order: Order) -> str:
     checks_heap = order.checks_heap or symptom.damages_the_process
     sides = Sides(plan, is_thorough=checks_heap)
     environment = _environment(plan)
+    checks = check_lines(plan)
+    if finding.settings.amp:
+        checks = [f"with paddle.amp.auto_cast(dtype={literal(finding.settings.amp)}):", *indented(checks)]
     values = {
         "about": _about(plan),
         "environment": literal(environment) if environment else "",
@@ -46,7 +52,9 @@ def write_script(order: Order) -> str:
         "device": literal(plan.device),
         "constants": "\n".join(sides.constants),
         "functions": sides.functions,
-        "checks": "\n".join(check_lines(plan)),
+        "checks": "\n".join(checks),
+        "sanitizer": finding.settings.sanitizer and literal(finding.settings.sanitizer),
+        "plugins": literal(list(finding.plugins)) if "plugin" in plan.features else "",
     }
     story = render("script.py.jinja", **values, early_imports=[], imports=[], definitions=[])
     imports, helpers = helpers_for(story, plan.features)
@@ -81,9 +89,14 @@ def _about(plan: Plan) -> list[str]:
 def _environment(plan: Plan) -> dict[str, str]:
     settings = plan.finding.settings
     threads = {"OMP_NUM_THREADS": str(settings.threads)} if settings.threads > 1 else {}
-    return {**settings.flags, **traits_of(settings.mode).environment, **threads}
+    on_card = {} if plan.device == "cpu" else {"FLAGS_enable_api_kernel_fallback": "0", **numeric_switches(plan.device)}
+    return {**on_card, **settings.flags, **traits_of(settings.mode).environment, **threads}
 
 
 def _may_be_unwritten(plan: Plan) -> bool:
     symptom = plan.finding.symptom
-    return symptom.status in (Status.MISMATCH, Status.CRASH, Status.TIMEOUT, Status.PASS) and not symptom.is_of_form
+    return (
+        symptom.status in (Status.MISMATCH, Status.CRASH, Status.TIMEOUT, Status.PASS)
+        and not symptom.is_of_form
+        and plan.finding.result.mode not in ("memory", "performance")
+    )

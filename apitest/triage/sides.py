@@ -47,7 +47,8 @@ class Sides:
             self._define(f"call({', '.join(map(plan.variables.passed, draw.operands))})", self._graph_call())
         if plan.judge == "eager":
             self._define(f"baseline({seed})", self._on_paddle(EAGER, is_baseline=True))
-        self._define(f"on_paddle({seed})", self._on_paddle(plan.way))
+        idle = ["is_idle=False"] * (plan.finding.symptom.fault is Fault.LEAK)
+        self._define(f"on_paddle({', '.join(filter(None, [seed, *idle]))})", self._on_paddle(plan.way))
         if plan.torch:
             self._on_torch()
 
@@ -87,22 +88,27 @@ class Sides:
 
     def _on_paddle(self, way: Way, is_baseline: bool = False) -> Iterator[str]:
         plan, variables = self.plan, self.plan.variables
-        if plan.finding.result.mode == "device" and plan.judge == "eager":
-            yield f"paddle.set_device({literal('cpu' if is_baseline else plan.device)})"
+        is_on_cpu = is_baseline and plan.finding.result.mode == "device"
+        if (plan.finding.result.mode == "device" and plan.judge == "eager") or "state" in plan.features:
+            yield f"paddle.set_device({literal('cpu' if is_on_cpu else plan.device)})"
         yield from way.setup
         yield from paddle_code.tensor_lines(variables)
         yield from paddle_code.copy_lines(variables)
         if plan.is_random:
             yield "paddle.seed(seed)"
+        if "state" in plan.features:
+            yield "paddle.set_device('cpu')  # The inputs stay where they are."
         fault = plan.finding.symptom.fault
+        if fault is Fault.LEAK:
+            yield from ("if is_idle:", "    return")
         if plan.is_simple:
             yield from self._simply()
             return
         needs_results = plan.judge or plan.has_backward or fault not in _ONLY_CALLED or self.is_thorough
         if not (needs_results or way.forward or plan.device != "cpu"):
-            yield self._call
+            yield self._call(way)
             return
-        yield from self._in_graph(way) if way.forward else self._directly()
+        yield from self._in_graph(way) if way.forward else self._directly(way)
         if fault is Fault.CHANGED_INPUT and plan.has_backward:
             yield from self._input_checks()
         if plan.torch:
@@ -123,17 +129,18 @@ class Sides:
             yield from self._input_checks()
         yield f"return [{', '.join(['*map(to_numpy, outputs)', *gradients])}]"
 
-    @property
-    def _call(self) -> str:
+    def _call(self, way: Way) -> str:
         # Only a further seed takes the place of the case's own.
         varies_seed = self.plan.is_random and not self.plan.finding.symptom.worst
-        return paddle_code.call_code(self.plan.variables, self.plan.seed_argument if varies_seed else None)
+        return paddle_code.call_code(
+            self.plan.variables, self.plan.seed_argument if varies_seed else None, pattern=way.added
+        )
 
     def _simply(self) -> Iterator[str]:
         plan = self.plan
         assert plan.torch is not None
         (output,) = map(np.asarray, plan.torch.outputs)
-        yield f"output = {self._call}"
+        yield f"output = {self._call(EAGER)}"
         form = f"(paddle.{output.dtype}, {list(output.shape)})"
         yield f"assert (output.dtype, list(output.shape)) == {form}, (output.dtype, output.shape)"
         values = ["output.numpy()" if output.size else "None"]
@@ -145,8 +152,8 @@ class Sides:
             values += self._gradient_codes("gradient_of({})")
         yield f"return [{', '.join(values)}]"
 
-    def _directly(self) -> Iterator[str]:
-        plan, written, call = self.plan, self.plan.variables.written, self._call
+    def _directly(self, way: Way) -> Iterator[str]:
+        plan, written, call = self.plan, self.plan.variables.written, self._call(way)
         if not self._returns_its_argument:
             yield f"outputs = flatten({call})" + f" + [{', '.join(written)}]" * bool(written)
             return

@@ -17,6 +17,8 @@ class Fault(Enum):
     NO_EXCEPTION = auto()
     DISTRIBUTION = auto()
     IGNORES_SEED = auto()
+    UNSTABLE = auto()
+    LEAK = auto()
     ERROR = auto()
     CRASH = auto()
     HANG = auto()
@@ -36,6 +38,9 @@ _BY_PHRASE = {
     "no exception was raised": Fault.NO_EXCEPTION,
     "wrong distribution": Fault.DISTRIBUTION,
     "the same seed gave": Fault.IGNORES_SEED,
+    "differs between runs": Fault.UNSTABLE,
+    "run 1 gave": Fault.UNSTABLE,
+    "each call leaks": Fault.LEAK,
 }
 _FLAKY = re.compile(r"(\w+) that did not repeat: ")
 _TITLE = re.compile(r"(?:^|: )(output(?: \d+)?|gradient of [\w ]+): ")
@@ -68,7 +73,7 @@ class Symptom:
     @property
     def fault(self) -> Fault:
         worded = next((fault for phrase, fault in _BY_PHRASE.items() if phrase in self.message), Fault.WRONG)
-        return _BY_STATUS.get(self.status, worded)
+        return Fault.UNSTABLE if "run 1 worked, but" in self.message else _BY_STATUS.get(self.status, worded)
 
     @property
     def is_death(self) -> bool:
@@ -97,8 +102,8 @@ class Symptom:
         return Worst(tuple(map(int, re.findall(r"\d+", match[1] or ""))), got, expected, float(match[4] or 0))
 
     def number_before(self, unit: str) -> float | None:
-        match = re.search(rf"([\d.]+(?:e\+?\d+)?) {unit}\b", self.message)
-        return float(match[1]) if match else None
+        match = re.search(rf"(\d[\d,]*(?:\.\d+)?(?:e\+?\d+)?) (?:{unit})\b", self.message)
+        return float(match[1].replace(",", "")) if match else None
 
     @property
     def signature(self) -> tuple[Status, Stage, str]:

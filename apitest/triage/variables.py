@@ -26,7 +26,21 @@ OWN_NAMES = frozenset(
         "result",
         "seed",
     }
-    | {"FORMS", "GRADIENT", "GRADIENTS", "SEEDS", "baseline", "child", "error", "inputs", "number", "shapes", "sides"}
+    | {
+        "FORMS",
+        "GRADIENT",
+        "GRADIENTS",
+        "SEEDS",
+        "baseline",
+        "child",
+        "error",
+        "inputs",
+        "is_idle",
+        "leak",
+        "number",
+        "shapes",
+        "sides",
+    }
 )
 
 

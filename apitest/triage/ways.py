@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from apitest.errors import UsageError
+from apitest.plugins.registry import ADDITIONS
+
 
 @dataclass(frozen=True)
 class Way:
@@ -13,6 +16,8 @@ class Way:
     has_backward: bool = True
     # What the mode trusts: "torch", "eager" Paddle, or nothing.
     judge: str = "eager"
+    # For a plug-in's mode: the call, from the API and its arguments.
+    added: str = ""
 
 
 EAGER = Way(judge="torch")
@@ -34,3 +39,15 @@ WAYS = {
     "tensorrt": Way("in_tensorrt", has_backward=False),
     "onnx": Way("in_onnxruntime", has_backward=False),
 }
+
+
+def way_of(mode: str) -> Way:
+    if mode in WAYS:
+        return WAYS[mode]
+    if mode not in ADDITIONS:
+        raise UsageError(f"there is no mode {mode}; if a plug-in adds it, name that with --plugin")
+    addition, code = ADDITIONS[mode], f"ADDITIONS[{mode!r}]"
+    setup = (f"{code}.prepare()",) * bool(addition.prepare)
+    if addition.kind == "mode":
+        return Way(setup=setup, has_backward=False, judge="", added=f"{code}.function({{}}, {{}})")
+    return Way(setup=setup, has_backward=addition.has_backward, added=f"{code}.function({{}})({{}})")
