@@ -4,6 +4,7 @@ import importlib.util
 import os
 import re
 import sys
+import textwrap
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -117,7 +118,7 @@ def _tell_ending(reproducer: "Reproducer", is_finding: bool) -> None:
     if ending is None:
         say(f"The script was not run, as {reproducer.finding.provenance.title} is not installed here; see --build.")
     elif reproducer.has_failed:
-        say(f"The script was run, and fails with status {ending.status}.")
+        say(f"The script was run, and fails with status {ending.status}:\n{textwrap.indent(ending.output, '  ')}")
     elif is_finding:
         outcome = "did not finish" if ending.status is None else "exits 0"
         raise IncompleteError(f"the script was run, and {outcome}: it does not show the finding on this build")

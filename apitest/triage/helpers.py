@@ -34,7 +34,8 @@ def helpers_for(code: str, features: Collection[str] = ()) -> tuple[list[str], l
         needed |= found
         waiting += [library[name] for name in found]
     texts = [text for name, text in library.items() if name in needed]
-    return [text for text in texts if not text.startswith("def ")], [text for text in texts if text.startswith("def ")]
+    imports = [text for text in texts if text.startswith(("import ", "from "))]
+    return imports, [text for text in texts if text not in imports]
 
 
 def helper_namespace(code: str) -> dict[str, Any]:
@@ -47,7 +48,12 @@ def helper_namespace(code: str) -> dict[str, Any]:
 @cache
 def _library(features: frozenset[str]) -> dict[str, str]:
     text = "\n".join(render(template, features=features) for template in _LIBRARIES)
-    return {name: ast.get_source_segment(text, node) or "" for node in ast.parse(text).body for name in _bound_by(node)}
+    lines = text.splitlines()
+    return {
+        name: "\n".join(lines[node.lineno - 1 - len(getattr(node, "decorator_list", ())) : node.end_lineno])
+        for node in ast.parse(text).body
+        for name in _bound_by(node)
+    }
 
 
 def _bound_by(node: ast.stmt) -> Iterator[str]:

@@ -14,12 +14,13 @@ from apitest.cases.printer import format_case
 from apitest.engine.job import Job
 from apitest.engine.needs import elements_of, time_limit
 from apitest.engine.pool import Pool, open_pool
+from apitest.report.text import shortened
 from apitest.results.result import Result
 from apitest.settings import Capacity
 from apitest.triage.finding import Finding
 from apitest.triage.symptom import Fault, Symptom
 
-_LAST_LINES = 12
+_LAST_LINES, _LONGEST_LINE = 12, 240
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,9 @@ def run_script(script: str, seconds: float, python: Path = Path(sys.executable))
                 status = None
             output.seek(0)
             lines = [line.rstrip().replace(f"{folder}/", "") for line in output if line.strip()]
-    return Ending(status, "\n".join(line for line in lines[-_LAST_LINES:] if not _is_chatter(line)))
+    kept = [shortened(line, _LONGEST_LINE) for line in lines if not _is_chatter(line)]
+    return Ending(status, "\n".join(kept[-_LAST_LINES:]))
 
 
 def _is_chatter(line: str) -> bool:
-    return "ccache" in line or line.strip().startswith("warnings.warn(")
+    return "ccache" in line or line.strip().startswith("warnings.warn(") or not line.strip("-^ ")
