@@ -10,6 +10,8 @@ from apitest.outcome import Outcome
 from apitest.results.changes import ChangedResult, classify
 from apitest.results.diff import Diff
 from apitest.results.fingerprint import Fingerprint
+from apitest.results.known import Known
+from apitest.results.run import Run
 from apitest.results.store import read_store
 from apitest.status import FINDINGS, Stage, Status
 from tests.command_line import make_run, result, unary
@@ -52,7 +54,7 @@ def test_a_diff_of_two_stores_holds_exactly_the_pairs_that_changed(tmp_path_fact
     folder = tmp_path_factory.mktemp("pair")
     folders = [make_run(folder / str(side), [pair[side] for pair in pairs if pair[side]]) for side in (0, 1)]
     with read_store(folders[0]) as base, read_store(folders[1]) as head:
-        found = sorted((changed.either.case, changed.change) for changed in Diff(base, head).changes())
+        found = sorted((changed.either.case, changed.change) for changed in Diff(Run(base, Known()), Run(head, Known())).changes())
     assert found == sorted(((pair[0] or pair[1]).case, classify(*pair)) for pair in pairs if classify(*pair))
 
 

@@ -41,7 +41,8 @@ def test_numerics_says_which_apis_moved_how_far_and_which_way(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("results", "answer"), [([passing("abs")], "No. Outputs are the same"), ([result(unary("abs"), "crash")], "Cannot tell")]
+    ("results", "answer"),
+    [([passing("abs")], "No. Outputs are the same"), ([result(unary("abs"), "crash")], "Cannot tell")],
 )
 def test_numerics_are_unchanged_only_if_something_was_compared(tmp_path, results, answer):
     assert answer in markdown(tmp_path, results, results)

@@ -90,7 +90,7 @@ def timed(forward, noise=0.02, yardstick=1.0, runs=1, case=SMALL):
         (timed(1), timed(1.3), "regressed"),
         (timed(1), timed(1.3, noise=0.2), None),
         (timed(1), timed(1.6, yardstick=1.4), None),
-        (timed(1), timed(2.6, yardstick=1.4), "regressed"),
+        (timed(1), timed(3.6, yardstick=1.4), "regressed"),
         (timed(1), timed(1, yardstick=0.6), None),
         (timed(0.01), timed(0.02), None),
         (timed(1.3), timed(1), "changed"),

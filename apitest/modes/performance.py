@@ -26,7 +26,7 @@ _PATIENCE_SECONDS, _TORCH_PATIENCE_SECONDS = 2.0, 0.2
 # Smaller inputs are made anew in each round, since where they lie in memory affects the time.
 _MOST_ELEMENTS_MOVED = 2**18
 # How much of the yardstick's own slowdown counts as noise, when no quiet moment came.
-_NOISE_OF_DISTURBANCE = 0.2
+_NOISE_OF_DISTURBANCE = 0.5
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 _yardstick = cache(Yardstick)
@@ -78,7 +78,7 @@ def _time_side(trial: Trial, make: Callable[[Draw], Repeater], stage: Stage, rou
         quiet = sum(yardstick.is_quiet(around) for around, _ in bursts)
         if quiet >= rounds or (len(bursts) >= _FEWEST_ROUNDS and time.monotonic() > deadline):
             best = sorted(bursts, key=lambda pair: pair[0])[: max(quiet, _FEWEST_ROUNDS)]
-            return _summary(best, yardstick.full_speed)
+            return _summary(best, yardstick)
         if is_small and len(repeaters) < rounds:
             repeaters.append(make(trial.draw))
 
@@ -90,11 +90,11 @@ def _choose_clock(settings: Settings, repeater: Repeater) -> Clock:
     return time.perf_counter if time_burst(repeater, time.perf_counter).has_slept else time.thread_time
 
 
-def _summary(bursts: list[tuple[float, Burst]], full_speed: float) -> Measures:
+def _summary(bursts: list[tuple[float, Burst]], yardstick: Yardstick) -> Measures:
     """`bursts` come quietest first."""
-    yardstick = bursts[len(bursts) // 4][0]
-    disturbance = _NOISE_OF_DISTURBANCE * (yardstick / full_speed - 1)
-    measures = {"yardstick": yardstick}
+    reading = bursts[len(bursts) // 4][0]
+    disturbance = 0 if yardstick.is_quiet(reading) else _NOISE_OF_DISTURBANCE * (reading / yardstick.full_speed - 1)
+    measures = {"yardstick": reading}
     for name in PASSES:
         # Interference only ever adds time, so the faster half of the rounds tells the most.
         if times := sorted(seconds for _, burst in bursts if (seconds := getattr(burst, name))):

@@ -15,8 +15,9 @@ _LEAST_SLOWDOWN, _LEAST_REMEASURED_SLOWDOWN, _LEAST_SUSPICION = 0.2, 0.15, 0.1
 _LEAST_SECONDS = 0.3e-6
 _NOISE_FACTOR = 2
 _LEAST_GROWTH, _LEAST_BYTES = 0.05, 1024
-# When the yardstick takes m times as long, a call takes from 1 to m to this power times as long.
-_MOST_SENSITIVITY = 1.5
+# When the yardstick takes m times as long, a call takes from 1 to m to this power times as long. Beyond a wobble,
+# the cause is a neighbour on the core, who also spoils the caches and the branch predictor.
+_WOBBLE, _SENSITIVITY_TO_A_WOBBLE, _SENSITIVITY_TO_A_NEIGHBOUR = 1.15, 1.5, 3
 
 
 class Shift(NamedTuple):
@@ -53,20 +54,26 @@ def _time_ratios(base: Measures, head: Measures) -> Iterator[tuple[str, float, f
     for name in PASSES:
         if base.get(name) and head.get(name):
             ratio = head[name] / base[name]
-            drift = (head.get("yardstick", 1) / base.get("yardstick", 1)) ** _MOST_SENSITIVITY
+            drift = head.get("yardstick", 1) / base.get("yardstick", 1)
+            drift **= _SENSITIVITY_TO_A_WOBBLE if 1 / _WOBBLE < drift < _WOBBLE else _SENSITIVITY_TO_A_NEIGHBOUR
             yield name, ratio / max(drift, 1), ratio / min(drift, 1)
 
 
 def _time_shifts(base: Measures, head: Measures) -> Iterator[Shift]:
     runs = int(min(base.get("runs", 1), head.get("runs", 1)))
     for name, least, most in _time_ratios(base, head):
-        noise = math.hypot(base.get(f"{name}_noise", 0), head.get(f"{name}_noise", 0))
+        noise = math.hypot(_noise(base, name), _noise(head, name))
         limit = 1 + max(_LEAST_REMEASURED_SLOWDOWN if runs > 1 else _LEAST_SLOWDOWN, _NOISE_FACTOR * noise)
         if (least > limit or most < 1 / limit) and abs(head[name] - base[name]) > _LEAST_SECONDS:
             ratio = head[name] / base[name]
             change = f"{as_duration(base[name])} to {as_duration(head[name])}, {ratio - 1:+.0%}"
             basis = f"noise {noise:.0%}, " + (f"median of {runs} runs in turn" if runs > 1 else "measured once")
             yield Shift(ratio, f"the {name} pass is {'slower' if ratio > 1 else 'faster'}: {change} ({basis})")
+
+
+def _noise(measures: Measures, name: str) -> float:
+    """The passes are timed in the same rounds, so what unsettled one casts doubt on the other."""
+    return max(measures.get(f"{other}_noise", 0) / (1 if other == name else 2) for other in PASSES)
 
 
 def _peak_shifts(base: Measures, head: Measures) -> Iterator[Shift]:
