@@ -29,7 +29,7 @@ ARG APT_MIRROR
 ARG COMPILER
 RUN pip-steps mode && if [ -n "${COMPILER}" ]; then ensure-packages g++ python-headers; fi
 
-COPY source /opt/apitest
-RUN python -m compileall -q /opt/apitest
 ENV PYTHONPATH=/opt/apitest APITEST_IN_BUILD=1
 ENTRYPOINT ["python", "/opt/apitest/launch.py"]
+COPY source /opt/apitest
+RUN python -m compileall -q /opt/apitest

@@ -1,18 +1,18 @@
 """matrix.yaml, the venv runtime, and `compare` on real releases."""
 
-import functools
-import http.server
 import subprocess
 import sys
-import threading
 
 import pytest
 
-from apitest.errors import UsageError
+from apitest.cli.builds import builds_for
+from apitest.cli.run_options import RunOptions
+from apitest.errors import IncompleteError, UsageError
 from apitest.matrix.builds import resolve_build
 from apitest.matrix.index import is_reachable
 from apitest.matrix.schema import load_matrix
 from tests.command_line import ROOT, apitest, case_file, rows, stored, unary
+from tests.matrix_files import serving
 
 MATRIX = "version: 1\nreference:\n  torch: 2.13.0\n  numpy: 2.2.6\nbuilds:\n  old:\n    paddle: 3.10\n"
 SEGFAULT = 'paddle.Tensor.__getitem__(Tensor([3, 4],"float32"), tuple(slice(None,None,-1),list[2,0,],), )'
@@ -54,14 +54,17 @@ def test_builds_share_torch_and_numpy_where_paddle_allows():
     assert old.numpy.startswith("1.")
 
 
+def test_a_cpu_wheel_is_refused_for_a_gpu_before_it_is_downloaded():
+    matrix = load_matrix(ROOT / "matrix.yaml")
+    with pytest.raises(IncompleteError, match="release-cpu is Paddle's CPU package"):
+        builds_for(["release-cpu"], matrix, RunOptions(device="gpu"))
+    assert builds_for(["3.2.2"], matrix, RunOptions(device="gpu"))[0].paddle == "paddlepaddle-gpu==3.2.2"
+
+
 def test_an_index_is_reachable_only_if_it_serves_torch(tmp_path):
     (tmp_path / "cpu" / "torch").mkdir(parents=True)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        address = f"http://127.0.0.1:{server.server_port}"
+    with serving(tmp_path) as address:
         answers = is_reachable(f"{address}/cpu"), is_reachable(f"{address}/other")
-        server.shutdown()
     assert answers == (True, False)
     assert not is_reachable(f"{address}/cpu")
 

@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from apitest.cli.matrix_jobs import commands_of, options_of
+from apitest.cli.matrix_jobs import commands_of
+from apitest.cli.matrix_options import options_of
 from apitest.cli.matrix_plans import Request
 from apitest.errors import UsageError
 from apitest.matrix.github import job_matrix

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from apitest.matrix.builds import Build
     from apitest.matrix.runtimes import Runner
     from apitest.matrix.schema import Catalog
+
+# How a requirement or a wheel's name starts.
+_CPU_ONLY = re.compile(r"paddlepaddle(==|-\d)")
 
 Runtime = Annotated[
     str,
@@ -74,4 +78,7 @@ def builds_for(specs: Sequence[str], catalog: "Catalog", chosen: RunOptions) -> 
     from apitest.matrix.builds import resolve_build
 
     builds = [resolve_build(spec, catalog, chosen.device).for_mode(chosen.mode) for spec in specs]
+    for build in builds:
+        if chosen.device in ("gpu", "xpu") and _CPU_ONLY.match(Path(build.paddle or "").name):
+            raise IncompleteError(f"{build.name} is Paddle's CPU package, which cannot run on {chosen.device}")
     return [replace(build, needs_compiler=bool(chosen.plugin)) for build in builds]

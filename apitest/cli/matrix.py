@@ -104,32 +104,15 @@ def build_environments(
     matrix: options.MatrixFile = None,
 ) -> None:
     """Make the images, or the venvs, that the cells need, and print each one's name. It needs no device."""
-    from apitest.cli.matrix_jobs import Jobs
+    from apitest.cli.matrix_jobs import Jobs, by_environment
     from apitest.cli.matrix_plans import Request
-    from apitest.matrix import image, runtimes
-    from apitest.settings import traits_of
+    from apitest.matrix import runtimes
 
     request = Request(matrix, None, only, device, mode, build, use, saved=plan)
-    work = Jobs(request.plan(), runtimes.Runtime(runtime, say))
-    printed: set[str] = set()
-    status = Exit.CLEAN
-    for job in request.jobs():
-        extras = [*traits_of(job.head.mode).requirements, *["g++"] * bool(job.head.plugins)]
-        lines = [" + ".join([cell.build, *extras]) for cell in job.cells]
-        try:
-            runners = [] if dry_run or printed.issuperset(lines) else work.prepare(job, checks_device=False)
-        except IncompleteError as error:
-            runners, status = [], Exit.INCOMPLETE
-            if str(error) not in printed:
-                say(f"apitest: {error}")
-            printed |= {str(error), *lines}
-        for number, line in enumerate(lines):
-            if line not in printed:
-                print(f"{line}  {runners[number].place}" if runners else line, flush=True)
-                if prune and runners and work.runtime.client and "/" not in runners[number].place:
-                    image.prune(work.runtime.client, runners[number].place, say)
-        printed.update(lines)
-    raise typer.Exit(status)
+    needed = by_environment(request.jobs())
+    if dry_run:
+        return print(*needed, sep="\n")
+    raise typer.Exit(Jobs(request.plan(), runtimes.Runtime(runtime, say)).build(needed, prune))
 
 
 @app.command(context_settings=_TAKES_RUN_OPTIONS)

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from apitest.cases.sources import require_sources
-from apitest.cli.matrix_jobs import check_options, split_arguments
+from apitest.cli.matrix_options import check_options, split_arguments
 from apitest.errors import UsageError
 from apitest.matrix.cells import Cell, expand
 from apitest.matrix.index import without_password

@@ -37,9 +37,9 @@ def prepare(client: DockerClient, build: Build, device: DeviceEntry, say: Say) -
     own = shipped("images") / f"{build.device}.Dockerfile"
     system = {"Dockerfile": own if own.is_file() else own.with_name("cpu.Dockerfile"), **_scripts("ensure-packages")}
     base = os.environ.get("APITEST_BASE_IMAGE") or device.base_image or _default_base(system["Dockerfile"])
-    files, labels = _context(build), _labels(build, base)
+    files = _context(build, base)
     with engine_errors(f"cannot build the image of {build.name}"):
-        recipe = _digest([_base_id(client, base, say), labels, install.torch_index(build)], system, files)
+        recipe = _digest([_base_id(client, base, say), install.torch_index(build)], system, files)
         tag = f"{_REPOSITORY}:{re.sub(r'[^A-Za-z0-9_.-]', '_', build.name).lstrip('.-')[:100]}-{recipe}"
         with suppress(ImageNotFound):
             client.images.get(tag)
@@ -51,7 +51,7 @@ def prepare(client: DockerClient, build: Build, device: DeviceEntry, say: Say) -
         files |= _step_files("torch", install.torch_steps(build, say)[:1])
         arguments = {"DEVICE": build.device, "COMPILER": "g++" * build.needs_compiler}
         arguments["SYSTEM_IMAGE"] = _build(client, build, system, {"BASE_IMAGE": base})
-        _build(client, build, files, arguments, tag, labels)
+        _build(client, build, files, arguments, tag)
     say(f"{build.name}: built in {time.monotonic() - started:.0f} s")
     return tag
 
@@ -68,8 +68,9 @@ def prune(client: DockerClient, tag: str, say: Say) -> None:
                     say(f"removed the image {old}")
 
 
-def _context(build: Build) -> dict[str, bytes | Path]:
-    files: dict[str, bytes | Path] = {"Dockerfile": shipped("images") / "build.Dockerfile", **_scripts("pip-steps")}
+def _context(build: Build, base: str) -> dict[str, bytes | Path]:
+    dockerfile = (shipped("images") / "build.Dockerfile").read_text() + _label_line(build, base)
+    files: dict[str, bytes | Path] = {"Dockerfile": dockerfile.encode(), **_scripts("pip-steps")}
     steps = install.paddle_steps(build)
     if build.paddle and build.stamp is not None:
         if "://" in build.paddle:
@@ -96,7 +97,8 @@ def _step_files(layer: str, steps: list[Step]) -> dict[str, bytes]:
     return {f"steps/{layer}/{number}.txt": "\n".join(step).encode() for number, step in enumerate(steps)}
 
 
-def _labels(build: Build, base: str) -> dict[str, str]:
+def _label_line(build: Build, base: str) -> str:
+    """One instruction: the SDK's own labels would each take a step, and a second, of every rebuild."""
     facts = {
         "version": apitest.__version__,
         "build": build.name,
@@ -106,7 +108,8 @@ def _labels(build: Build, base: str) -> dict[str, str]:
         "extras": " ".join(install.fitting(build.requirements, build.version) + ["g++"] * build.needs_compiler),
         "base": base,
     }
-    return {_LABEL + name: without_password(value) or "none" for name, value in facts.items()}
+    quoted = {name: json.dumps(without_password(value) or "none", ensure_ascii=False) for name, value in facts.items()}
+    return "LABEL " + " ".join(f"{_LABEL}{name}={value}" for name, value in quoted.items()).replace("$", r"\$") + "\n"
 
 
 def _default_base(dockerfile: Path) -> str:
@@ -135,14 +138,7 @@ def _chunks(content: bytes | Path) -> Iterator[bytes]:
         yield from iter(lambda: file.read(2**20), b"")
 
 
-def _build(
-    client: DockerClient,
-    build: Build,
-    files: Files,
-    arguments: dict[str, str],
-    tag: str | None = None,
-    labels: dict[str, str] | None = None,
-) -> str:
+def _build(client: DockerClient, build: Build, files: Files, arguments: dict[str, str], tag: str | None = None) -> str:
     """The new image's id."""
     passed = {name: os.environ[name] for upper in _PASSED_ON for name in (upper, upper.lower()) if os.environ.get(name)}
     if mirror := os.environ.get("APITEST_APT_MIRROR"):
@@ -157,7 +153,6 @@ def _build(
             fileobj=context,
             custom_context=True,
             tag=tag,
-            labels=labels,
             buildargs=passed | arguments,
             network_mode=os.environ.get("APITEST_DOCKER_NETWORK") or None,
             rm=True,

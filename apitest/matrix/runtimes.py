@@ -25,6 +25,8 @@ class Runner:
     # The image's tag, or the environment's interpreter.
     place: str
     launch: Callable[[Sequence[str], int | None, Mapping[str, str], IO[bytes] | None], Exit]
+    # Removes the older images of the same build.
+    prune: Callable[[], None] = lambda: None
     variables: Mapping[str, str] = field(default_factory=dict)
     # A file to which standard error is added.
     log: Path | None = None
@@ -73,9 +75,10 @@ class Runtime:
             ]
         from apitest.matrix import container, image
 
+        runners = []
         # One after the other, so that the second finds the first one's layers.
-        tags = [image.prepare(self.client, build, catalog.device(build.device), self._say) for build in builds]
-        return [
-            Runner(build.name, tag, partial(container.run_apitest, self.client, tag, device, catalog.device(device)))
-            for build, tag in zip(builds, tags, strict=True)
-        ]
+        for build in builds:
+            tag = image.prepare(self.client, build, catalog.device(build.device), self._say)
+            launch = partial(container.run_apitest, self.client, tag, device, catalog.device(device))
+            runners.append(Runner(build.name, tag, launch, partial(image.prune, self.client, tag, self._say)))
+        return runners

@@ -19,7 +19,7 @@ def _checked_version(text: str) -> str:
     try:
         return str(Version(text))
     except InvalidVersion:
-        raise ValueError(f"{text!r} is not a version such as 3.3.1{suggest(text, [NIGHTLY])}") from None
+        raise ValueError(f"{text!r} is not a version such as 3.3.1{suggest(text.lower(), [NIGHTLY])}") from None
 
 
 def _checked_requirement(text: str) -> str:
@@ -32,7 +32,7 @@ def _checked_requirement(text: str) -> str:
 def _checked_name(text: str) -> str:
     # Names become parts of folder names, image tags and shell words.
     if not (text.isascii() and text[:1].isalnum() and all(letter.isalnum() or letter in "._+-" for letter in text)):
-        raise ValueError(f"{text!r} is not a name: use letters, digits, dots and hyphens")
+        raise ValueError(f"{text!r} is not a name: use ASCII letters, digits, dots and hyphens")
     return text
 
 
