@@ -54,7 +54,9 @@ def test_a_diff_of_two_stores_holds_exactly_the_pairs_that_changed(tmp_path_fact
     folder = tmp_path_factory.mktemp("pair")
     folders = [make_run(folder / str(side), [pair[side] for pair in pairs if pair[side]]) for side in (0, 1)]
     with read_store(folders[0]) as base, read_store(folders[1]) as head:
-        found = sorted((changed.either.case, changed.change) for changed in Diff(Run(base, Known()), Run(head, Known())).changes())
+        found = sorted(
+            (changed.either.case, changed.change) for changed in Diff(Run(base, Known()), Run(head, Known())).changes()
+        )
     assert found == sorted(((pair[0] or pair[1]).case, classify(*pair)) for pair in pairs if classify(*pair))
 
 

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from apitest.errors import IncompleteError, UsageError
-from apitest.matrix import install, night
+from apitest.matrix import NEW_CASES, install, night
 from apitest.matrix.builds import nightly_builds, resolve_build
 from apitest.matrix.github import fetch_last_night
 from apitest.matrix.index import list_wheels
@@ -131,7 +131,7 @@ def test_cases_are_made_for_the_apis_that_the_base_lacks(tmp_path):
     case_file(tmp_path / "base-apis.txt", set(public_apis()) - new)
     finished = apitest("matrix", "apis", "--new", "--out", tmp_path)
     assert "2 new APIs" in finished.stderr
-    cases = (tmp_path / night.NEW_CASES).read_text().splitlines()
+    cases = (tmp_path / NEW_CASES).read_text().splitlines()
     assert {case.partition("(")[0] for case in cases} == new
     assert len(cases) > 10
 

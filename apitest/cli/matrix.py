@@ -201,7 +201,7 @@ def _report(folder: Path, last_night: Path | None, known: Path | None, keep: Pat
     if keep:
         night.require_replaceable(folder, keep)
     if last_night and not any(last_night.glob("*")):
-        say(f"{last_night} holds no earlier night, so every finding counts as new")
+        say(f"{last_night} holds no earlier night, so builds are compared only with each other")
         last_night = None
     grid = night.gather(planned, folder, last_night)
     status = report_matrix(grid, folder, known, [last_night] if last_night else [])
@@ -229,7 +229,7 @@ def apis(out: Annotated[Path, Option()], new: Annotated[bool, Option("--new")] =
     """In a build: list its APIs in `out`. With --new, make cases for those that the list there lacks."""
     from apitest.cases.editing import save_lines
     from apitest.corpus.new_apis import cases_for, examples_by_api
-    from apitest.matrix.night import NEW_CASES
+    from apitest.matrix import NEW_CASES
 
     examples, listing = examples_by_api(), out / "base-apis.txt"
     if not new:

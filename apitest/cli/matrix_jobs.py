@@ -11,7 +11,7 @@ from apitest.cli.compare import run_both
 from apitest.cli.matrix_options import options_of
 from apitest.devices import require_device
 from apitest.errors import ApitestError, Exit, IncompleteError, UsageError
-from apitest.matrix import night
+from apitest.matrix import NEW_CASES, night
 from apitest.matrix.cells import NEW_APIS, Cell
 from apitest.matrix.plan import Job, Plan
 from apitest.matrix.runtimes import Runner, Runtime
@@ -42,7 +42,7 @@ def by_environment(jobs: Sequence[Job]) -> dict[str, Cell]:
 
 
 def _sources(job: Job, folder: Path) -> list[str]:
-    return [str(folder / job.id / night.NEW_CASES) if source == NEW_APIS else source for source in job.head.sources]
+    return [str(folder / job.id / NEW_CASES) if source == NEW_APIS else source for source in job.head.sources]
 
 
 def _run_arguments(job: Job, cell: Cell, folder: Path) -> list[str]:
@@ -130,7 +130,7 @@ def _make_new_cases(runners: list[Runner], parts: list[Path], log: Path) -> bool
     base, head = runners
     _completed(base.run(["matrix", "apis", f"--out={parts[1]}"]), log)
     _completed(head.run(["matrix", "apis", f"--out={parts[1]}", "--new"]), log)
-    return bool((parts[1] / night.NEW_CASES).stat().st_size)
+    return bool((parts[1] / NEW_CASES).stat().st_size)
 
 
 def _completed(status: Exit, log: Path) -> Exit:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from apitest.errors import ApitestError, UsageError
+from apitest.matrix import NEW_CASES
 from apitest.matrix import plan as plans
 from apitest.matrix.cells import Cell
 from apitest.matrix.plan import Plan
@@ -15,20 +16,17 @@ from apitest.results.merge import merge
 LOG = "log.txt"
 # Why a job did not complete. A job that is killed leaves none, and its run is marked unfinished instead.
 TROUBLE = "trouble.txt"
-NEW_CASES = "new-apis.txt"
 
 
 def gather(plan: Plan, folder: Path, last_night: Path | None) -> list[GridCell]:
     """Merges each cell's shards. A cell for new APIs is left out if there were none."""
-    by_id = {cell.id: cell for cell in plan.cells}
     idle = {name for cell in plan.cells if _had_nothing_to_run(folder / cell.id) for name in (cell.id, cell.base)}
     grid = []
     for cell in plan.cells:
         if cell.id not in idle:
             run, trouble = _merged(cell, folder, plan.unavailable.get(cell.build))
             earlier = last_night / cell.id if last_night and _has_run(last_night / cell.id) else None
-            base = cell.base if cell.base in by_id else None
-            grid.append(GridCell(cell.id, cell.build, cell.device, cell.column, run, trouble, base, earlier))
+            grid.append(GridCell(cell.id, cell.build, cell.device, cell.column, run, trouble, cell.base, earlier))
     return grid
 
 
