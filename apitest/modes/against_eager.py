@@ -141,6 +141,8 @@ class _Comparison:
         if own.status is Status.MISMATCH and other.status is Status.IMPRECISE:
             return own
         if own.status in FINDINGS and other.status in FINDINGS:
+            if not misshapen and policy_for(self.trial.draw.api).output == "random":
+                return replace(own, message=f"{name} is wrong too: {own.message}")
             direct = misshapen or self._without_rule()
             if direct.status in FINDINGS:
                 direct.message = f"{name} is wrong too, in another way: {direct.message}"

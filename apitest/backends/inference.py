@@ -1,0 +1,44 @@
+"""A saved model in Paddle Inference, with its graph passes."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import paddle
+import paddle.inference
+
+from apitest.backends import placement
+from apitest.backends.exported import ExportedCall
+from apitest.backends.onednn import FLAG as ONEDNN_FLAG
+from apitest.dtypes import Array
+from apitest.outcome import Leaf
+
+_FIRST_POOL_MEGABYTES = 64
+
+
+class InferenceCall(ExportedCall):
+    needs_parameter = True
+
+    def run_model(self, model: Path, feed: dict[str, Array], seed: int) -> list[Leaf]:
+        predictor = paddle.inference.create_predictor(self.configure(model))
+        for name in predictor.get_input_names():
+            predictor.get_input_handle(name).copy_from_cpu(feed[name])
+        placement.seed(seed)
+        predictor.run()
+        return [np.array(predictor.get_output_handle(name).copy_to_cpu()) for name in predictor.get_output_names()]
+
+    def configure(self, model: Path) -> Any:
+        config = paddle.inference.Config(str(model), str(model.with_suffix(".pdiparams")))
+        config.disable_glog_info()
+        place = placement.current_place()
+        if isinstance(place, paddle.CUDAPlace):
+            config.enable_use_gpu(_FIRST_POOL_MEGABYTES, place.get_device_id())
+        elif isinstance(place, paddle.XPUPlace):
+            config.enable_xpu()
+            config.set_xpu_device_id(place.get_device_id())
+        elif isinstance(place, paddle.CustomPlace):
+            config.enable_custom_device(place.get_device_type(), place.get_device_id())
+        elif not paddle.get_flags(ONEDNN_FLAG)[ONEDNN_FLAG]:
+            # It is on by default, and would repeat the findings of mode `onednn`.
+            config.disable_mkldnn()
+        return config

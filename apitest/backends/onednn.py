@@ -1,0 +1,77 @@
+"""The Executor with oneDNN's kernels, which eager mode does not use."""
+
+import ctypes
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import paddle
+
+from apitest.backends.graph_errors import unsupported
+from apitest.backends.static import StaticCall
+from apitest.dtypes import Array
+from apitest.outcome import Leaf
+from apitest.settings import Settings
+
+# Later releases have FLAGS_use_onednn too, and obey both.
+FLAG = "FLAGS_use_mkldnn"
+# A reorder only moves data, as into and out of oneDNN's layouts.
+_PRIMITIVE = re.compile(rb",exec,cpu,(?!reorder)(\w+)")
+_STANDARD_OUTPUT = 1
+
+
+class OnednnCall(StaticCall):
+    @classmethod
+    def why_unavailable(cls, settings: Settings) -> str | None:
+        if _library() is None:
+            return "this build of Paddle has no oneDNN library"
+        return super().why_unavailable(settings) if settings.device == "cpu" else "it needs --device cpu"
+
+    def run_forward(self, seed: int) -> list[Leaf]:
+        dtypes = {operand.dtype for operand in self.draw.operands}
+        if "bfloat16" in dtypes and not paddle.base.core.supports_bfloat16():
+            raise unsupported("oneDNN has no bfloat16 on this processor")
+        with primitives_run() as primitives:
+            values = super().run_forward(seed)
+        if not primitives:
+            raise unsupported("oneDNN ran no primitive")
+        return values
+
+    def execute(self, nodes: list[Any], feed: dict[str, Array]) -> list[Leaf]:
+        before = paddle.get_flags(FLAG)
+        paddle.set_flags({FLAG: True})
+        try:
+            return super().execute(nodes, feed)
+        finally:
+            paddle.set_flags(before)
+
+
+@contextmanager
+def primitives_run() -> Iterator[list[str]]:
+    """On leaving, the list holds the kinds of primitive that oneDNN ran, which it tells only by printing them."""
+    library = _library()
+    assert library is not None
+    primitives: list[str] = []
+    with tempfile.TemporaryFile() as log:
+        saved = os.dup(_STANDARD_OUTPUT)
+        os.dup2(log.fileno(), _STANDARD_OUTPUT)
+        library.dnnl_set_verbose(1)
+        try:
+            yield primitives
+        finally:
+            library.dnnl_set_verbose(0)
+            os.dup2(saved, _STANDARD_OUTPUT)
+            os.close(saved)
+        log.seek(0)
+        primitives += map(bytes.decode, _PRIMITIVE.findall(log.read()))
+
+
+@cache
+def _library() -> ctypes.CDLL | None:
+    bundled = sorted(Path(paddle.__file__).with_name("libs").glob("libdnnl.so*"))
+    return ctypes.CDLL(str(bundled[-1])) if bundled else None
