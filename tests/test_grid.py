@@ -74,6 +74,11 @@ def test_whatever_is_missing_makes_the_night_incomplete(tmp_path, capsys, spoil,
         assert words in text
 
 
+def test_a_fix_is_listed_under_the_cell_that_has_it(tmp_path, capsys):
+    report_matrix(pair(tmp_path, {"abs": "crash"}, {"abs": "pass"}), tmp_path)
+    assert "1 crash -> pass in develop-cpu.accuracy" in capsys.readouterr().out
+
+
 def test_a_fault_on_one_device_is_named(tmp_path, capsys):
     on_cpu = run(tmp_path / "cpu", {"abs": "pass", "sin": "crash", "cos": "unsupported"})
     on_gpu = run(tmp_path / "gpu", dict.fromkeys(("abs", "sin", "cos"), "crash"), device="gpu")

@@ -54,6 +54,8 @@ class Member:
     run: Run
     changed: ChangedResult | None = None
     accepted_by: Entry | None = None
+    # The run in which a change happened, whichever side `run` is.
+    head: Run | None = None
 
     @property
     def message(self) -> str:
@@ -121,7 +123,7 @@ class Section:
         group.count += 1
         group.apis[result.api if result.status is not Status.PARSE_ERROR else "unreadable lines"] += 1
         group.labels[member.label] += 1
-        group.runs[member.run] += 1
+        group.runs[member.head or member.run] += 1
         if self._is_fault:
             traits = traits_of(result.case, result.mode, result.variation)
             group.traits = traits if group.traits is None else group.traits & traits

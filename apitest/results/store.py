@@ -163,10 +163,15 @@ class Store:
             with closing(sqlite3.connect(_address(self.folder), timeout=60, uri=True)) as both:
                 both.execute("ATTACH ? AS base", [_address(base.folder)])
                 both.execute(f"PRAGMA base.cache_size = -{_CACHE_KIB}")
+                # One view of both, even if a run is still writing.
+                both.execute("BEGIN")
+                shared = both.execute("SELECT count(*) FROM main.results").fetchone()[0]
                 for row in both.execute(in_head):
+                    shared -= row[0] is None
                     yield None if row[0] is None else base._result(row[:width]), self._result(row[width:])
-                for row in both.execute(in_base_alone):
-                    yield base._result(row), None
+                if shared != both.execute("SELECT count(*) FROM base.results").fetchone()[0]:
+                    for row in both.execute(in_base_alone):
+                        yield base._result(row), None
         except sqlite3.DatabaseError as error:
             raise UsageError(f"{base.folder} and {self.folder} cannot be read; one may be damaged ({error})") from error
 

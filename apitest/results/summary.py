@@ -106,7 +106,7 @@ def add_change(sections: Sections, diff: Diff, changed: ChangedResult) -> None:
     else:
         result, run = sides[-1 if changed.change is Change.FIXED else 0]
         kind = Kind[changed.change.name]
-    sections[kind].add(Member(result, run, changed))
+    sections[kind].add(Member(result, run, changed, head=diff.head))
 
 
 def add_regression(sections: Sections, kind: Kind, run: Run, changed: ChangedResult, failing: Regressions) -> Result:

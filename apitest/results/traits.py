@@ -18,7 +18,8 @@ _TENSOR = re.compile(r'Tensor\(\[([\d, ]*)\],"(\w+)"')
 _KEYWORD = re.compile(r'[( ](\w+=(?:True|False|None|-?\d{1,2}|"[\w-]{1,20}")),(?= )')
 _FLOAT_ARGUMENT = re.compile(r"[(= ]-?\d+(?:\.\d*(?:e[-+]?\d+)?|e[-+]?\d+), ")
 _VARIATIONS = {"special": "with special values", "strided": "strided", "partial-grad": "with partial gradients"}
-_SAMPLE_PER_FAMILY = 100
+# With many families each gets fewer cases, so that the time stays bounded.
+_WHOLE_SAMPLE, _FEWEST_PER_FAMILY, _MOST_PER_FAMILY = 30_000, 30, 200
 _MOST_TRAITS = 3
 _FEWEST_FOR_A_PATTERN = 10
 # A trait is left out if members that were picked like passing cases would share it this often.
@@ -58,7 +59,8 @@ def passing_sample(run: Run, families: Collection[str]) -> dict[str, list[Traits
     totals: Counter[str] = Counter()
     for api, count in passes.items():
         totals[family_of(api)] += count
-    shares = {api: _SAMPLE_PER_FAMILY / totals[family_of(api)] for api in passes if family_of(api) in families}
+    size = max(_FEWEST_PER_FAMILY, min(_MOST_PER_FAMILY, _WHOLE_SAMPLE // max(1, len(families))))
+    shares = {api: size / totals[family_of(api)] for api in passes if family_of(api) in families}
     # Few sets of traits are distinct, so they are shared.
     distinct: dict[Traits, Traits] = {}
     sample: dict[str, list[Traits]] = defaultdict(list)
