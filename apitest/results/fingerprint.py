@@ -99,13 +99,26 @@ def size_of_change(base: bytes | None, head: bytes | None) -> float | None:
     """The largest relative change that two sketches show: a lower bound. None if they cannot be compared."""
     if not base or not head or len(base) != len(head):
         return None
-    before, after = (np.frombuffer(sketch, "<f8").reshape(-1, 3 + _SAMPLES)[:, 1:] for sketch in (base, head))
-    with np.errstate(all="ignore"):
-        change = np.nan_to_num(np.abs(after - before), nan=np.inf, posinf=np.inf)
-        change[(after == before) | (np.isnan(after) & np.isnan(before))] = 0
-        size = np.nan_to_num(np.maximum(np.abs(before), np.abs(after)), posinf=0)
-        # A sum is measured against the bound beside it, and elements against the largest element seen.
-        size[:, 0] = np.where(size[:, 1] > 0, size[:, 1], np.where(np.isinf(change[:, 0]), 0, np.inf))
-        change[:, 1] = 0
-        size[:, 2:] = size[:, 2:].max(axis=1, keepdims=True)
-        return float(np.max(np.where(change > 0, change / size, 0)))
+    # In plain Python: on so few numbers NumPy takes ten times as long, and a diff may ask a million times.
+    largest = 0.0
+    for before, after in zip(_ROW.iter_unpack(base), _ROW.iter_unpack(head), strict=True):
+        if before != after:
+            # A sum is measured against the bound beside it, and elements against the largest element seen.
+            sum_change, bound = _gap(before[1], after[1]), _size(before[2], after[2])
+            if bound or sum_change == math.inf:
+                largest = max(largest, sum_change / bound if bound else math.inf)
+            if change := max(map(_gap, before[3:], after[3:])):
+                size = max(map(_size, before[3:], after[3:]))
+                largest = max(largest, change / size if size else math.inf)
+    return largest
+
+
+def _gap(before: float, after: float) -> float:
+    gap = abs(after - before)
+    if not math.isnan(gap):
+        return gap
+    return 0.0 if before == after or (math.isnan(before) and math.isnan(after)) else math.inf
+
+
+def _size(before: float, after: float) -> float:
+    return max(abs(before), abs(after)) if math.isfinite(before) and math.isfinite(after) else 0.0
