@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <random>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "paddle/common/exception.h"
 #include "paddle/phi/backends/custom/fake_cpu_device.h"
 #include "paddle/phi/capi/include/c_kernel_registry.h"
 
@@ -18,6 +18,10 @@ namespace {
 using Half = phi::dtype::float16;
 PD_Status status;
 
+void RequireFloats(PD_DataType dtype) {
+  if (dtype < FLOAT16 || dtype > FLOAT64) PD_THROW("(Unimplemented) the test device's kernels take only floats");
+}
+
 // A contiguous tensor of any float dtype, read and written as double.
 struct Values {
   PD_Tensor* tensor;
@@ -25,8 +29,12 @@ struct Values {
   int64_t size = PD_TensorGetElementCount(tensor, &status);
   void* data = nullptr;
 
-  explicit Values(PD_Tensor* input) : tensor(input) { data = size ? PD_TensorGetDataPointer(tensor, &status) : nullptr; }
+  explicit Values(PD_Tensor* input) : tensor(input) {
+    RequireFloats(dtype);
+    data = size ? PD_TensorGetDataPointer(tensor, &status) : nullptr;
+  }
   Values(PD_Tensor* output, PD_DeviceContext* context) : tensor(output) {
+    RequireFloats(dtype);
     data = PD_DeviceContextAllocateTensor(context, tensor, 0, dtype, &status);
   }
   int64_t dim(size_t axis) const { return PD_TensorGetDim(tensor, axis, &status); }
@@ -56,8 +64,12 @@ double WobblyAtan(double x) {
 
 template <double (*function)(double)>
 void Unary(PD_DeviceContext* context, PD_Tensor* input, PD_Tensor* output) {
-  Values x(input), out(output, context);
-  for (int64_t i = 0; i < x.size; ++i) out.set(i, function(x[i]));
+  Values x(input);
+  // An in-place cast frees the input when it allocates the output.
+  std::vector<double> results(x.size);
+  for (int64_t i = 0; i < x.size; ++i) results[i] = function(x[i]);
+  Values out(output, context);
+  for (int64_t i = 0; i < x.size; ++i) out.set(i, results[i]);
 }
 
 template <double (*slope)(double)>
@@ -100,7 +112,7 @@ void Multiply(const Values& a, bool flip_a, const Values& b, bool flip_b, Values
 
 void RequirePlainMatrices(PD_Tensor* x, PD_Tensor* y, bool is_transposed) {
   if (is_transposed || PD_TensorGetNumDims(x, &status) != 2 || PD_TensorGetNumDims(y, &status) != 2) {
-    throw std::runtime_error("(Unimplemented) the test device multiplies only plain matrices");
+    PD_THROW("(Unimplemented) the test device multiplies only plain matrices");
   }
 }
 

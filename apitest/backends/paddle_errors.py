@@ -18,6 +18,8 @@ _NO_IMPLEMENTATION = (
     r"Not supported numpy dtype",
     r"[Nn]ot compiled with",
     r"only (be )?support(s|ed)?( \w+)? (GPU|CUDA|XPU)",
+    r"Only support \w+ api for CPU or CUDA",
+    r"\(Unavailable\) DataType \w+ is not supported",
     r"Do not support \w+ for cpu",
     r"NOT supported quant",
     r"Currently, arch only support",

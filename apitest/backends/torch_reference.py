@@ -21,14 +21,17 @@ from apitest.inputs.operand import Operand
 from apitest.inputs.registry import policy_for
 from apitest.outcome import Failure, Leaf, Outcome, describe_error, flatten
 from apitest.paddle2torch.converter import convert, guide_for
+from apitest.paddle2torch.registry import InvalidCall
 from apitest.paddle2torch.rules.sparse_layouts import pack, unpack
-from apitest.settings import Settings
+from apitest.settings import AMP_DTYPES, Settings
 from apitest.status import Stage, Status
 
 Nudge = Callable[[Array], Array]
 
 _NARROW_FLOATS = ("float8_e4m3fn", "float8_e5m2", "float16", "bfloat16")
 WIDER_DTYPES = dict.fromkeys((*_NARROW_FLOATS, "float32"), "float64") | {"complex64": "complex128"}
+# The dtypes among which mixed precision casts.
+_MIXED = ("float32", *AMP_DTYPES)
 _CARRIED = {getattr(torch, name): (name, getattr(torch, carrier)) for name, carrier in BIT_CARRIERS.items()}
 
 
@@ -239,7 +242,7 @@ class _MixedCall(Call):
         return super().run(answer, watch)
 
     def _input(self, operand: Operand) -> torch.Tensor:
-        if self.draw.lowered_to and operand.dtype == "float32" and operand.is_data:
+        if self.draw.lowered_to and operand.dtype in _MIXED and operand.is_data:
             operand = copy.copy(operand)
             with np.errstate(over="ignore"):
                 operand.replace(operand.values.astype(NUMPY_DTYPES[self.draw.lowered_to]))
@@ -248,7 +251,7 @@ class _MixedCall(Call):
     def _argument(self, value: Any) -> Any:
         tensor = super()._argument(value)
         # Paddle promotes mixed inputs for every operator, and torch for only a few.
-        is_low = type(value) is Operand and value.dtype == _setup.amp and not value.is_mutated
+        is_low = type(value) is Operand and value.dtype in AMP_DTYPES and not value.is_mutated
         is_promoted = is_low and self.answer is not None and not policy_for(self.draw.api).no_widening
         return tensor.float() if is_promoted and not self.wide else tensor
 
@@ -259,13 +262,13 @@ class _MixedCall(Call):
             try:
                 with autocast():
                     return self._in_dtypes_of_answer(super()._forward())
-            except RuntimeError:
+            except (RuntimeError, InvalidCall):
                 # A rule of several steps need not expect autocast to change a dtype between them.
                 pass
         return self._in_dtypes_of_answer(super()._forward())
 
     def _in_dtypes_of_answer(self, results: list[Any]) -> list[Any]:
-        either = {name: getattr(torch, name) for name in ("float32", str(_setup.amp))}
+        either = {name: getattr(torch, name) for name in _MIXED}
         for position, (given, own) in enumerate(zip(self.answer or [], results, strict=False)):
             if isinstance(given, np.ndarray) and isinstance(own, torch.Tensor) and own.dtype in either.values():
                 results[position] = own.to(either.get(dtype_name(given), own.dtype))
