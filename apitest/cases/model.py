@@ -65,11 +65,17 @@ class Case:
 
     @cached_property
     def tensors(self) -> list[TensorSpec]:
-        return list(find_all((self.args, tuple(self.kwargs.values())), TensorSpec))
+        found = []
+        for value in (*self.args, *self.kwargs.values()):
+            if type(value) is TensorSpec:
+                found.append(value)
+            elif isinstance(value, (list, tuple, slice)):
+                found += find_all(value, TensorSpec)
+        return found
 
     @property
     def elements(self) -> int:
-        return sum(tensor.size for tensor in self.tensors)
+        return sum([math.prod(tensor.shape) for tensor in self.tensors])
 
 
 def is_in_place(api: str) -> bool:

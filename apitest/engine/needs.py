@@ -17,8 +17,8 @@ _SECONDS_PER_MILLION_ELEMENTS = 10.0
 _MOST_SECONDS = 3600.0
 # Room for kernels' temporaries and the float64 runs, which are as large again several times over.
 _ROOM_FACTOR, _MOST_ROOM = 3, 2**29
-# Below this, no guess at the output's size changes what the engine does.
-_SMALL = 2**12
+# Below this, no closer estimate changes what the engine does, and it would cost a tenth of the case's own time.
+_SMALL, _SMALL_BYTES_PER_ELEMENT = 2**14, 256
 
 _BROADCASTS = re.compile(
     r"r?(add|sub|mul|truediv|floordiv|mod|pow|and|or|xor)|subtract|multiply|(floor_|true_)?divide|remainder|where"
@@ -39,9 +39,12 @@ class Needs(NamedTuple):
 def needs_of(case: Case, settings: Settings, variation: str = "plain") -> Needs:
     """An estimate. A worker's own limit stops a case that turns out to need more."""
     elements = elements_of(case)
+    if elements < _SMALL:
+        rough = _SMALL_BYTES_PER_ELEMENT * elements
+        return Needs(elements, rough, 0 if settings.device == "cpu" else rough)
     sizes = [tensor.size * NUMPY_DTYPES[tensor.dtype].itemsize for tensor in case.tensors]
     inputs = sum(sizes)
-    outputs = inputs + elements * 8 if elements < _SMALL else _output_bytes(case)
+    outputs = _output_bytes(case)
     gradients = sum(size for size, tensor in zip(sizes, case.tensors, strict=True) if tensor.dtype in INEXACT_DTYPES)
     has_backward = bool(gradients) and not policy_for(case.api).no_backward
     # Paddle works on copies. Before a backward pass the outputs are copied, and both sides hold their gradient.
