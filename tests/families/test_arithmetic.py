@@ -60,3 +60,7 @@ def test_nextafter_passes():
 def test_nextafter_that_takes_no_step_is_caught(plant):
     plant("paddle.nextafter", lambda real, x, y: x.clone())
     assert_status(NEXTAFTER, "mismatch")
+
+
+def test_an_activation_with_no_kernel_for_the_dtype_is_unsupported():
+    assert_status('paddle.scale(Tensor([5],"bfloat16"), 2.0, act="relu", )', "unsupported")

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from apitest.paddle2torch import convert
-from tests.support import draw_of
+from tests.support import assert_status, draw_of
 
 
 def rule(name):
@@ -73,3 +73,10 @@ def test_margin_cross_entropy_agrees_with_paddles_unfused_operators():
     loss, softmax = rule("margin_cross_entropy")(cosines, label, 0.75, 0.5, 0.25, 8, None, True, None)
     np.testing.assert_allclose(loss, paddle.nn.functional.cross_entropy(logits, indices, reduction="none").numpy())
     np.testing.assert_allclose(softmax, paddle.nn.functional.softmax(logits).numpy())
+
+
+def test_a_loss_that_is_always_zero_may_be_off_by_rounding_only(plant):
+    case = 'paddle.nn.functional.multi_margin_loss(Tensor([13, 1],"float32"), Tensor([13],"int64"), 2, 0.7, )'
+    assert_status(case, "pass")
+    plant("paddle.nn.functional.multi_margin_loss", lambda real, *args: real(*args) + 1e-4)
+    assert_status(case, "mismatch")

@@ -88,3 +88,7 @@ def test_rows_to_sort_have_no_ties_even_in_a_narrow_dtype():
     (x,) = draw_of('paddle.sort(Tensor([1000, 3],"float16"), 0, )').operands
     assert x.needs_grad
     assert all(len(np.unique(column)) == 1000 for column in x.values.T)
+
+
+def test_an_out_of_another_shape_is_resized_and_passes_its_gradient_on():
+    assert_status('paddle.msort(input=Tensor([2, 3],"float32"), out=Tensor([4],"float32"), )', "pass")

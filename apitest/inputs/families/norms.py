@@ -61,7 +61,7 @@ def dist(x: Operand, y: Operand, p: Any = 2) -> None:
         _for_an_extreme(x, y, nan_from=("nan", "inf"))
 
 
-@constraint("pdist")
+@constraint("pdist", "nn.functional.pdist")
 def pdist(x: Operand, p: Any = 2) -> None:
     dist(x, x, p)
 

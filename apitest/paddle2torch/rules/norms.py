@@ -103,7 +103,7 @@ def cdist(x: Tensor, y: Tensor, p: float = 2.0, compute_mode: str = _COMPUTE_MOD
     return vector_norm(x.unsqueeze(-2) - y.unsqueeze(-3), p, -1)
 
 
-@rule("pdist")
+@rule("pdist", "nn.functional.pdist")
 def pdist(x: Tensor, p: float = 2.0) -> Tensor:
     require(x.ndim == 2, "x must be a matrix")
     first, second = torch.triu_indices(len(x), len(x), 1)
