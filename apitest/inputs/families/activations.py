@@ -53,7 +53,10 @@ def relu6(x: Operand) -> None:
 
 @constraint(*functional("hardswish"))
 def hardswish(x: Operand) -> None:
-    if not x.dtype.startswith("complex"):
+    if x.dtype.startswith("complex"):
+        # No convention says what a complex infinity times 0 is.
+        x.within(-1000, 1000)
+    else:
         _around(x, -3, 3)
 
 

@@ -56,7 +56,8 @@ def power(x: Any, y: Any) -> None:
         return
     is_fractional = y.is_inexact if isinstance(y, Operand) else isinstance(y, complex) or y % 1 != 0
     if is_complex(x):
-        x.nonzero()
+        # A complex power is exp(y * log(x)), which loses as many ulps as that product is large.
+        x.nonzero().within(-1000, 1000)
     elif is_fractional:
         x.positive(0.1, 4 if x.is_inexact else 20)
     elif not x.is_inexact:

@@ -33,6 +33,16 @@ def adaptive_pool(x: Operand, output_size: Any) -> None:
         pin_sizes(output_size)
 
 
+@constraint("nn.functional.fractional_max_pool2d", "nn.functional.fractional_max_pool3d")
+def fractional_max_pool(
+    x: Operand, output_size: Any, kernel_size: Any = None, random_u: Any = None, return_mask: bool = False
+) -> None:
+    may_tie = x.special is not None or x.dtype in ("float16", "bfloat16")
+    if may_tie and random_u is None and not return_mask:
+        # Only the maxima tell which windows were drawn, and tied ones fit several, each with its own gradient.
+        x.no_grad()
+
+
 @constraint("nn.functional.max_unpool1d", "nn.functional.max_unpool2d", "nn.functional.max_unpool3d")
 def max_unpool(
     x: Operand,

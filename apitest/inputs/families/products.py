@@ -52,6 +52,9 @@ policy(*_SUMS_OF_PRODUCTS, extra_special=(_WIDE_INTEGERS,))
 policy(
     *_SUMS_OF_PRODUCTS,
     *("bmm", "mv", "dot", "vecdot", "linalg.vecdot", "inner", "outer", "ger", "kron", "cross", "linalg.cross"),
+    *("addmm", "baddbmm", "einsum", "tensordot", "linalg.multi_dot"),
+    *("nn.functional.linear", "compat.nn.functional.linear"),
+    *(f"incubate.nn.functional.fused_{name}" for name in ("linear", "linear_activation", "matmul_bias")),
     no_special={"extremes": "nothing says what an integer product that overflows gives"},
 )
 policy(

@@ -11,6 +11,7 @@ import numpy as np
 from apitest.dtypes import Array
 from apitest.inputs.arguments import length_of, operands_in, pin_axis, pin_each
 from apitest.inputs.families.decompositions import pca_lowrank
+from apitest.inputs.families.unary import periodic
 from apitest.inputs.operand import NoValidValues, Operand
 from apitest.inputs.registry import constraint, policy
 
@@ -65,12 +66,12 @@ def _with_duplicates(x: Operand) -> None:
 
 def open_to_special_values(x: Operand) -> None:
     """The usual special values may be planted: a zero then removes an entry, and any other value adds one."""
-    # Rounding to ties leaves negative zeros, which a missing entry cannot stand for.
-    x.is_fixed = x.dtype.startswith("complex") or x.special == "ties"
+    # Rounding to ties, or underflow, leaves negative zeros, which a missing entry cannot stand for.
+    x.is_fixed = x.dtype.startswith("complex") or x.special == "ties" or (x.special, x.dtype) == ("tiny", "float16")
 
 
-_TOTAL = ("abs", "asinh", "atan", "deg2rad", "expm1", "isnan", "neg", "rad2deg", "sin", "sinh", "square", "tanh")
-_UNARY = [f"sparse.{name}" for name in (*_TOTAL, "asin", "atanh", "log1p", "pow", "sqrt", "tan")]
+_TOTAL = ("abs", "asinh", "atan", "deg2rad", "expm1", "isnan", "neg", "rad2deg", "sinh", "square", "tanh")
+_UNARY = [f"sparse.{name}" for name in (*_TOTAL, "asin", "atanh", "log1p", "pow", "sin", "sqrt", "tan")]
 
 
 @constraint(*(f"sparse.{name}" for name in _TOTAL))
@@ -84,9 +85,15 @@ def within_one(x: Operand) -> None:
     unary(x.uniform(-0.9, 0.9).within(-1, 1))
 
 
+@constraint("sparse.sin")
+def sin(x: Operand) -> None:
+    periodic(x)
+    unary(x)
+
+
 @constraint("sparse.tan")
 def tan(x: Operand) -> None:
-    unary(x.uniform(-1.3, 1.3))
+    sin(x.uniform(-1.3, 1.3))
 
 
 @constraint("sparse.log1p")

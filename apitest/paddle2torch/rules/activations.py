@@ -107,7 +107,10 @@ def hardsigmoid(x: Tensor, slope: float = 0.1666667, offset: float = 0.5) -> Ten
 
 @rule("nn.functional.hardswish")
 def hardswish(x: Tensor) -> Tensor:
-    return x * (x + 3) / 6 if x.is_complex() else F.hardswish(x)
+    if not x.is_complex():
+        return F.hardswish(x)
+    # The real part chooses the piece.
+    return torch.where(x.real <= -3, 0, torch.where(x.real >= 3, x, x * (x + 3) / 6))
 
 
 @rule("nn.functional.thresholded_relu")

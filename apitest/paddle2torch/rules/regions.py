@@ -17,6 +17,7 @@ def _pool_each(
     x: Tensor, boxes: Tensor, boxes_num: Tensor, shape: list[int], pool: Callable[[Tensor, Tensor], Tensor]
 ) -> Tensor:
     """Stacks `pool(image, [[y1, y2], [x1, x2]])` for each box. The image is [1, C, H, W]."""
+    require_floats(x, boxes)
     require(boxes.ndim == 2 and boxes.shape[1] == 4, "the boxes are not of shape [count, 4]")
     require(boxes_num.shape == x.shape[:1], "boxes_num does not have one count for each image")
     require(boxes_num.sum() == len(boxes), "boxes_num does not add up to the number of boxes")
@@ -84,7 +85,6 @@ def roi_align(
     sampling_ratio: int = -1,
     aligned: bool = True,
 ) -> Tensor:
-    require_floats(x, boxes)
     x, counts = channels_first(x, "NCHW", 2), per_axis(output_size, 2, "output_size")
 
     def weights(ends: Tensor, count: int, length: int) -> Tensor:
