@@ -117,8 +117,10 @@ def _tell_ending(reproducer: "Reproducer", is_finding: bool) -> None:
         say(f"apitest: note that {result.id} is not a finding, but {result.status}")
     if ending is None:
         say(f"The script was not run, as {reproducer.finding.provenance.title} is not installed here; see --build.")
-    elif reproducer.has_failed:
+    elif reproducer.has_failed or (ending.status and not is_finding):
         say(f"The script was run, and fails with status {ending.status}:\n{textwrap.indent(ending.output, '  ')}")
     elif is_finding:
-        outcome = "did not finish" if ending.status is None else "exits 0"
-        raise IncompleteError(f"the script was run, and {outcome}: it does not show the finding on this build")
+        outcome = {None: "it did not finish", 0: "it exits 0"}.get(
+            ending.status, f"it fails otherwise\n{ending.output}"
+        )
+        raise IncompleteError(f"the script was run, and does not show the finding on this build: {outcome}")

@@ -47,7 +47,7 @@ def bug_report(reproducer: Reproducer) -> str:
     elif reproducer.has_failed:
         parts += [f"It ends with status {reproducer.ending.status}:", _fenced(reproducer.ending.output)]
     else:
-        parts.append("It did **not** fail when it was run for this report.")
+        parts.append("It did **not** show the bug when it was run for this report.")
     if result.detail:
         title = "## Stack" if symptom.is_death else "## Expected and actual"
         parts += [title, _fenced("\n".join(result.detail.splitlines()[:_MOST_DETAIL_LINES]))]

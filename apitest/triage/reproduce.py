@@ -31,13 +31,13 @@ class Reproducer:
 
     @property
     def has_failed(self) -> bool:
-        return self.ending is not None and self.ending.status not in (0, None)
+        return self.ending is not None and self.ending.shows(self.finding.symptom)
 
 
 def write(finding: Finding, number: int, checks_heap: bool = False) -> str:
     """Needs no Paddle."""
     for uses_torch in (True, False):
-        for _, script in _written([Order(finding, number, uses_torch, checks_heap)]):
+        for _, script in write_many([Order(finding, number, uses_torch, checks_heap)]):
             if isinstance(script, ApitestError):
                 raise script
             return script
@@ -52,7 +52,7 @@ def write_folder(store: Store, folder: Path, most_for_an_api: int, say: Say) -> 
         orders += [Order(Finding(result, provenance))] * (counts[result.api] <= most_for_an_api)
     folder.mkdir(exist_ok=True)
     written = 0
-    for order, script in _written(orders) if orders else ():
+    for order, script in write_many(orders) if orders else ():
         result = order.finding.result
         if isinstance(script, ApitestError):
             say(f"apitest: {result.id}: {script}")
@@ -64,7 +64,7 @@ def write_folder(store: Store, folder: Path, most_for_an_api: int, say: Say) -> 
     return written
 
 
-def _written(orders: list[Order]) -> Iterator[tuple[Order, str | ApitestError]]:
+def write_many(orders: list[Order]) -> Iterator[tuple[Order, str | ApitestError]]:
     """Leaves out an order on which the rule crashes or hangs."""
     seconds = _WRITING_TIME * time_limit(max(elements_of(order.finding.case) for order in orders))
     for chunk in run_errands(_WRITE, orders, preload="reference-only", chunk=8, seconds=seconds):

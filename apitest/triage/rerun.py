@@ -1,6 +1,7 @@
 """Running a finding's case, or its script, again on this interpreter's Paddle."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,7 +21,9 @@ from apitest.settings import Capacity
 from apitest.triage.finding import Finding
 from apitest.triage.symptom import Fault, Symptom
 
-_LAST_LINES, _LONGEST_LINE = 12, 240
+_FILE_NAME = "repro.py"
+_LAST_LINES, _LONGEST_LINE = 14, 240
+_TELLING_WORDS = 4
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,28 @@ class Ending:
     """How a script ended. `status` is None if it was given up on."""
 
     status: int | None
+    # Its last lines.
     output: str
+    # The file in which its exception was raised, if it ended with one.
+    raised_in: str = ""
+
+    def shows(self, symptom: Symptom) -> bool:
+        """Whether it failed as the run did, and not for some other reason."""
+        if not self.status:
+            return False
+        if symptom.fault is Fault.ERROR or "run 1 worked" in symptom.message:
+            words = re.findall(r"[A-Za-z]{4,}", re.split(r"\w+(?:Error|Exception): (?:\(\w+\))?", symptom.message)[-1])
+            return all(word in self.output for word in words[:_TELLING_WORDS])
+        # Memory that crashed one process may give another garbage, or an error.
+        is_own_check = self.raised_in in ("", _FILE_NAME) or "numpy/testing" in self.raised_in
+        return symptom.is_death or (
+            is_own_check and not re.search(r"^(Name|Type|Index)Error", self.output, re.MULTILINE)
+        )
 
 
 def run_script(script: str, seconds: float, python: Path = Path(sys.executable)) -> Ending:
     with tempfile.TemporaryDirectory(prefix="apitest-") as folder:
-        path = Path(folder, "repro.py")
+        path = Path(folder, _FILE_NAME)
         path.write_text(script, encoding="utf-8")
         with Path(folder, "output").open("w+", errors="replace") as output:
             try:
@@ -80,7 +99,11 @@ def run_script(script: str, seconds: float, python: Path = Path(sys.executable))
             output.seek(0)
             lines = [line.rstrip().replace(f"{folder}/", "") for line in output if line.strip()]
     kept = [shortened(line, _LONGEST_LINE) for line in lines if not _is_chatter(line)]
-    return Ending(status, "\n".join(kept[-_LAST_LINES:]))
+    frames = re.findall(r'^  File "(.*)", line \d+, in ', "\n".join(lines), re.MULTILINE)
+    # An exception's message may run to many lines, of which the first say the most.
+    start = max((number for number, line in enumerate(kept) if re.match(r"[\w.]+(Error|Answer)\b", line)), default=None)
+    shown = kept[-_LAST_LINES:] if start is None or (status or 0) < 0 else kept[start:][:_LAST_LINES]
+    return Ending(status, "\n".join(shown), frames[-1] if frames else "")
 
 
 def _is_chatter(line: str) -> bool:
