@@ -1,0 +1,98 @@
+"""Runs reproducers.jsonl on two releases, writes a script for each finding, and runs the scripts.
+
+A script must fail on the release that was run, and as the run did. Where the other release passes the case, it
+must exit 0 there. Arguments, if any, are the modes to run.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from apitest.cli.builds import open_builds
+from apitest.cli.run_options import RunOptions
+from apitest.results.store import read_store
+from apitest.status import FINDINGS, Status
+from apitest.triage.finding import Finding, Order, find_suspects
+from apitest.triage.reproduce import write_many
+from apitest.triage.rerun import run_script
+
+RELEASES = ("3.3.1", "3.0.0")
+# The other modes run on the newer release alone.
+MODES_ON_BOTH = ("accuracy", "paddle-only", "static")
+LEAST_FINDINGS = 30
+SECONDS = 600
+APITEST = [sys.executable, "-m", "apitest"]
+
+# By release, result id.
+Results = dict[tuple[str, str], tuple[Finding, Path]]
+
+
+def run_mode(mode: str, release: str, wanted: set[tuple[str, str]], folder: Path) -> Results:
+    cases, variations = ("\n".join(sorted(set(part))) for part in zip(*wanted, strict=True))
+    options = ["--build", release, "--mode", mode, "--vary", variations.replace("\n", ","), "--workers", "1"]
+    command = [*APITEST, "run", "-", *options, "--out", str(folder)]
+    if (run := subprocess.run(command, input=cases, text=True, capture_output=True)).returncode > 1:
+        sys.exit(f"mode {mode} did not finish on {release}: {run.stderr}")
+    with read_store(folder) as store:
+        chosen = [result for result in store.results() if (result.case, result.variation) in wanted]
+        return {(release, result.id): (Finding(result, store.provenance), folder) for result in chosen}
+
+
+def scripts_for(findings: Results) -> Iterator[tuple[tuple[str, str], str]]:
+    """Written in one process, to save imports, unless the build itself must tell which draw crashed."""
+    orders = {}
+    for key, (finding, folder) in findings.items():
+        if len(numbers := find_suspects(finding).numbers) == 1:
+            orders[key] = Order(finding, numbers[0])
+        else:
+            command = [*APITEST, "repro", str(folder), key[1], "--no-check", "--build", key[0]]
+            yield key, subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout
+    for order, script in write_many(list(orders.values())):
+        yield (order.finding.provenance.paddle, order.finding.result.id), str(script)
+
+
+def main() -> int:
+    wanted: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    for row in map(json.loads, Path(__file__).with_suffix(".jsonl").read_text().splitlines()):
+        if row["mode"] in (sys.argv[1:] or [row["mode"]]):
+            wanted[row["mode"]].add((row["case"], row["variation"]))
+    pythons = {runner.name: Path(runner.place) for runner in open_builds(RELEASES, None, RunOptions())}
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as threads:
+        runs = [
+            threads.submit(run_mode, mode, release, cases, Path(scratch, f"{mode}-{release}"))
+            for mode, cases in wanted.items()
+            for release in RELEASES[: 1 + (mode in MODES_ON_BOTH)]
+        ]
+        results = {key: value for run in runs for key, value in run.result().items()}
+        scripts = dict(scripts_for({key: item for key, item in results.items() if item[0].result.status in FINDINGS}))
+
+        def judge(key: tuple[str, str]) -> Counter[str]:
+            script, result = scripts[key], results[key][0].result
+            stands_alone = not re.search(r"^(import|from) (apitest|ml_dtypes)", script, re.MULTILINE)
+            ending = run_script(script, SECONDS, pythons[key[0]])
+            tally = Counter(findings=1, failing=int(stands_alone and ending.shows(results[key][0].symptom)))
+            line = f"{'fails' if tally['failing'] else 'DOES NOT FAIL'} on {key[0]}"
+            other = next(release for release in RELEASES if release != key[0])
+            if (other, key[1]) in results and results[other, key[1]][0].result.status is Status.PASS:
+                tally.update(fixed=1, passing=int(run_script(script, SECONDS, pythons[other]).status == 0))
+                line += f", {'passes' if tally['passing'] else 'DOES NOT PASS'} on {other}"
+            where = f"{result.mode}, {result.variation}, {script.count(chr(10))} lines"
+            print(f"{line} ({where}): {result.case}\n    {result.status}: {result.message[:110]}", flush=True)
+            print(f"    script: {' '.join(ending.output.split())[:110]}", flush=True)
+            return tally
+
+        total = sum(threads.map(judge, scripts), Counter[str]())
+    print(f"{total['failing']} of {total['findings']} scripts fail on the release that was run")
+    print(f"{total['passing']} of {total['fixed']} pass on a release that passes their case")
+    is_enough = total["findings"] >= LEAST_FINDINGS or len(sys.argv) > 1
+    return int(not is_enough or (total["failing"], total["passing"]) != (total["findings"], total["fixed"]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
