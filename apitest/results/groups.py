@@ -59,7 +59,11 @@ class Member:
 
     @property
     def message(self) -> str:
-        return self.changed.explanation if self.changed else self.result.message
+        if self.changed is None:
+            return self.result.message
+        text, base, head = self.changed.explanation, self.changed.base, self.changed.head
+        is_past = text and base and head and head.status is Status.PASS and base.status is not Status.PASS
+        return f"was: {text}" if is_past and self.changed.change is not Change.UNKNOWN else text
 
     @property
     def label(self) -> str:
@@ -142,7 +146,7 @@ class Section:
     @property
     def groups(self) -> list[Group]:
         """The largest first."""
-        return sorted(self._groups.values(), key=lambda group: (-group.count, group.cause))
+        return sorted(self._groups.values(), key=lambda group: (-group.count, min(group.apis), group.cause))
 
     def trim(self) -> None:
         for group in self._groups.values():

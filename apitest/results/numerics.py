@@ -9,6 +9,8 @@ from apitest.status import Status
 
 # From best to worst.
 _COMPARED = (Status.PASS, Status.IMPRECISE, Status.MISMATCH)
+# An error that changes by less than this share has moved neither way.
+_NOTICEABLE = 0.01
 
 
 @dataclass
@@ -60,6 +62,8 @@ class Numerics:
             return
         if changed.change is Change.DRIFT:
             size, worsening = changed.size, _difference(base.error, head.error)
+            if abs(worsening) < _NOTICEABLE * min(base.error or 0.0, head.error or 0.0):
+                worsening = 0
         elif changed.change is not Change.UNKNOWN and base.status in _COMPARED and head.status in _COMPARED:
             size = abs(_difference(base.error, head.error)) or None
             worsening = _COMPARED.index(head.status) - _COMPARED.index(base.status)
