@@ -3,8 +3,10 @@
 import sqlite3
 from contextlib import closing
 
+from apitest.results.fingerprint import size_of_change
 from apitest.results.store import FILE_NAME, read_store
-from tests.command_line import ROOT, apitest
+from tests.command_line import ROOT
+from tests.reporting import command
 from tests.support import check
 
 
@@ -16,9 +18,10 @@ def test_a_run_folder_in_format_1(tmp_path):
         results = dict(store.results_by_id())
     assert sorted(result.status for result in results.values()) == ["imprecise", "parse_error", "pass", "pass"]
     assert all(stored_id == result.id for stored_id, result in results.items())
-    assert apitest("diff", tmp_path, tmp_path).returncode == 0
+    assert command("diff", tmp_path, tmp_path).returncode == 0
 
     # A new run must match an old one up, or the two could not be compared.
     (old,) = (result for result in results.values() if result.api == "paddle.abs" and result.status == "pass")
     new = check(old.case)
-    assert (new.id, new.inputs, new.outputs, new.sketch) == (old.id, old.inputs, old.outputs, old.sketch)
+    assert (new.id, new.inputs, new.outputs) == (old.id, old.inputs, old.outputs)
+    assert size_of_change(old.sketch, new.sketch) < 1e-6

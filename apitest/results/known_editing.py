@@ -36,6 +36,7 @@ def _with_entry(lines: list[str], entry: Entry) -> list[str]:
     lines = [_EMPTY_LIST.sub(r"\1", line) for line in lines]
     # Bytes that are not UTF-8 can only be in comments.
     root = yaml.compose("\n".join(lines).encode(errors="replace").decode(), yaml.SafeLoader)
+    assert root is not None
     keys = {key.value: (key.start_mark.line, value) for key, value in root.value}
     if "findings" not in keys:
         return [*lines, "findings:", *indent(format_entry(entry), "  ").splitlines()]
