@@ -1,6 +1,7 @@
 """Finding, choosing and sharing cards. The drivers are stand-ins; the workers are real, on Paddle's fake device."""
 
 import ctypes
+import re
 import subprocess
 from collections import Counter
 from dataclasses import replace
@@ -203,7 +204,7 @@ def test_eight_cards_share_the_work_and_a_lost_ones_cases_go_to_the_others(tmp_p
         results = run(pool, *batches)
         assert {result.status for result in results.values()} == {"pass"}
         (lost,) = (tmp_path / "lost").iterdir()
-        assert f"FakeCPU {lost.name} is taken out" in capfd.readouterr().err
+        assert re.search(f"FakeCPU {lost.name} is taken out.*finds no FakeCPU", capfd.readouterr().err)
 
         before = len(logged(tmp_path, "cards"))
         run(pool, *batches)

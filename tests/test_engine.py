@@ -92,7 +92,7 @@ def test_resume_retest_and_refusal(tmp_path):
     first = stored(out)
     assert {case for case, result in first.items() if result.status == "too_big"} == {*SOUND[10:20], huge_output}
 
-    assert apitest("run", case_file(tmp_path / "b.txt", SOUND), *common).returncode == 0
+    assert apitest("run", case_file(tmp_path / "b.txt", SOUND), *common, "--max-elements", 10).returncode == 0
     resumed = stored(out)
     assert set(resumed) == {*SOUND, huge_output}
     assert all(resumed[case] == result for case, result in first.items())

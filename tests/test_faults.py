@@ -60,6 +60,11 @@ def test_an_idle_lane_takes_over_the_end_of_a_slow_batch(pool):
     assert {result.status for result in run(pool, batch).values()} == {"pass"}
 
 
+def test_a_hang_that_burns_the_cpu_is_a_timeout(pool):
+    (spun,) = run(pool, [job("fault_spin")._replace(time_limit=0.3)]).values()
+    assert (spun.status, spun.stage, spun.confirmed) == ("timeout", "forward", True)
+
+
 def test_an_endless_flood_of_output_is_cut_back(pool):
     assert [result.status for result in run(pool, [job("fault_endless_flood")]).values()] == ["pass"]
 

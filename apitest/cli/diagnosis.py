@@ -89,9 +89,12 @@ def _machine() -> Iterator[Check]:
     )
     budget = HostMemory(None, workers, forks=True).budget
     yield Check("Machine", "memory", budget > 2**28, f"{_gib(available_memory())} free; a case may take {_gib(budget)}")
-    places = [("temporary files", tempfile.gettempdir(), _SCRATCH_SPACE), ("build cache", cache_folder(), _BUILD_SPACE)]
+    places = [
+        ("temporary files", tempfile.gettempdir(), _SCRATCH_SPACE),
+        ("build cache", str(cache_folder()), _BUILD_SPACE),
+    ]
     for name, folder, needed in places:
-        existing = os.fspath(folder)
+        existing = folder
         while not os.path.exists(existing):
             existing = os.path.dirname(existing)
         free, is_writable = shutil.disk_usage(existing).free, os.access(existing, os.W_OK)

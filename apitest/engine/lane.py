@@ -161,10 +161,12 @@ class Lane:
         result, death = _confirmed(alone), alone.death
         if death is None or result.status in (Status.OOM, Status.INPUT_ERROR):
             return result
+        if death.exit_code is None and result.status is Status.REFERENCE_ERROR:
+            return result
         # Eager Paddle runs first there, and may damage the heap for the subject to die of.
         if self._is_against_eager and (eager := self._death_of([alone.job], "paddle-only")):
             return _as_eager_death(result, eager.to_result(alone.job, self._settings.mode).message)
-        if death.exit_code is None or result.status is not Status.REFERENCE_ERROR:
+        if result.status is not Status.REFERENCE_ERROR:
             return result
         if traits_of(self._settings.mode).needs_torch and self._death_of([alone.job], "reference-only"):
             return result

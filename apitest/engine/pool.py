@@ -46,7 +46,8 @@ class Pool:
         self._open_pieces = 0
 
     def describe_build(self) -> Provenance:
-        provenance = self._threads.submit(self._roster.on_a_lane, lambda lane: lane.process.describe_build()).result()
+        task = self._threads.submit(lambda: self._roster.on_a_lane(lambda lane: lane.process.describe_build()))
+        provenance = task.result()
         if self._roster.placement is not None:
             provenance.hardware = self._roster.placement.hardware
         return provenance

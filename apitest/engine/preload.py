@@ -25,8 +25,7 @@ def _preload() -> None:
     gc.disable()
     # If this fails, the first worker meets the same error and can report it.
     with dying_with_the_parent(), suppress(Exception):
-        import pebble  # noqa: F401
-
+        import apitest.engine.remote
         import apitest.engine.worker  # noqa: F401
         from apitest.modes.loading import preload
 

@@ -33,7 +33,7 @@ HandOver = Callable[[Sequence[Job]], bool]
 _POLL_SECONDS = 0.1
 _START_ATTEMPTS = 3
 # How long a hung worker gets to print its stack.
-_GRACE_SECONDS = 2.0
+_GRACE_SECONDS = 5.0
 # The least work that is worth a new worker's start.
 _FORK_WORTH_SECONDS, _SPAWN_WORTH_SECONDS = 0.1, 10.0
 
@@ -121,7 +121,7 @@ class WorkerProcess:
             except BrokenProcessPool as error:
                 if not isinstance(error.__cause__, (type(None), EOFError, ConnectionError, InterruptedError)):
                     raise CannotStart(f"a worker cannot start: {error.__cause__}") from error
-            except worker.CardFailure as error:
+            except IncompleteError as error:
                 raise CannotStart(str(error)) from error
             except (Stopped, ApitestError):
                 raise

@@ -19,13 +19,23 @@ T = TypeVar("T")
 _DYING_SECONDS = 30
 
 
+class _NoLock:
+    """A lone worker needs none, and a real one is a named semaphore, of which a killed run leaves a warning."""
+
+    def acquire(self, block: bool = True, timeout: float | None = None) -> bool:
+        return True
+
+    def release(self) -> None:
+        pass
+
+
 class Remote:
     """pebble polls for a death, and takes exit status 0 for a hang. Here a result or any exit sets `news` at once."""
 
     def __init__(self, launcher: Launcher, news: threading.Event) -> None:
         self._launcher = launcher
         self._news = news
-        self.Pipe, self.RLock = launcher.Pipe, launcher.RLock
+        self.Pipe, self.RLock = launcher.Pipe, _NoLock
         self.child: Child | None = None
         context: Any = self
         self._pool = pebble.ProcessPool(max_workers=1, context=context)

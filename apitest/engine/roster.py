@@ -42,6 +42,7 @@ class Roster:
         self._lanes: list[Lane] = []
         # Last in, first out, so that a short run starts no more workers than it needs.
         self._idle: list[Lane] = []
+        self._announced: set[Card] = set()
         self._changed = threading.Condition()
         self._has_worked = self._is_stopped = False
 
@@ -61,11 +62,11 @@ class Roster:
                 result = work(lane)
                 self._has_worked = True
                 return result
-            except IncompleteError as error:
-                # Until one card has worked, the build's refusal to use one may be that card's fault too.
-                if lane.seat.card is None or (self._has_worked and not isinstance(error, CannotStart)):
+            except CannotStart as error:
+                if lane.seat.card is None or self.placement is None:
                     raise
-                self._take_out(lane.seat.card, error)
+                with self._changed:
+                    self.placement.lost.setdefault(lane.seat.card, str(error))
             finally:
                 self._give_back(lane)
 
@@ -108,6 +109,7 @@ class Roster:
         with self._changed:
             self._idle.append(lane)
             lost = self.placement.lost if self.placement else {}
+            self._announce(lost)
             dropped = [idle for idle in self._idle if idle.seat.card in lost]
             for idle in dropped:
                 self._idle.remove(idle)
@@ -116,21 +118,15 @@ class Roster:
         for idle in dropped:
             idle.process.retire()
 
-    def _take_out(self, card: Card, error: IncompleteError) -> None:
-        assert self.placement is not None
-        with self._changed:
-            lost = self.placement.lost
-            if not isinstance(error, CannotStart) and str(error) in lost.values():
-                # The same refusal on a second card is the build's.
-                raise error
-            if card not in lost:
-                lost[card] = str(error)
-                if self.strength and isinstance(error, CannotStart):
-                    name = f"{self._settings.device} {card.id}"
-                    print(f"apitest: {name} is taken out, and its cases go to the others: {error}", file=sys.stderr)
+    def _announce(self, lost: dict[Card, str]) -> None:
+        """Only once a card has worked: until then, the fault may be the build's."""
+        for card in lost.keys() - self._announced if self._has_worked and self.strength else ():
+            self._announced.add(card)
+            name = f"{self._settings.device} {card.id}"
+            print(f"apitest: {name} is taken out, and its cases go to the others: {lost[card]}", file=sys.stderr)
 
     def _account_of_losses(self, lost: dict[Card, str]) -> str:
         if not self._has_worked and len(set(lost.values())) == 1:
-            return f"cannot run on {self._settings.device}: {next(iter(lost.values()))}"
+            return next(iter(lost.values()))
         causes = "".join(f"\n  card {card.id}: {cause}" for card, cause in lost.items())
         return f"no working {self._settings.device} card is left:{causes}"

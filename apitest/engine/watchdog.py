@@ -11,7 +11,6 @@ import psutil
 from apitest.engine.deaths import FATAL_SIGNALS
 from apitest.engine.journal import Position
 
-_MOST_SLOWDOWN = 4
 # Paddle's handler needs a tenth of a second to print a stack.
 _HANDLER_SECONDS = 3.0
 
@@ -23,10 +22,11 @@ class Watchdog:
         self._pid = pid
         self._steps = -1
         self._since = time.monotonic()
-        self._busy_before: float | None = None
-        self._handling: tuple[int, float] | None = None
-        self._is_asleep = False
+        # The clock and the worker's CPU time at the last look.
+        self._last: tuple[float, float] | None = None
+        # The seconds that count against the stage, and their count when the worker was first seen in a handler.
         self._used = 0.0
+        self._used_before_handler: float | None = None
 
     @property
     def waited(self) -> float:
@@ -34,26 +34,27 @@ class Watchdog:
         return time.monotonic() - self._since
 
     def observe(self, position: Position) -> None:
+        now = time.monotonic()
         if position.steps != self._steps:
-            self._steps, self._since = position.steps, time.monotonic()
-            self._busy_before, self._handling, self._used = None, None, 0.0
+            self._steps, self._since = position.steps, now
+            self._last, self._used, self._used_before_handler = None, 0.0, None
             return
         with suppress(psutil.Error):
             process = psutil.Process(self._pid)
-            busy, self._is_asleep = sum(process.cpu_times()[:2]), process.status() == psutil.STATUS_SLEEPING
-            if self._busy_before is None:
-                self._busy_before = busy - self.waited
-            busy -= self._busy_before
-            # Time spent waiting for a core hardly counts, so that a loaded machine does not turn slow into hung.
-            self._used = self.waited if self._is_asleep else min(self.waited, max(busy, self.waited / _MOST_SLOWDOWN))
-            number = _fatal_signal_in_hand(self._pid)
-            if number is None or self._handling is None:
-                self._handling = None if number is None else (number, busy)
-            elif self._is_asleep or busy - self._handling[1] > _HANDLER_SECONDS:
+            busy, state = sum(process.cpu_times()[:2]), process.status()
+            before, busy_before = self._last or (self._since, busy)
+            # Time spent waiting for a core does not count, so that a loaded machine does not turn slow into hung.
+            self._used += min(now - before, busy - busy_before) if state == psutil.STATUS_RUNNING else now - before
+            self._last = now, busy
+            if (number := _fatal_signal_in_hand(self._pid)) is None:
+                self._used_before_handler = None
+            elif self._used_before_handler is None:
+                self._used_before_handler = self._used
+            elif state == psutil.STATUS_SLEEPING or self._used - self._used_before_handler > _HANDLER_SECONDS:
                 raise StuckInHandler(number)
 
     def is_past(self, time_limit: float) -> bool:
-        return self._used > time_limit + (_HANDLER_SECONDS if self._handling else 0)
+        return self._used > time_limit and self._used_before_handler is None
 
 
 class StuckInHandler(Exception):

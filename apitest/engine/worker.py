@@ -19,6 +19,7 @@ from apitest.engine.job import Job
 from apitest.engine.journal import Journal, JournalWriter
 from apitest.engine.lifeline import become_disposable
 from apitest.engine.resources import data_size, limit_data
+from apitest.errors import IncompleteError
 from apitest.modes.loading import prepare
 from apitest.modes.runner import run_case
 from apitest.plugins import loading as plugins
@@ -43,10 +44,6 @@ class Condition(Enum):
     SPOILED = auto()
 
 
-class CardFailure(Exception):
-    """The card does not work for a new process."""
-
-
 def start(journal: Journal, settings: Settings, temporary: Path) -> int:
     """The first task of every worker. A pebble initializer would do, but its failure is only logged."""
     global _journal, _writer, _settings, _size_at_start
@@ -58,10 +55,10 @@ def start(journal: Journal, settings: Settings, temporary: Path) -> int:
     gc.freeze()
     gc.enable()
     if settings.device != "cpu" and (trouble := card_health.card_trouble()):
-        raise CardFailure(trouble)
+        raise IncompleteError(f"the card does not work: {trouble}")
     # A sanitizer that cannot attach says so and lets the program run, which would pass every case unchecked.
     if refusals := [line for line in sanitizer.take_report(journal.sanitizer_path) if line.startswith("Error")]:
-        raise CardFailure(f"compute-sanitizer: {refusals[0]}")
+        raise IncompleteError(f"compute-sanitizer: {refusals[0]}")
     _size_at_start = data_size()
     return os.getpid()
 

@@ -43,6 +43,11 @@ def hang(x):
         libc.sleep(1000)
 
 
+def spin(x):
+    while True:
+        pass
+
+
 def exit_zero(x):
     libc._exit(0)
 
@@ -203,7 +208,7 @@ def overrun(x):
 
 FAULTS = [segfault, hang, exit_zero, segfault_once, segfault_in_backward, double_free, raise_once, killed_once, damage]
 FAULTS += [victim, flood, go_static, endless_flood, kill_server_once, breed, breed_and_die, tick, wait, release]
-FAULTS += [allocate, allocate_or_abort, on_card, lose_card_once, sticky, overrun]
+FAULTS += [allocate, allocate_or_abort, on_card, lose_card_once, sticky, overrun, spin]
 
 if any(f"multiprocessing.{kind} " in " ".join(sys.orig_argv) for kind in ("forkserver", "spawn")):
     state["pinned"] = os.environ.get("FLAGS_selected_FakeCPUs")
@@ -216,3 +221,6 @@ if any(f"multiprocessing.{kind} " in " ".join(sys.orig_argv) for kind in ("forks
 
         for fault in FAULTS:
             setattr(paddle, f"fault_{fault.__name__}", fault)
+        # Among several cards, a lost one is not even found by a new process, as when it has fallen off the bus.
+        if os.environ.get("MEETING", "0") != "0" and Path(os.environ["FAKE_DEVICE_LOST"], state["pinned"]).exists():
+            paddle.base.core.get_available_custom_device = list
