@@ -1,0 +1,173 @@
+"""`--ray`, on real Ray nodes that listen on loopback only."""
+
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from apitest.errors import IncompleteError
+from apitest.results.store import read_store
+from tests.command_line import COMMAND, ROOT, apitest, case_file, stored, unary
+
+# Imported by each Python process of a node. In its fork server, it changes the node's Paddle.
+NODE_FAULTS = """
+import itertools, os, pathlib, sys, time
+if "multiprocessing.forkserver" in " ".join(sys.orig_argv):
+    import paddle
+    if os.environ.get("OTHER_COMMIT"):
+        paddle.version.commit = os.environ["OTHER_COMMIT"]
+    if marker := os.environ.get("STALL_MARKER"):
+        real, calls = paddle.abs, itertools.count()
+        def stalling(x):
+            if next(calls) == 100:
+                pathlib.Path(marker).write_text(str(os.getpid()))
+                time.sleep(3600)
+            return real(x)
+        paddle.abs = stalling
+"""
+LOCAL_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+# With its agents' ports given, a node does not wait for the agents, which it would give up on a busy machine.
+NO_METRICS = ["--dashboard_agent_listen_port=-1", "--metrics-agent-port=-1", "--metrics_export_port=-1"]  # fmt: skip
+# A closed port is noticed within two seconds, but a node that is merely slow to answer gets a minute.
+SYSTEM_CONFIG = {
+    "health_check_initial_delay_ms": 0,
+    "health_check_period_ms": 500,
+    "health_check_failure_threshold": 3,
+    "health_check_timeout_ms": 20_000,
+    "enable_worker_prestart": False,
+    "worker_register_timeout_seconds": 600,
+}
+
+
+def node_options():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return {"runtime_env_agent_port": free.getsockname()[1], "include_log_monitor": False}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(prefix="ray") as folder:
+        for name, value in {**LOCAL_ONLY, "RAY_TMPDIR": folder}.items():
+            patch.setenv(name, value)
+        from ray._private import services
+        from ray._private.node import Node
+        from ray.cluster_utils import Cluster
+
+        # Even with no dashboard and no usage reports, that server asks the clouds' metadata addresses where it is.
+        patch.setattr(Node, "start_api_server", lambda *args, **kwargs: None)
+        started, start = [], services.start_ray_process
+
+        def start_without_metrics(command, *args, **kwargs):
+            if command[0] == services.RAYLET_EXECUTABLE:
+                command = [*command, *NO_METRICS]
+            started.append(start(command, *args, **kwargs))
+            return started[-1]
+
+        patch.setattr(services, "start_ray_process", start_without_metrics)
+        nodes = Cluster(shutdown_at_exit=False, enable_token_auth=False)
+        try:
+            nodes.add_node(_system_config=SYSTEM_CONFIG, include_dashboard=False, no_monitor=True, **node_options())
+            assert nodes.address.startswith("127.0.0.1:")
+            yield nodes
+        finally:
+            nodes.shutdown()
+            # Those of a node that failed to start.
+            for info in started:
+                info.process.kill()
+
+
+@pytest.fixture
+def add_node(cluster, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(NODE_FAULTS)
+
+    def add(**variables):
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in {**variables, "PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}.items():
+                patch.setenv(name, str(value))
+            return cluster.add_node(**node_options())
+
+    yield add
+    for node in list(cluster.worker_nodes):
+        cluster.remove_node(node)
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def comparable(folder):
+    return {case: replace(result, seconds=0, detail="") for case, result in stored(folder).items()}
+
+
+def test_with_one_of_two_nodes_killed_the_results_equal_a_local_run(cluster, add_node, tmp_path):
+    crash = 'paddle.Tensor.__getitem__(Tensor([3, 4],"float32"), tuple(slice(None,None,-1),list[2,0,],), )'
+    cases = case_file(tmp_path / "cases.txt", [crash, "paddle.abs(?", *(unary("abs", n) for n in range(600))])
+    arguments = ["run", str(cases), "--mode", "paddle-only", "--workers", "1", "--timeout", "600", "--out"]
+    marker = tmp_path / "stalled"
+    doomed = add_node(STALL_MARKER=marker)
+    command = [*COMMAND, *arguments, str(tmp_path / "ray"), "--ray", cluster.address]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, cwd=ROOT) as run:
+        try:
+            wait_until(lambda: (marker.exists() and marker.read_text()) or run.poll() is not None)
+            assert run.poll() is None, run.stderr.read()
+            worker = psutil.Process(int(marker.read_text()))
+            cluster.remove_node(doomed, allow_graceful=False)
+            errors = run.communicate(timeout=300)[1]
+        finally:
+            run.kill()
+    assert (run.returncode, errors.count("lost the node")) == (1, 1), errors
+    assert apitest(*arguments, tmp_path / "local").returncode == 1
+    assert len(stored(tmp_path / "ray")) == 602
+    assert comparable(tmp_path / "ray") == comparable(tmp_path / "local")
+    with read_store(tmp_path / "ray") as on_ray, read_store(tmp_path / "local") as local:
+        assert on_ray.provenance == local.provenance
+    wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_a_node_with_another_build_is_refused(cluster, add_node, tmp_path):
+    add_node(OTHER_COMMIT="0123abcd")
+    refused = apitest("run", "--case", unary("abs"), "--mode", "paddle-only", "--ray", cluster.address)
+    assert refused.returncode == 2
+    assert "has another build" in refused.stderr
+    assert "0123abcd" in refused.stderr
+
+
+@pytest.mark.parametrize(("nodes", "finished", "cause"), [(3, 5, "1 cases were on two nodes"), (2, 0, "every node was lost")])  # fmt: skip
+def test_a_batch_that_takes_its_node_with_it_is_tried_twice_and_no_more(monkeypatch, nodes, finished, cause):
+    from apitest.engine import cluster as spreading
+    from apitest.engine.node import NodeFacts
+    from apitest.engine.recruiting import Member
+
+    def answer(batch):
+        if batch[0] == "deadly":
+            tries.append(batch)
+            raise spreading.ray.exceptions.RayError("it died")
+        return []
+
+    tries, done = [], []
+    monkeypatch.setattr(spreading.ray, "wait", lambda calls: (sorted(calls)[:1], None))
+    monkeypatch.setattr(spreading.ray, "get", answer)
+    actor = SimpleNamespace(run=SimpleNamespace(remote=tuple))
+    members = [Member(str(number), actor, NodeFacts(None, 1, 1, None)) for number in range(nodes)]
+    batches = [["deadly"], *([f"sound {number}"] for number in range(finished))]
+    with pytest.raises(IncompleteError, match=cause):
+        done.extend(spreading.Cluster(members).run(batches))
+    assert (len(tries), len(done)) == (2, finished)
+
+
+def test_a_wrong_address_is_a_clear_error():
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unanswered.getsockname()[1]}"
+        finished = apitest("run", "--case", unary("abs"), "--ray", address, env=LOCAL_ONLY)
+    assert finished.returncode == 3
+    assert f"no Ray cluster answers at {address}" in finished.stderr
