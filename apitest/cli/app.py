@@ -1,5 +1,4 @@
 import importlib
-import importlib.util
 import signal
 import sys
 from typing import Annotated
@@ -9,15 +8,8 @@ import typer
 import apitest
 from apitest.errors import ApitestError, Exit
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-# Each command is the function of its name in one of these modules; a group is the module's own `app`.
-_COMMANDS = {
+# Each command is the function of its name in one of these modules, or else the module's own group, `app`.
+_MODULES = {
     "run": "run",
     "compare": "compare",
     "diff": "results",
@@ -31,15 +23,31 @@ _COMMANDS = {
     "convert": "convert",
     "doctor": "doctor",
     "engine": "engine",
+    "cases": "cases",
+    "known": "known",
+    "matrix": "matrix",
 }
 _GROUPS = ("cases", "known", "matrix")
-for name, module in _COMMANDS.items():
-    module = f"apitest.cli.{module}"
-    if importlib.util.find_spec(module) and (command := getattr(importlib.import_module(module), name, None)):
-        app.command(context_settings=getattr(command, "context_settings", None))(command)
-for name in _GROUPS:
-    if importlib.util.find_spec(f"apitest.cli.{name}"):
-        app.add_typer(importlib.import_module(f"apitest.cli.{name}").app, name=name)
+
+
+def make_app(arguments: list[str]) -> typer.Typer:
+    """If the arguments name a command, only that one is loaded."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for name in [word for word in arguments[:1] if word in _MODULES] or _MODULES:
+        module = importlib.import_module(f"apitest.cli.{_MODULES[name]}")
+        if name in _GROUPS:
+            app.add_typer(module.app, name=name)
+        else:
+            command = getattr(module, name)
+            app.command(context_settings=getattr(command, "context_settings", None))(command)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -48,7 +56,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
@@ -61,7 +68,7 @@ def _root(
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="apitest")
+        make_app(sys.argv[1:])(prog_name="apitest")
     except ApitestError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:
