@@ -15,6 +15,7 @@ from apitest.errors import IncompleteError
 from apitest.matrix.schema import load_matrix
 from apitest.triage.bisection import Boundary, find_boundary
 from tests.command_line import apitest, unary
+from tests.matrix_files import serving
 
 
 def search(count, first_bad, skipped=()):
@@ -69,7 +70,8 @@ def test_nightlies_between_two_dates(tmp_path):
     versions = ["3.4.0.dev20260301", "3.4.0.dev20260302", "3.5.0.dev20260303", "3.5.0.dev20260304"]
     links = [f'<a href="{name}">{name}</a>' for name in (f"paddlepaddle-{v}-py3-none-any.whl" for v in versions)]
     (tmp_path / "paddlepaddle" / "index.html").write_text("\n".join(links))
-    builds = _nightlies(load_matrix(), RunOptions(), tmp_path.as_uri(), "2026-03-02", "20260303")
+    with serving(tmp_path) as index:
+        builds = _nightlies(load_matrix(), RunOptions(), index, "2026-03-02", "20260303")
     assert [build.name for build in builds] == versions[1:3]
 
 

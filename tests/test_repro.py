@@ -30,6 +30,7 @@ from apitest.triage.rerun import Ending, run_script
 from apitest.triage.script import write_script
 from apitest.triage.shrink import shrink
 from apitest.triage.symptom import Symptom
+from tests import fake_device
 from tests.command_line import apitest, make_run, result
 from tests.support import check
 
@@ -164,6 +165,24 @@ def test_graph_modes(mode, plant, monkeypatch, ends):
     assert ends(script) == (0, "OK\n")
     # The same through the backward pass, and against eager Paddle.
     assert ends(script_of(replace(found, status=Status.PADDLE_ERROR, stage=Stage.BACKWARD, message="x"))) == (0, "OK\n")
+
+
+@pytest.mark.parametrize(("mode", "settings"), [("sot", {}), ("onnx", {}), ("static", {"dynamic_shapes": True})])
+def test_other_graphs_pass_where_nothing_is_wrong(mode, settings, ends):
+    stage = Stage.FORWARD if mode == "onnx" else Stage.BACKWARD
+    found = result('paddle.tanh(Tensor([3, 4],"float32"), )', "paddle_error", mode, stage=stage)
+    status, output = ends(script_of(found, **settings))
+    assert status == 0, output
+
+
+@pytest.mark.parametrize(("api", "variation", "status"), [("exp", "plain", 1), ("tanh", "device-state", 0)])
+def test_on_a_device(api, variation, status, monkeypatch):
+    for name, value in fake_device.environment().items():
+        monkeypatch.setenv(name, value)
+    found = result(f'paddle.{api}(Tensor([5],"float32"), )', "mismatch", "device", stage=Stage.BACKWARD)
+    script = write_script(Order(Finding(replace(found, variation=variation), replace(RUN, device=fake_device.NAME))))
+    ending = run_script(script, 300)
+    assert (ending.status, "gradient of x" in ending.output) == (status, bool(status)), ending.output
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ import typer
 from apitest.cli import options
 from apitest.cli.builds import Runtime, builds_for, say
 from apitest.cli.run_options import RunOptions, takes_run_options
-from apitest.errors import ApitestError, Exit, UsageError
+from apitest.errors import ApitestError, Exit, IncompleteError, UsageError
 from apitest.status import FINDINGS, Status
 
 if TYPE_CHECKING:
@@ -108,7 +108,6 @@ class _Search:
         return None if verdict == "skipped" else verdict == "bad"
 
     def _run(self, build: "Build") -> "list[Result]":
-        from apitest.errors import IncompleteError
         from apitest.results.store import read_store
 
         (runner,) = self.runtime.prepare([build], self.catalog, self.chosen.device)
@@ -127,9 +126,11 @@ def _checked(text: str, chosen: RunOptions) -> str:
     from apitest.cases.parser import ParseError, parse_case
 
     try:
-        return text if chosen.plugin or parse_case(text) else ""
+        parse_case(text)
     except ParseError as error:
-        raise UsageError(f"the case cannot be read: {error}") from None
+        if not chosen.plugin:
+            raise UsageError(f"the case cannot be read: {error}") from None
+    return text
 
 
 def _of_finding(folder: Path, prefix: str, chosen: RunOptions) -> tuple[str, RunOptions]:
@@ -165,11 +166,10 @@ def _named(specs: list[str], catalog: "Catalog", chosen: RunOptions) -> "list[Bu
         every += map(str, wheels) if wheels else [spec]
     every = list(dict.fromkeys(every))
     builds = builds_for(every, catalog, chosen)
-    # Wheels and interpreters may share a name.
-    builds = [
-        build if Path(spec).name == spec and not spec.endswith(".whl") else replace(build, name=spec)
-        for spec, build in zip(every, builds, strict=True)
-    ]
+    for position, spec in enumerate(every):
+        # Wheels and interpreters may share a name, so they go by their paths.
+        if "/" in spec or spec.endswith(".whl"):
+            builds[position] = replace(builds[position], name=spec)
     are_versions = all(build.version == build.name for build in builds)
     return sorted(builds, key=lambda build: Version(build.name)) if are_versions else builds
 
@@ -180,14 +180,10 @@ def _nightlies(
     from apitest.matrix.builds import nightly_builds
 
     first, last = _date("--since", since or "0001-01-01"), _date("--until", until or "9999-12-31")
-    dated = [(re.search(r"dev(\d{8})|$", build.name), build) for build in nightly_builds(catalog, chosen.device, index)]
-    dates = [(match[1] or "" if match else "", build) for match, build in dated]
-    kept = [
-        build
-        for date, build in sorted(dates, key=lambda pair: pair[0])
-        if not (since or until) or first <= date <= last
-    ]
-    return [build.for_mode(chosen.mode) for build in kept]
+    # A nightly's date is its version's last part. Two lines of development may share an index, so dates set the order.
+    dated = [(build.name.partition(".dev")[2][:8], build) for build in nightly_builds(catalog, chosen.device, index)]
+    dated.sort(key=lambda pair: pair[0])
+    return [build.for_mode(chosen.mode) for date, build in dated if not (since or until) or first <= date <= last]
 
 
 def _date(flag: str, text: str) -> str:

@@ -174,7 +174,7 @@ def _write_measures(store: Store, path: Path) -> None:
 def _print_counts(log: LogFolder, run: _Run, folder: Path | None) -> None:
     console = make_console()
     skipped = f"; {run.skipped:,} left out, as repeats or as already in {upstream.CHECKPOINT}" * bool(run.skipped)
-    console.print(f"{log.counts.total():,} cases run{skipped}")
+    console.print(f"{log.counts.total():,} case{'s' * (log.counts.total() != 1)} run{skipped}")
     for name, count in log.counts.most_common():
         console.print(f"{count:>9,}  {upstream.class_file(log.folder, name)}")
     if folder:

@@ -92,13 +92,16 @@ def _load_plugins(finding: "Finding") -> None:
 
 
 def _is_installed(finding: "Finding") -> bool:
-    """Whether this interpreter has the very Paddle that was run. Importing it would take seconds."""
+    """Whether the very Paddle that was run is here, with its device. Importing it would take seconds."""
+    from apitest.devices import require_device
+
     spec = importlib.util.find_spec("paddle")
     if spec is None or spec.origin is None:
         return False
     try:
+        require_device(finding.provenance.device)
         text = Path(spec.origin).with_name("version").joinpath("__init__.py").read_text(errors="replace")
-    except OSError:
+    except (OSError, IncompleteError):
         return False
     return finding.provenance.paddle_commit in re.findall(r"^commit\s*=\s*['\"](.*)['\"]", text, re.MULTILINE)
 

@@ -17,7 +17,7 @@ from apitest.results.provenance import Provenance
 from apitest.results.result import Result
 from apitest.results.store import read_store
 from apitest.settings import Settings, Tolerance
-from apitest.status import Stage, Status
+from apitest.status import Stage
 from apitest.triage.symptom import Symptom
 
 
@@ -96,6 +96,6 @@ def load_finding(folder: Path, prefix: str, plugins: tuple[str, ...] = ()) -> Fi
     """The result whose id starts with `prefix`."""
     with read_store(folder) as store:
         result, provenance = store.find(prefix), store.provenance
-    if result.stage in (Stage.PARSE, Stage.INPUTS) and result.status is not Status.TOO_BIG:
+    if result.stage in (Stage.PARSE, Stage.INPUTS):
         raise UsageError(f"{result.id} never reached Paddle ({result.status}: {result.message})")
     return Finding(result, provenance, plugins)

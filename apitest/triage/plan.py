@@ -32,7 +32,7 @@ _CONTRACTS = (
     Fault.LEAK,
 )
 # How the modes that trust eager Paddle say that the torch rule did not decide.
-_JUDGED_DIRECTLY = ("is wrong too", "the graph declares", "a further operator sees")
+_JUDGED_DIRECTLY = ("is wrong too, in another way", "the graph declares", "a further operator sees")
 _BASELINE_IS_WRONG = re.compile(r"(?:the recording from (\w+) )?is the wrong side: ")
 
 
