@@ -255,3 +255,8 @@ def test_fixed_tolerances(plant, factor, tolerances, status):
     plant("paddle.abs", lambda real, x: real(x) * factor)
     result = assert_status(call("paddle.abs", [50]), status, tolerances=tolerances)
     assert result.error == pytest.approx(factor - 1, abs=1.5e-7)
+
+
+def test_an_api_that_ignores_the_seed_shows_no_drift_where_nothing_checks_it():
+    case = 'paddle.nn.functional.class_center_sample(Tensor([2],"int64"), 300, 20, )'
+    assert len({assert_status(case, "pass", mode="paddle-only").outputs for _ in range(3)}) == 1

@@ -15,7 +15,7 @@ from apitest.oracle.verdict import Verdict
 from apitest.outcome import EnterStage, describe_error
 from apitest.results.fingerprint import Fingerprint
 from apitest.results.result import Result
-from apitest.settings import Settings
+from apitest.settings import Settings, traits_of
 from apitest.status import FINDINGS, GAPS, Stage, Status
 
 _MOST_OTHER_FINDINGS = 20
@@ -46,7 +46,9 @@ def _verdicts(
     case: Case, text: str, variation: str, settings: Settings, enter: EnterStage, fingerprint: Fingerprint
 ) -> Iterator[Verdict]:
     check = load_mode(settings.mode)
-    is_defined = policy_for(case.api).output != "uninitialised"
+    output = policy_for(case.api).output
+    # Some random APIs ignore the seed. A mode that compares no values would not notice, and would show false drift.
+    is_defined = output == "determined" or (output == "random" and traits_of(settings.mode).compares)
     remaining = draws(case, text, settings.seed, variation)
     is_supported = True
     while True:
