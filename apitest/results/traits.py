@@ -32,7 +32,7 @@ def traits_of(case: str, mode: str, variation: str) -> Traits:
     tensors = _TENSOR.findall(case)
     for number, (text, dtype) in enumerate(tensors[:8], 1):
         shape = [int(length) for length in text.replace(",", " ").split()]
-        traits.add((3, dtype))
+        traits.add((7 if dtype == "bool" else 3, dtype))
         if not shape:
             traits.add((4, "with a 0-D tensor"))
         elif 0 in shape:
