@@ -43,7 +43,7 @@ def apitest_python() -> str:
         if not (python.exists() and stamp.exists() and stamp.read_text() == recipe):
             print(f"nox > Installing apitest into {folder}", file=sys.stderr)
             subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-            pip = [str(python), "-m", "pip", "install", "--quiet", *PIP_OPTIONS, "--editable", "."]
+            pip = [str(python), "-m", "pip", "install", "-qq", *PIP_OPTIONS, "--editable", "."]
             subprocess.run(pip, check=True, stdout=sys.stderr)
             stamp.write_text(recipe)
     return str(python)
