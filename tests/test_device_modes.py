@@ -132,6 +132,13 @@ def test_amp_lowers_a_product_and_still_finds_a_fault(check, mode):
     assert amp(f"probe.bent_matmul{MATRICES}").status == "mismatch"
 
 
+def test_amp_accepts_the_dtype_that_paddle_chose_for_a_guided_api(check):
+    text = 'paddle.nn.functional.dropout(Tensor([9, 11],"bfloat16"), p=0.4, training=False, )'
+    result = check(text, amp="float16", flags={"FLAGS_enable_api_kernel_fallback": True})
+    # The device cannot cast the gradient to bfloat16, which is reported only once the output has passed.
+    assert (result.status, result.stage) == ("unsupported", "backward"), result.message
+
+
 def test_amp_allows_no_more_where_nothing_was_lowered(check):
     assert "e-06" in check(call("sin"), amp="float16").message
 

@@ -157,6 +157,7 @@ class Call:
                 )
                 count = len(results) // copies
                 results = flatten(guided(given[:count], results[:count], *self.arguments()), torch.Tensor) * copies
+                results = self._in_dtypes_of_answer(results)
         outcome = Outcome([to_leaf(item) for item in results])
         if leaves := [self.tensors[operand] for operand in self.draw.differentiated]:
             try:
@@ -173,6 +174,10 @@ class Call:
         if self.written and is_in_place(self.draw.api) and not isinstance(result, (tuple, list)):
             return [result if isinstance(result, torch.Tensor) else self.written[0], *self.written[1:]]
         return flatten(result, torch.Tensor) + self.written
+
+    def _in_dtypes_of_answer(self, results: list[Any]) -> list[Any]:
+        """Only under mixed precision does the answer have a say in the dtypes."""
+        return results
 
     def _backward(self, results: list[Any], outputs: list[Leaf], leaves: list[torch.Tensor]) -> list[Leaf]:
         roots, gradients = [], []
