@@ -2,6 +2,7 @@
 
 import tempfile
 from abc import abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,11 @@ class ExportedCall(StaticCall):
     @abstractmethod
     def run_model(self, model: Path, feed: dict[str, Array], seed: int) -> list[Leaf]:
         """The outputs of a saved model, in order. Its parameters lie beside it."""
+
+    def trace(self, inputs: Sequence[Any]) -> list[Any]:
+        # A saved model may not write to its inputs.
+        pairs = zip(inputs, self.draw.operands, strict=True)
+        return super().trace([paddle.assign(node) if operand.is_mutated else node for node, operand in pairs])
 
     def run_forward(self, seed: int) -> list[Leaf]:
         with tempfile.TemporaryDirectory(prefix="apitest-model-") as folder:

@@ -29,6 +29,7 @@ else:
 _OPSET = 17
 _NOT_CONVERTED = re.compile(r"not supported yet|[Uu]nsupported|[Oo]nly support|[Nn]ot support|n't support")
 _NO_KERNEL = re.compile(r"NOT_IMPLEMENTED|Type Error: Type '.*' of input parameter .* is invalid")
+_CHATTER = re.compile(r"\[(WARNING|INFO)\]|Start parsing|Use opset_version")
 _LONGEST_REASON = 400
 
 
@@ -69,7 +70,8 @@ def _convert(model: Path) -> Path:
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if code == 0 and converted.exists() and converted.stat().st_size:
         return converted
-    said = " ".join(log.read_text(errors="replace").split())
+    lines = log.read_text(errors="replace").splitlines()
+    said = " ".join(" ".join(line for line in lines if not _CHATTER.search(line)).split())
     if found := _NOT_CONVERTED.search(said):
         start = max(said.rfind("[Paddle2ONNX]", 0, found.start()), 0)
         raise unsupported(said[start:][:_LONGEST_REASON])

@@ -7,6 +7,7 @@ from typing import Any
 import paddle
 import paddle.inference
 
+from apitest.backends.graph import declared_dtype
 from apitest.backends.graph_errors import unsupported
 from apitest.backends.inference import InferenceCall
 from apitest.dtypes import Array
@@ -14,6 +15,7 @@ from apitest.outcome import Failure, Leaf, describe_error
 from apitest.settings import Settings
 
 _PLUGIN = "libopenvino_intel_cpu_plugin.so"
+_IGNORED = "Paddle Inference runs this model without OpenVINO"
 _NOT_CONVERTED = re.compile(r"Can't convert paddle model to openvino")
 
 
@@ -31,14 +33,20 @@ class OpenvinoCall(InferenceCall):
 
     def trace(self, inputs: Any) -> list[Any]:
         try:
-            return super().trace(inputs)
+            outputs = super().trace(inputs)
         except Failure:
             raise
         except Exception as error:
             # Paddle is dropping the legacy IR API by API. Mode `static` checks the tracing.
             raise unsupported(f"the legacy IR cannot express the call: {describe_error(error)}") from None
+        if any(declared_dtype(node) == "float64" for node in (*inputs, *outputs)):
+            raise unsupported("OpenVINO computes in float32 at best")
+        return outputs
 
     def run_model(self, model: Path, feed: dict[str, Array], seed: int) -> list[Leaf]:
+        # The engine takes a legacy model whole or raises, and it silently ignores any other model.
+        if model.suffix != ".pdmodel":
+            raise unsupported(_IGNORED)
         model.with_suffix(".pdiparams").touch()
         try:
             values = super().run_model(model, feed, seed)
@@ -46,9 +54,8 @@ class OpenvinoCall(InferenceCall):
             if _NOT_CONVERTED.search(str(error)):
                 raise unsupported("OpenVINO cannot convert the model") from None
             raise
-        # The engine takes a legacy model whole or raises, and it silently ignores any other model.
-        if model.suffix != ".pdmodel" or _PLUGIN not in Path("/proc/self/maps").read_text():
-            raise unsupported("Paddle Inference ran the model without OpenVINO")
+        if _PLUGIN not in Path("/proc/self/maps").read_text():
+            raise unsupported(_IGNORED)
         return values
 
     def configure(self, model: Path) -> Any:

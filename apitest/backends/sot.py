@@ -1,5 +1,6 @@
 """`paddle.jit.to_static` with `full_graph=False`, which simulates bytecode and runs eagerly what it cannot take."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FunctionType
@@ -9,6 +10,7 @@ import paddle
 from paddle.jit.sot.opcode_translator.executor.executor_cache import OpcodeExecutorCache
 from paddle.jit.sot.symbolic.compile_cache import FallbackWrapper
 from paddle.jit.sot.symbolic.statement_ir import StatementIRFactory
+from paddle.jit.sot.utils import InnerError
 
 from apitest.backends import placement
 from apitest.backends.graph import GraphCall, further
@@ -19,6 +21,8 @@ from apitest.cases.model import map_leaves
 from apitest.outcome import Leaf
 from apitest.settings import Settings
 
+_EAGER = "SOT ran the call eagerly"
+_ERROR_LINE = re.compile(r"^\s*(\w*(?:Error|Exception): .*)", re.MULTILINE)
 _CACHES = ("CompileSIRCache", "InferMetaCache", "OpcodeExecutorCache", "SIRToCodeMap", "VariableCreator")
 
 
@@ -44,16 +48,27 @@ class SotCall(GraphCall):
         compiled = paddle.jit.to_static(entry, full_graph=False, backend=None)
         placement.seed(seed)
         with _watching_graphs() as graphs:
-            result, casts = compiled(name if is_method else self.function, args, kwargs)
+            try:
+                result, casts = compiled(name if is_method else self.function, args, kwargs)
+            except InnerError as error:
+                if _has_broken(entry):
+                    raise unsupported(_EAGER) from None
+                # Its message is a traceback, with the cause at the end.
+                causes = _ERROR_LINE.findall(str(error))
+                raise InnerError(" ".join(causes[-1:]) or str(error)) from None
         self.is_traced = True
-        # A break splits the graph, or leaves nothing in it but the casts.
-        if len(graphs) != 1 or len(graphs[0].statements) <= _count_casts(graphs[0], casts):
-            raise unsupported("SOT ran the call eagerly")
+        if _has_broken(entry) or len(graphs) != 1 or len(graphs[0].statements) <= _count_casts(graphs[0], casts):
+            raise unsupported(_EAGER)
         written = [tensor for operand, tensor in self.passed.items() if operand.is_mutated]
         outputs = self.note_results(result, written, paddle.Tensor)
         self.results = self.arranged(outputs)
         casts += [further(output) for output in outputs[len(casts) :]]
         return [to_leaf(tensor) for tensor in (*outputs, *casts)]
+
+
+def _has_broken(entry: Any) -> bool:
+    """At a graph break, SOT makes a function for the rest of the code."""
+    return any("resume_" in name for name in entry.__globals__)
 
 
 def _count_casts(graph: Any, casts: list[Any]) -> int:

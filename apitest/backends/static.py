@@ -68,7 +68,11 @@ class StaticCall(GraphCall):
             placement.seed(self._seed)
         if (startup := paddle.static.default_startup_program()).global_block().ops:
             executor.run(startup)
-        fetched = executor.run(feed=fed, fetch_list=nodes, return_numpy=False)
+        try:
+            fetched = executor.run(feed=fed, fetch_list=nodes, return_numpy=False)
+        finally:
+            # Its interpreter must not outlive the scope.
+            executor._executor_cache.clear()
         with paddle.base.dygraph.guard(placement.current_place()):
             return [_fetched_leaf(item, node) for item, node in zip(fetched, nodes, strict=True)]
 
@@ -77,12 +81,15 @@ class StaticCall(GraphCall):
 def static_mode() -> Iterator[None]:
     """With a scope and names of its own, so that nothing outlives it."""
     default_place = paddle.framework._current_expected_place()
+    scope = paddle.static.Scope()
     paddle.enable_static()
     try:
-        with paddle.static.scope_guard(paddle.static.Scope()), paddle.utils.unique_name.guard():
+        with paddle.static.scope_guard(scope), paddle.utils.unique_name.guard():
             yield
     finally:
         paddle.disable_static(default_place)
+        # Paddle keeps every scope, and the tensors in it, in a pool of its own.
+        scope._remove_from_pool()
 
 
 def distinct(node: Any, others: list[Any]) -> Any:
