@@ -1,5 +1,7 @@
 """Runs each real bug of known_bugs.jsonl, with --vary all, on its newest bad release and on its good ones.
 
+A bug of static graphs runs in mode `to-static`, and all of those must be caught. The others run in `accuracy`.
+
 A bug counts as caught only by a finding in the variation that it needs and of the kind that it is. It counts as
 falsely reported where a good release has a finding with the same variation, draw, status and stage.
 """
@@ -8,7 +10,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,12 +20,13 @@ from apitest.results.result import Result
 from apitest.results.store import read_store
 from apitest.status import FINDINGS, Stage, Status
 
-LEAST_CAUGHT = 22
+LEAST_CAUGHT = {"accuracy": 22, "to-static": 3}
 VARIATIONS_NEEDED = {
     "random": {"plain"},
     "special": {"special"},
     "strided": {"strided"},
     "other": {"special", "partial-grad"},
+    "static": {"plain", "special"},
 }
 
 
@@ -34,6 +37,10 @@ class Bug:
     kind: str
     newest_bad: str
     good: list[str]
+
+    @property
+    def mode(self) -> str:
+        return "to-static" if self.needs == "static" else "accuracy"
 
     def is_shown_by(self, result: Result) -> bool:
         if result.variation not in VARIATIONS_NEEDED[self.needs]:
@@ -48,14 +55,14 @@ def read_bugs() -> list[Bug]:
     return [
         Bug(format_case(parse_case(row["case"])), row["needs"], row["kind"], row["bad"][-1], row["good"])
         for row in rows
-        if row["needs"] != "static"
     ]
 
 
-def findings_on(release: str, cases: list[str]) -> dict[str, list[Result]]:
+def findings_on(release: str, mode: str, cases: list[str]) -> dict[str, list[Result]]:
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "apitest", "run", "-", "--build", release, "--vary", "all", "--out", folder]
-        run = subprocess.run([*command, *sys.argv[1:]], input="\n".join(cases), text=True, stdout=subprocess.DEVNULL)
+        command += ["--mode", mode, *sys.argv[1:]]
+        run = subprocess.run(command, input="\n".join(cases), text=True, stdout=subprocess.DEVNULL)
         if run.returncode > 1:
             sys.exit(f"the run on {release} did not finish")
         findings = defaultdict(list)
@@ -75,23 +82,26 @@ def main() -> int:
     cases = defaultdict(list)
     for bug in bugs:
         for release in (bug.newest_bad, *bug.good):
-            cases[release].append(bug.case)
-    findings = {release: findings_on(release, cases[release]) for release in sorted(cases)}
+            cases[release, bug.mode].append(bug.case)
+    findings = {(release, mode): findings_on(release, mode, cases[release, mode]) for release, mode in sorted(cases)}
 
-    caught = falsely_reported = 0
+    caught: Counter[str] = Counter()
+    falsely_reported = 0
     for bug in bugs:
-        shown = [result for result in findings[bug.newest_bad][bug.case] if bug.is_shown_by(result)]
-        caught += bool(shown)
+        shown = [result for result in findings[bug.newest_bad, bug.mode][bug.case] if bug.is_shown_by(result)]
+        caught[bug.mode] += bool(shown)
         print(f"{'caught' if shown else 'MISSED'} on {bug.newest_bad}: {bug.case}")
         for result in shown:
             print(f"    {result.status}: {result.message[:150]}")
         for release in bug.good:
-            for result in filter(bug.is_shown_by, findings[release][bug.case]):
+            for result in filter(bug.is_shown_by, findings[release, bug.mode][bug.case]):
                 is_the_same = symptom(result) in map(symptom, shown)
                 falsely_reported += is_the_same
                 print(f"    {'ALSO' if is_the_same else 'another finding'} on {release}: {result.message[:150]}")
-    print(f"{caught} of {len(bugs)} caught; {falsely_reported} reported on a good release")
-    return int(caught < LEAST_CAUGHT or falsely_reported > 0)
+    for mode, count in Counter(bug.mode for bug in bugs).items():
+        print(f"{caught[mode]} of {count} caught in {mode}")
+    print(f"{falsely_reported} reported on a good release")
+    return int(any(caught[mode] < least for mode, least in LEAST_CAUGHT.items()) or falsely_reported > 0)
 
 
 if __name__ == "__main__":
