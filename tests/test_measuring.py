@@ -11,6 +11,7 @@ import pytest
 from apitest.errors import Exit
 from apitest.modes.loading import load_mode
 from apitest.results.changes import ChangedResult, classify
+from apitest.results.measures import combined
 from apitest.results.remeasure import ROUNDS, remeasure
 from tests.command_line import make_run, result, stored, unary
 from tests.support import assert_status
@@ -126,6 +127,12 @@ def test_suspects_are_measured_again_in_turn_and_only_a_lasting_slowdown_stays(t
 
     assert remeasure(builds, folders, print) is Exit.CLEAN
     assert len(asked) == 2 * ROUNDS
+
+
+def test_disturbed_runs_do_not_outvote_a_quiet_one():
+    runs = [timed(1.6, yardstick=1.5), timed(1), timed(1.7, yardstick=1.6)]
+    assert combined([run.measures for run in runs]) == timed(1).measures
+    assert combined([run.measures for run in (timed(2.5), runs[0])]) == timed(1.6).measures
 
 
 def test_a_run_that_does_not_finish_ends_the_remeasuring(tmp_path):

@@ -13,7 +13,8 @@ _FEWEST_JOBS = 25
 # Batches are handed out a little ahead of the work, and all of them are finished, so they shrink toward a deadline.
 _BATCHES_BEFORE_A_DEADLINE = 8
 _FEWEST_SECONDS = 0.2
-_FIRST_JOBS_IN_A_BUDGET = 8
+# Until the pace is known.
+_FIRST_JOBS, _FIRST_JOBS_IN_A_BUDGET = 50, 8
 
 
 class Pace:
@@ -39,7 +40,7 @@ class Pace:
         """The most jobs and the most elements for the next batch."""
         rate = self._jobs_per_second
         if self._budget is None:
-            jobs = MOST_JOBS if rate is None else max(_FEWEST_JOBS, int(rate * _MOST_SECONDS))
+            jobs = _FIRST_JOBS if rate is None else max(_FEWEST_JOBS, int(rate * _MOST_SECONDS))
             return min(jobs, self._most_jobs), _MOST_ELEMENTS
         seconds = min(max(self._budget.remaining / _BATCHES_BEFORE_A_DEADLINE, _FEWEST_SECONDS), _MOST_SECONDS)
         jobs = _FIRST_JOBS_IN_A_BUDGET if rate is None else max(1, int(rate * seconds))

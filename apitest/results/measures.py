@@ -43,10 +43,15 @@ def deserves_remeasuring(base: Measures | None, head: Measures | None) -> bool:
 
 
 def combined(runs: Sequence[Measures]) -> Measures:
-    """The median of each figure over several runs."""
-    names = dict.fromkeys(name for run in runs for name in run)
-    medians = {name: statistics.median_low([run[name] for run in runs if name in run]) for name in names}
-    return medians | {"runs": len(runs)}
+    """The median of each figure over several runs, without those that a neighbour disturbed."""
+    quietest = min(run.get("yardstick", 1) for run in runs)
+    quiet = [run for run in runs if run.get("yardstick", 1) <= _WOBBLE * quietest]
+    names = dict.fromkeys(name for run in quiet for name in run)
+    medians = {name: statistics.median_low([run[name] for run in quiet if name in run]) for name in names}
+    # A disturbance only adds time, so a disturbed run that was faster still shows the quiet ones to be unlucky.
+    for name in medians.keys() & PASSES:
+        medians[name] = min([medians[name], *(run[name] for run in runs if name in run and run not in quiet)])
+    return medians | {"runs": len(quiet)}
 
 
 def _time_ratios(base: Measures, head: Measures) -> Iterator[tuple[str, float, float]]:
