@@ -83,6 +83,9 @@ def main() -> None:
     except SystemExit as done:
         if done.code == 128 + signal.SIGINT:
             _fail("interrupted", Exit.INCOMPLETE)
+        # Typer ends with 1 for these two as well.
+        if done.code == 1 and isinstance(done.__context__, (typer.Abort, BrokenPipeError)):
+            _fail("a pipe closed before the work was done", Exit.INCOMPLETE)
         raise
 
 
