@@ -74,6 +74,16 @@ def test_whatever_is_missing_makes_the_night_incomplete(tmp_path, capsys, spoil,
         assert words in text
 
 
+def test_a_slowdown_counts_against_the_base_but_not_against_last_night(tmp_path):
+    def timed(name, seconds):
+        measures = {"forward": seconds, "forward_noise": 0.01, "yardstick": 1e-3, "runs": 50}
+        return make_run(tmp_path / name, [result(unary("abs"), "pass", "performance", measures=measures)])
+
+    fast, slow = timed("fast", 0.01), timed("slow", 0.1)
+    assert report_matrix([cell("a-cpu", fast), cell("b-cpu", slow, base="a-cpu.accuracy")], tmp_path) == 1
+    assert report_matrix([cell("b-cpu", slow, last_night=fast)], tmp_path) == 0
+
+
 def test_a_fix_is_listed_under_the_cell_that_has_it(tmp_path, capsys):
     report_matrix(pair(tmp_path, {"abs": "crash"}, {"abs": "pass"}), tmp_path)
     assert "1 crash -> pass in develop-cpu.accuracy" in capsys.readouterr().out

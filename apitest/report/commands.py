@@ -31,8 +31,12 @@ def commands_for(member: Member, is_brief: bool) -> list[tuple[str, str]]:
 def _rerun_command(member: Member) -> str:
     """Needs no run folder, so it works wherever the report is read."""
     result, build = member.result, member.run.provenance
-    is_release = re.fullmatch(r"[1-9]\d*\.\d+\.\d+", build.paddle) and build.device == "cpu"
-    words = ["--build", build.paddle] if is_release else []
+    is_published = re.fullmatch(r"[1-9]\d*\.\d+\.\d+(\.dev\d+)?", build.paddle) and build.device in (
+        "cpu",
+        "gpu",
+        "xpu",
+    )
+    words = ["--build", build.paddle] if is_published else []
     return _run(build, result.mode, [result.variation], [*words, "--case", result.case])
 
 

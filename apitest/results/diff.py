@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from apitest.results.changes import Change, ChangedResult, classify
-from apitest.results.merge import MIXED
+from apitest.results.merge import BETWEEN_MODELS
 from apitest.results.numerics import Numerics
 from apitest.results.provenance import Provenance
 from apitest.results.result import Result
@@ -101,7 +101,7 @@ class Diff:
 
 def is_same_hardware(base: Run, head: Run) -> bool:
     """Other hardware rounds differently and runs at another speed, through no change in Paddle."""
-    return base.provenance.hardware == head.provenance.hardware and not head.provenance.hardware.startswith(MIXED)
+    return base.provenance.hardware == head.provenance.hardware and BETWEEN_MODELS not in head.provenance.hardware
 
 
 def compare(base: Result | None, head: Result | None, with_outputs: bool) -> ChangedResult | None:

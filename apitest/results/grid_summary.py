@@ -22,6 +22,7 @@ from apitest.results.summary import (
     counted,
     stale_entries,
 )
+from apitest.settings import traits_of
 from apitest.status import Status
 
 _EXAMPLES_LOOKED_UP = 10
@@ -87,11 +88,16 @@ def _add_cell(
         # Cases come and go between nights, so here only regressions count.
         diff = Diff(last_night, run)
         for changed in diff.changes():
-            if changed.change is Change.REGRESSED and changed.either.id not in regressed:
+            if changed.change is Change.REGRESSED and changed.either.id not in regressed and not _is_time(changed):
                 regressed.add(add_regression(sections, Kind.NEW_TONIGHT, run, changed, failing).id)
         state.notes += [f"with the last night as base, {note}" for note in diff.notes]
     state.regressions, state.new_tonight = len(failing), sections[Kind.NEW_TONIGHT].count - new_before
     return regressed
+
+
+def _is_time(changed: ChangedResult) -> bool:
+    """Last night's time came from another runner, and cannot be measured again."""
+    return changed.either.status is Status.PASS and traits_of(changed.either.mode).exclusive
 
 
 def _age(changed: ChangedResult, base: Run, run: Run, last_night: Run) -> Kind:

@@ -10,8 +10,8 @@ from apitest.errors import UsageError
 from apitest.results.provenance import Provenance
 from apitest.results.store import FILE_NAME, Store, read_store, write_store
 
-# The hardware of a run whose shards ran on several models starts so.
-MIXED = "mixed: "
+# In the hardware of a run on several models.
+BETWEEN_MODELS = " + "
 _RESULTS_IN_A_COMMIT = 20_000
 
 
@@ -53,8 +53,8 @@ def _joint_provenance(earlier: list[Store], sources: list[Store]) -> Provenance:
     parts = (origins[0].parts if earlier else {}) | finished
     # For each part, the last folder that has it says how much was left out.
     left_out = {part: origin.left_out.get(part, 0) for origin in origins for part in origin.parts}
-    models = sorted({model for origin in origins for model in origin.hardware.removeprefix(MIXED).split(" + ")})
-    hardware = MIXED * (len(models) > 1) + " + ".join(models)
+    models = sorted({model for origin in origins for model in origin.hardware.split(BETWEEN_MODELS)})
+    hardware = BETWEEN_MODELS.join(models)
     return replace(joint, parts=parts, left_out={part: n for part, n in left_out.items() if n}, hardware=hardware)
 
 

@@ -84,9 +84,6 @@ class Store:
     def add(self, results: Iterable[Result]) -> None:
         self._write(_INSERT, map(_as_row, results))
 
-    def status_of(self, result_id: str) -> Status | None:
-        return self.statuses_of([result_id]).get(result_id)
-
     def statuses_of(self, ids: Sequence[str]) -> dict[str, Status]:
         rows = self._execute(
             "SELECT id, status FROM results WHERE id IN (SELECT value FROM json_each(?))", [json.dumps(list(ids))]
