@@ -295,3 +295,14 @@ def test_the_command_finds_the_draw_that_crashes_and_shrinks_it(tmp_path):
     assert done.stdout.startswith("# `paddle.remainder` crashes the process")
     assert "X = np.array([-2147483648], 'int32')" in done.stdout
     assert f"fails with status {-signal.SIGFPE}" in done.stderr
+
+
+def test_the_command_needs_no_paddle(plant, tmp_path, ends):
+    plant("paddle.tanh", lambda real, x: paddle.where(x.isinf(), x, real(x)))
+    found = check(TANH, "special")
+    (tmp_path / "paddle.py").write_text("raise ImportError")
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    done = apitest("repro", make_run(tmp_path / "run", [found]), found.id, env={"PYTHONPATH": path})
+    assert done.returncode == 0, done.stderr
+    assert "was not run" in done.stderr
+    assert ends(done.stdout)[0] == 1

@@ -61,10 +61,11 @@ class Ending:
     """How a script ended. `status` is None if it was given up on."""
 
     status: int | None
-    # Its last lines.
+    # The lines that say how.
     output: str
     # The file in which its exception was raised, if it ended with one.
     raised_in: str = ""
+    whole_output: str = ""
 
     def shows(self, symptom: Symptom) -> bool:
         """Whether it failed as the run did, and not for some other reason."""
@@ -72,7 +73,7 @@ class Ending:
             return False
         if symptom.fault is Fault.ERROR or "run 1 worked" in symptom.message:
             words = re.findall(r"[A-Za-z]{4,}", re.split(r"\w+(?:Error|Exception): (?:\(\w+\))?", symptom.message)[-1])
-            return all(word in self.output for word in words[:_TELLING_WORDS])
+            return all(word in self.whole_output for word in words[:_TELLING_WORDS])
         # Memory that crashed one process may give another garbage, or an error.
         is_own_check = self.raised_in in ("", _FILE_NAME) or "numpy/testing" in self.raised_in
         return symptom.is_death or (
@@ -103,7 +104,7 @@ def run_script(script: str, seconds: float, python: Path = Path(sys.executable))
     # An exception's message may run to many lines, of which the first say the most.
     start = max((number for number, line in enumerate(kept) if re.match(r"[\w.]+(Error|Answer)\b", line)), default=None)
     shown = kept[-_LAST_LINES:] if start is None or (status or 0) < 0 else kept[start:][:_LAST_LINES]
-    return Ending(status, "\n".join(shown), frames[-1] if frames else "")
+    return Ending(status, "\n".join(shown), frames[-1] if frames else "", "\n".join(lines))
 
 
 def _is_chatter(line: str) -> bool:

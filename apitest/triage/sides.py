@@ -142,7 +142,7 @@ class Sides:
         (output,) = map(np.asarray, plan.torch.outputs)
         yield f"output = {self._call(EAGER)}"
         form = f"(paddle.{output.dtype}, {list(output.shape)})"
-        yield f"assert (output.dtype, list(output.shape)) == {form}, f'{{output.dtype}}{{output.shape}}'"
+        yield f"assert (output.dtype, list(output.shape)) == {form}, f'got {{output.dtype}} {{list(output.shape)}}'"
         values = ["output.numpy()" if output.size else "None"]
         if plan.has_backward and plan.has_simple_backward:
             yield "output.backward(paddle.to_tensor(GRADIENT))"
