@@ -17,9 +17,10 @@ from apitest.matrix import NEW_CASES, install, night
 from apitest.matrix.builds import nightly_builds, resolve_build
 from apitest.matrix.github import fetch_last_night
 from apitest.matrix.index import list_wheels
+from apitest.matrix.plan import save_plan
 from apitest.matrix.schema import load_matrix
-from tests.command_line import ROOT, apitest, case_file, stored, unary
-from tests.matrix_files import serving
+from tests.command_line import ROOT, apitest, case_file, make_run, result, stored, unary
+from tests.matrix_files import request, serving
 
 WORKFLOW = yaml.safe_load((ROOT / ".github/workflows/nightly.yml").read_text())
 CASES = [unary(api) for api in ("abs", "exp", "sin", "cos", "tanh", "ceil", "floor", "erf")]
@@ -113,6 +114,15 @@ def test_a_job_that_fails_leaves_its_reason_for_the_report(tonight):
     assert step("cell", "Run", tonight, JOB="release-cpu.accuracy").returncode == 2
     report(tonight)
     assert "no such file" in (tonight / "step-summary.md").read_text()
+
+
+def test_a_cell_that_checked_nothing_is_not_green(tmp_path):
+    save_plan(request(tmp_path, "  - {builds: [old, new], modes: accuracy}\n").plan(), tmp_path)
+    for build in ("old", "new"):
+        make_run(tmp_path / f"{build}.accuracy", [result(unary("abs"), "unsupported")])
+    finished = apitest("matrix", "report", tmp_path, "--keep", tmp_path / "kept")
+    assert (finished.returncode, "no case was checked" in finished.stdout) == (3, True), finished.stderr
+    assert not (tmp_path / "kept").exists()
 
 
 def test_keeping_a_night_never_replaces_other_files(tmp_path):

@@ -2,7 +2,7 @@
 
 import json as json_format
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -10,9 +10,6 @@ from typer import Option
 from apitest.cli import options
 from apitest.cli.builds import Runtime, say
 from apitest.errors import Exit, IncompleteError, UsageError
-
-if TYPE_CHECKING:
-    from apitest.matrix.plan import Job
 
 app = typer.Typer(help="List, plan, build, run and report the cells of matrix.yaml.", no_args_is_help=True)
 
@@ -160,12 +157,8 @@ def run(
         say(f"== {job.id}" + f" ({number} of {len(jobs)})" * (len(jobs) > 1))
         statuses[job.id] = work.run(job, folder)
     if plan is None and len(jobs) == len(planned.jobs()) > 1:
-        _report(folder, None, _known_file(jobs), None)
+        _report(folder, None, None, None)
     _conclude(statuses, allow_findings)
-
-
-def _known_file(jobs: "list[Job]") -> Path | None:
-    return next((Path(job.head.options["known"]) for job in jobs if "known" in job.head.options), None)
 
 
 def _conclude(statuses: dict[str, Exit], allow_findings: bool) -> None:
@@ -198,6 +191,7 @@ def _report(folder: Path, last_night: Path | None, known: Path | None, keep: Pat
     from apitest.report.matrix import report_matrix
 
     planned = load_plan(folder)
+    known = known or next((Path(cell.options["known"]) for cell in planned.cells if "known" in cell.options), None)
     if keep:
         night.require_replaceable(folder, keep)
     if last_night and not any(last_night.glob("*")):

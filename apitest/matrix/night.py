@@ -7,11 +7,12 @@ from pathlib import Path
 from apitest.errors import ApitestError, UsageError
 from apitest.matrix import NEW_CASES
 from apitest.matrix import plan as plans
-from apitest.matrix.cells import Cell
+from apitest.matrix.cells import NEW_APIS, Cell
 from apitest.matrix.plan import Plan
 from apitest.results import store
 from apitest.results.grid import GridCell
 from apitest.results.merge import merge
+from apitest.status import VERDICTS
 
 LOG = "log.txt"
 # Why a job did not complete. A job that is killed leaves none, and its run is marked unfinished instead.
@@ -25,6 +26,9 @@ def gather(plan: Plan, folder: Path, last_night: Path | None) -> list[GridCell]:
     for cell in plan.cells:
         if cell.id not in idle:
             run, trouble = _merged(cell, folder, plan.unavailable.get(cell.build))
+            # The base of a new API is expected to lack it.
+            if run and NEW_APIS not in cell.sources and not _has_verdicts(run):
+                trouble += ("no case was checked",)
             earlier = last_night / cell.id if last_night and _has_run(last_night / cell.id) else None
             grid.append(GridCell(cell.id, cell.build, cell.device, cell.column, run, trouble, cell.base, earlier))
     return grid
@@ -94,6 +98,11 @@ def _has_run(folder: Path) -> bool:
             return True
     except UsageError:
         return False
+
+
+def _has_verdicts(folder: Path) -> bool:
+    with store.read_store(folder) as run:
+        return bool(VERDICTS & set(run.counts()))
 
 
 def _had_nothing_to_run(folder: Path) -> bool:
