@@ -4,17 +4,18 @@ import json
 import math
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apitest.cli.bisect import _named, _nightlies
+from apitest.cli.bisect import _named, _nightlies, _of_finding
 from apitest.cli.run_options import RunOptions
 from apitest.errors import IncompleteError
 from apitest.matrix.schema import load_matrix
 from apitest.triage.bisection import Boundary, find_boundary
-from tests.command_line import apitest, unary
+from tests.command_line import apitest, make_run, result, unary
 from tests.matrix_files import serving
 
 
@@ -73,6 +74,15 @@ def test_nightlies_between_two_dates(tmp_path):
     with serving(tmp_path) as index:
         builds = _nightlies(load_matrix(), RunOptions(), index, "2026-03-02", "20260303")
     assert [build.name for build in builds] == versions[1:3]
+
+
+def test_a_finding_brings_its_settings(tmp_path):
+    found = result(unary("abs"), "mismatch", "device")
+    options = {"sanitizer": "initcheck", "against": "outputs", "reference_device": "gpu"}
+    make_run(tmp_path, [found], device="gpu", seed=5, options=options)
+    case, chosen = _of_finding(tmp_path, found.id, RunOptions(workers=1))
+    expected = RunOptions("device", "gpu", workers=1, seed=5, **{**options, "against": Path("outputs")})
+    assert (case, chosen) == (found.case, expected)
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,9 @@ def _of_finding(folder: Path, prefix: str, chosen: RunOptions) -> tuple[str, Run
 
     finding = load_finding(folder, prefix)
     settings = finding.settings
-    stored = {name: getattr(settings, name) for name in ("mode", "device", "seed", "dynamic_shapes", "threads")}
+    same = ("mode", "device", "seed", "dynamic_shapes", "threads", "reference_device", "sanitizer")
+    stored = {name: getattr(settings, name) for name in same}
+    stored["against"] = Path(settings.against) if settings.against else None
     stored |= {"vary": finding.result.variation, "amp": bool(settings.amp), "amp_dtype": settings.amp or "float16"}
     if tolerance := settings.tolerance_for(finding.result.api):
         stored |= {"bitwise": True} if tolerance.bitwise else {"atol": tolerance.atol, "rtol": tolerance.rtol}

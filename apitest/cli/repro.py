@@ -80,15 +80,14 @@ def repro(
 def _load_plugins(finding: "Finding") -> None:
     """Those that the user names or has installed. A run folder may come from anywhere, so its list is only shown."""
     from apitest.cases.names import why_refused
-    from apitest.plugins import learning, loading
+    from apitest.plugins import loading
     from apitest.report.text import printable
 
-    learning.learn(finding.plugins)
+    with redirect_stdout(sys.stderr):
+        loading.load(finding.plugins)
     if finding.result.mode not in MODES or why_refused(finding.result.api):
         used = printable(", ".join(finding.provenance.plugins)) or "none"
         raise UsageError(f"this result needs a plug-in: name it with --plugin (the run had {used})")
-    with redirect_stdout(sys.stderr):
-        loading.load(finding.plugins)
 
 
 def _is_installed(finding: "Finding") -> bool:

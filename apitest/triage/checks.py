@@ -105,10 +105,8 @@ def _against_torch(plan: Plan) -> Iterator[str]:
     count, fixed = len(reference.outputs), plan.finding.settings.tolerance_for(plan.draw.api)
     titles = {plan.variables.title(slot, count, as_in_messages=True): slot for slot in reference.slots}
     wrong = titles.get(symptom.title or "")
-    slots = reference.slots
-    if len(slots) > _MOST_SINGLE_CHECKS:
-        slots = slots[:_MOST_SINGLE_CHECKS] if wrong is None else [wrong]
-    for slot in slots:
+    # Another fault of the same call must not keep the script failing once this one is fixed.
+    for slot in reference.slots[:_MOST_SINGLE_CHECKS] if wrong is None else [wrong]:
         name, close = plan.variables.title(slot, count), reference.closeness(slot)
         if fixed and fixed.bitwise:
             yield f"check_bits({name!r}, actual[{slot}], expected[{slot}])"
