@@ -11,7 +11,7 @@ from apitest.backends.onednn import primitives_run
 from apitest.errors import IncompleteError
 from apitest.modes.loading import prepare
 from apitest.settings import Settings
-from tests.command_line import apitest, case_file, stored
+from tests.command_line import ROOT, apitest, case_file, stored
 from tests.support import assert_status, check
 
 WITH_BACKWARD = ("static", "to-static", "sot", "prim", "onednn")
@@ -122,6 +122,7 @@ def test_openvino_is_engaged_and_catches_a_fault(tmp_path):
     cases = case_file(tmp_path / "cases.txt", [SOFTMAX, LGAMMA, relu])
     run = apitest("run", cases, "--mode", "openvino", "--plugin", plugin, "--workers", 1, "--out", tmp_path / "run")
     assert run.returncode == 1, run.stderr
+    assert not (ROOT / "__cache__").exists()
     results = stored(tmp_path / "run")
     assert [results[case].status for case in (SOFTMAX, LGAMMA, relu)] == ["pass", "unsupported", "mismatch"]
     # Paddle has a kernel for it, so Paddle did not run the model.

@@ -1,5 +1,6 @@
 """A saved model in Paddle Inference's OpenVINO engine, which reads only the legacy IR."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -48,12 +49,17 @@ class OpenvinoCall(InferenceCall):
         if model.suffix != ".pdmodel":
             raise unsupported(_IGNORED)
         model.with_suffix(".pdiparams").touch()
+        # The engine writes every compiled model to `__cache__` in the working directory.
+        home = os.getcwd()
+        os.chdir(model.parent)
         try:
             values = super().run_model(model, feed, seed)
         except RuntimeError as error:
             if _NOT_CONVERTED.search(str(error)):
                 raise unsupported("OpenVINO cannot convert the model") from None
             raise
+        finally:
+            os.chdir(home)
         if _PLUGIN not in Path("/proc/self/maps").read_text():
             raise unsupported(_IGNORED)
         return values
