@@ -75,7 +75,7 @@ def torch_peaks(run: Callable[[], None]) -> dict[str, float]:
     events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
     changes: dict[str, list[int]] = {"torch_peak": []}
     for event in sorted(events, key=lambda event: event.start_ns()):
-        is_on_host = event.device_type() == torch.autograd.DeviceType.CPU
+        is_on_host = event.device_type().name == "CPU"
         changes.setdefault("torch_peak" if is_on_host else "torch_device_peak", []).append(event.nbytes())
     return {name: max(itertools.accumulate(sizes, initial=0)) for name, sizes in changes.items()}
 

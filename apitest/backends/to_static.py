@@ -36,7 +36,7 @@ class ToStaticCall(GraphCall):
 
     def compile(self) -> Any:
         # Paddle's own APIs are never converted, and converting our code would only take time.
-        @paddle.jit.not_to_static
+        @paddle.jit.not_to_static  # type: ignore[untyped-decorator]
         def call(inputs: list[Any]) -> list[Any]:
             return self.trace(inputs)
 

@@ -37,7 +37,7 @@ def _learn(files: tuple[str, ...]) -> None:
     for api in report["apis"]:
         names.allow(api)
     for name, traits in report["modes"].items():
-        MODES[name] = ModeTraits(**{key: tuple(item) if type(item) is list else item for key, item in traits.items()})
+        MODES[name] = ModeTraits(**traits | {"requirements": tuple(traits["requirements"])})
 
 
 def _ask_helper(files: tuple[str, ...]) -> dict[str, Any]:

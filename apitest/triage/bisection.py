@@ -55,7 +55,9 @@ def find_boundary(count: int, test: Callable[[int], bool | None]) -> Boundary:
         return Boundary(None, low)
     while True:
         between = range(0 if low is None else low + 1, high)
-        middle = first_judged(sorted(between, key=lambda position: abs(2 * position + 1 - between.start - high)))
+        middle = first_judged(
+            sorted(between, key=lambda position: abs(2 * position + 1 - between.start - between.stop))
+        )
         if middle is None:
             return Boundary(low, high)
         low, high = (low, middle) if verdicts[middle] else (middle, high)

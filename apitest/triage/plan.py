@@ -91,7 +91,7 @@ class Plan:
             "narrow": any(name in text for name in (*BIT_CARRIERS, "uint16")) or self.finding.settings.amp,
             "sparse": "sparse" in draw.api or any(operand.sparse_layout for operand in draw.operands),
             "rows": "embedding" in draw.api and "True" in text,
-            "empty": not all(item.size for item in (*draw.operands, *arrays)),
+            "empty": not all([operand.size for operand in draw.operands] + [array.size for array in arrays]),
             "objects": not reference or len(arrays) < len(leaves),
             # An array that a torch tensor does not back was made from Python's numbers.
             "numbers": not reference or any(leaf.base is None and leaf.ndim for leaf in arrays),

@@ -145,7 +145,7 @@ class Reference:
 
 def parameter_names(trial: Trial) -> dict[Operand, str]:
     """The rule's name for each operand."""
-    names = {}
+    names: dict[Operand, str] = {}
     for name, value in _bound_arguments(trial).items():
         operands = list(find_all(value, Operand))
         names |= {operand: f"{name}{number if len(operands) > 1 else ''}" for number, operand in enumerate(operands, 1)}
