@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from apitest.outcome import Outcome
+from apitest.report.matrix import report_matrix
 from apitest.results.fingerprint import Fingerprint
+from apitest.results.grid import GridCell
 from tests.command_line import make_run, result, rows, unary
 from tests.reporting import command
 
@@ -59,6 +61,19 @@ def test_other_hardware_hides_drift_but_no_regression(tmp_path):
     assert "Cannot tell" in text
     changes = rows(command("diff", tmp_path / "base", tmp_path / "head", "--json").stdout)
     assert [row["change"] for row in changes] == ["regressed"]
+
+
+@pytest.mark.parametrize("mode", ["performance", "memory"])
+def test_measures_from_other_hardware_leave_a_diff_and_a_matrix_incomplete(tmp_path, mode):
+    measured = [result(unary("abs"), "pass", mode, measures={"forward": 1.0, "peak": 4096})]
+    base, same, other = (
+        make_run(tmp_path / name, measured, parts={mode: True}, hardware=model)
+        for name, model in (("base", "x86"), ("same", "x86"), ("other", "arm"))
+    )
+    for head, status in ((same, 0), (other, 3)):
+        assert command("diff", base, head).returncode == status
+        cells = [GridCell("old", "old", "cpu", mode, base), GridCell("new", "new", "cpu", mode, head, base="old")]
+        assert report_matrix(cells, tmp_path) == status
 
 
 def test_shards_from_several_models_are_not_the_same_hardware(tmp_path):

@@ -74,12 +74,20 @@ class Diff:
         return f"head has no verdict for {self.verdicts_lost:,} of the {self.base.verdicts:,} that base checked"
 
     @property
+    def unmeasured(self) -> str | None:
+        """Without their measures, these modes would pass having compared nothing of their own."""
+        modes = sorted({"performance", "memory"} & set(self.head.provenance.modes))
+        if self.is_same_hardware or not modes:
+            return None
+        return f"{' and '.join(modes)} can be compared only on one hardware model"
+
+    @property
     def reasons_incomplete(self) -> list[str]:
         sides = (("base", self.base), ("head", self.head))
         reasons = [f"the {name} run did not finish" for name, run in sides if not run.provenance.complete]
         if self.counts[Change.UNKNOWN]:
             reasons.append(f"{self.counts[Change.UNKNOWN]:,} results cannot be compared")
-        return reasons + ([self.loss] if self.loss else [])
+        return reasons + list(filter(None, [self.loss, self.unmeasured]))
 
     @property
     def notes(self) -> list[str]:

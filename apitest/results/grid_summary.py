@@ -79,6 +79,7 @@ def _add_cell(
                 add_change(sections, diff, changed)
         state.changes = diff.counts
         state.notes += diff.notes
+        state.trouble += filter(None, [diff.unmeasured])
         # A cell whose cases were mostly not compared is as good as missing.
         if diff.loss:
             state.trouble.append(diff.loss)
