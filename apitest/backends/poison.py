@@ -38,7 +38,10 @@ def also_poison_with(switch: Callable[[int], None]) -> None:
 
 
 def keep_freed_memory() -> None:
-    """Blocks of up to 32 MiB are then reused, where each would otherwise cost fresh pages from the kernel."""
+    """Blocks of up to 32 MiB are then reused, where each would otherwise cost fresh pages from the kernel.
+
+    glibc would also move these limits as a process runs, which would make a call's time depend on earlier cases.
+    """
     if _mallopt is not None:
         _mallopt(_M_MMAP_THRESHOLD, 2**25)
         _mallopt(_M_TRIM_THRESHOLD, 2**28)

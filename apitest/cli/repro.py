@@ -91,18 +91,15 @@ def _load_plugins(finding: "Finding") -> None:
 
 
 def _is_installed(finding: "Finding") -> bool:
-    """Whether the very Paddle that was run is here, with its device. Importing it would take seconds."""
+    """Whether the very Paddle that was run is here, with its device."""
     from apitest.devices import require_device
+    from apitest.devices.probe import installed_commit
 
-    spec = importlib.util.find_spec("paddle")
-    if spec is None or spec.origin is None:
-        return False
     try:
         require_device(finding.provenance.device)
-        text = Path(spec.origin).with_name("version").joinpath("__init__.py").read_text(errors="replace")
-    except (OSError, IncompleteError):
+    except IncompleteError:
         return False
-    return finding.provenance.paddle_commit in re.findall(r"^commit\s*=\s*['\"](.*)['\"]", text, re.MULTILINE)
+    return installed_commit() == finding.provenance.paddle_commit
 
 
 def _release_of(finding: "Finding") -> str:

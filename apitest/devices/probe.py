@@ -1,8 +1,9 @@
 """Asking the installed Paddle what it was built with and which cards it sees, in a process of its own."""
 
-import importlib
+import importlib.util
 import json
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -25,6 +26,17 @@ class BuildFacts:
     compiled_with: list[str]
     # By type of custom device, each card's model and bytes of memory, where its plug-in gives them.
     custom_cards: dict[str, list[tuple[str | None, int | None]]]
+
+
+def installed_commit() -> str | None:
+    """Read from Paddle's files, since importing it would take seconds."""
+    spec = importlib.util.find_spec("paddle")
+    if spec and spec.origin:
+        with suppress(OSError):
+            text = Path(spec.origin).with_name("version").joinpath("__init__.py").read_text(errors="replace")
+            if match := re.search(r"""^commit\s*=\s*['"](.*)['"]""", text, re.MULTILINE):
+                return match[1]
+    return None
 
 
 def probe_build() -> BuildFacts:

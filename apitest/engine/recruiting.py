@@ -1,22 +1,20 @@
 """Joining a Ray cluster, starting an engine on each node, and refusing nodes that would test something else."""
 
-import importlib.util
 import logging
 import os
-import re
 import signal
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from apitest.devices.probe import installed_commit
 from apitest.engine.node import Node, NodeFacts, code_digests
 from apitest.errors import ApitestError, IncompleteError, UsageError
 from apitest.settings import Capacity, Settings
@@ -142,19 +140,9 @@ def _refuse_other_builds(members: list[Member]) -> None:
     for member in members[1:]:
         if conflicts := build.conflicts_with(member.facts.build):
             raise UsageError(f"the node {member.name} has another build than {first}: its {'; its '.join(conflicts)}")
-    if (commit := _installed_commit()) and commit != build.paddle_commit:
+    # A Paddle beside the coordinator is the one that the user means.
+    if (commit := installed_commit()) and commit != build.paddle_commit:
         raise UsageError(f"the nodes have {build.title}, not the build that is installed here ({commit[:8]})")
-
-
-def _installed_commit() -> str | None:
-    """A Paddle beside the coordinator is the one that the user means. Only workers import it."""
-    spec = importlib.util.find_spec("paddle")
-    if spec and spec.origin:
-        with suppress(OSError):
-            text = Path(spec.origin).with_name("version").joinpath("__init__.py").read_text(errors="replace")
-            if match := re.search(r"""^commit\s*=\s*['"](\w+)""", text, re.MULTILINE):
-                return match[1]
-    return None
 
 
 def first_line(error: Exception) -> str:

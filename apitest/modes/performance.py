@@ -1,6 +1,5 @@
 """The time of the forward and backward passes, in Paddle and in torch. Only a diff can call a time too long."""
 
-import ctypes
 import gc
 import statistics
 import time
@@ -27,16 +26,8 @@ _PATIENCE_SECONDS, _TORCH_PATIENCE_SECONDS = 2.0, 0.2
 _MOST_ELEMENTS_MOVED = 2**18
 # How much of the yardstick's own slowdown counts as noise, when no quiet moment came.
 _NOISE_OF_DISTURBANCE = 0.5
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 _yardstick = cache(Yardstick)
-
-
-def prepare(settings: Settings) -> None:
-    # glibc moves these limits as a process runs, so whether a call pays for page faults would depend on earlier cases.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
 def check(trial: Trial) -> Verdict:
