@@ -101,6 +101,11 @@ def test_a_performance_pair_shares_each_of_its_jobs(tmp_path):
     assert [ids(job.cells) for job in request(tmp_path, BOTH, only=["old.perf*"]).jobs()] == [["old.performance"]]
 
 
+def test_a_memory_pair_shares_its_job(tmp_path):
+    jobs = request(tmp_path, "  - builds: [old, new]\n    modes: [memory]\n").jobs()
+    assert [ids(job.cells) for job in jobs] == [["old.memory", "new.memory"]]
+
+
 def test_only_takes_a_cell_a_shard_or_a_build():
     assert ids(shipped(only=["release-cpu.accuracy"]).jobs()) == [f"release-cpu.accuracy.{n}of2" for n in (1, 2)]
     assert ids(shipped(only=["release-cpu.accuracy.2of2,previous-cpu"], shards=2).jobs()) == [

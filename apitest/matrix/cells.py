@@ -8,7 +8,8 @@ from pydantic import Field
 from apitest.cases.sources import suite_names
 from apitest.errors import UsageError
 from apitest.matrix.schema import CellChoices, CellGroup, Exclusion, Matrix, Name, beside, no_such_build
-from apitest.settings import MODES, VARIATIONS, traits_of
+from apitest.results.measures import MEASURING_MODES
+from apitest.settings import MODES, VARIATIONS
 from apitest.yaml_files import Location, Schema, YamlFile, suggest
 
 # The source that stands for cases of the APIs that a pair's head has and its base lacks.
@@ -38,8 +39,8 @@ class Cell(Schema):
 
     @property
     def shares_a_job(self) -> bool:
-        """Times are comparable only on one machine, and it takes both builds to tell which APIs are new."""
-        return traits_of(self.mode).exclusive or NEW_APIS in self.sources
+        """Measures are comparable only on one machine, and it takes both builds to tell which APIs are new."""
+        return self.mode in MEASURING_MODES or NEW_APIS in self.sources
 
     def part_id(self, shard: int) -> str:
         return self.id if self.shards == 1 else f"{self.id}.{shard}of{self.shards}"

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from apitest.results.measures import MEASURING_MODES
 from apitest.results.run import Run
 from apitest.status import FINDINGS, VERDICTS, Status
 
@@ -119,7 +120,7 @@ def _measured_plots(head: Run, base: Run | None) -> Iterator[Plot]:
 
 def _typical_measures(run: Run) -> dict[str, Values]:
     sums: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for api, measures in run.store.measures() if {"performance", "memory"} & {*run.provenance.modes} else ():
+    for api, measures in run.store.measures() if MEASURING_MODES & {*run.provenance.modes} else ():
         for name, value in measures.items():
             if 0 < value < math.inf:
                 sums[name, api][0] += math.log(value)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from apitest.results.changes import Change, ChangedResult, classify
+from apitest.results.measures import MEASURING_MODES
 from apitest.results.merge import BETWEEN_MODELS
 from apitest.results.numerics import Numerics
 from apitest.results.provenance import Provenance
@@ -76,7 +77,7 @@ class Diff:
     @property
     def unmeasured(self) -> str | None:
         """Without their measures, these modes would pass having compared nothing of their own."""
-        modes = sorted({"performance", "memory"} & set(self.head.provenance.modes))
+        modes = sorted(MEASURING_MODES.intersection(self.head.provenance.modes))
         if self.is_same_hardware or not modes:
             return None
         return f"{' and '.join(modes)} can be compared only on one hardware model"

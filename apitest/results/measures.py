@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 Measures = dict[str, float]
 
+# Their measures mean nothing on other hardware.
+MEASURING_MODES = frozenset({"performance", "memory"})
 PASSES = ("forward", "backward")
 PEAKS = {"peak": "peak on the host", "device_peak": "peak on the card"}
 
