@@ -114,6 +114,13 @@ cells:
     sources: [core]
     options: {amp: true, workers-per-card: 4}
 
+  - builds: [release-gpu, develop-gpu]
+    name: big
+    modes: [accuracy]
+    sources: [big-tensor]
+    # At a minute or so for each case, it takes more than a night.
+    nightly: false
+
 # `nox -s regression` compares the first pair. In a matrix, a head's cells are compared with its base's.
 compare:
   - {base: previous-cpu, head: release-cpu}
