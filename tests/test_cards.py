@@ -205,6 +205,7 @@ def test_eight_cards_share_the_work_and_a_lost_ones_cases_go_to_the_others(tmp_p
         assert {result.status for result in results.values()} == {"pass"}
         (lost,) = (tmp_path / "lost").iterdir()
         assert re.search(f"FakeCPU {lost.name} is taken out.*finds no FakeCPU", capfd.readouterr().err)
+        assert [loss.partition(" is")[0] for loss in pool.losses()] == [f"FakeCPU {lost.name}"]
 
         before = len(logged(tmp_path, "cards"))
         run(pool, *batches)

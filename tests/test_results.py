@@ -151,3 +151,11 @@ def test_bad_usage_is_status_2_and_leaves_nothing(tmp_path, arguments, cause):
     assert finished.returncode == 2
     assert cause in finished.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_lost_card_survives_a_merge_and_shows_in_the_summary(tmp_path):
+    loss = "gpu 3 is taken out, and its cases go to the others: it fell off the bus"
+    whole = make_run(tmp_path / "whole", [result(unary("abs"), "pass")])
+    short = make_run(tmp_path / "short", [result(unary("exp"), "pass")], losses=[loss])
+    assert apitest("merge", whole, short, "--out", tmp_path / "both").returncode == 0
+    assert f"trouble with the machine: {loss}" in apitest("report", tmp_path / "both").stdout

@@ -60,6 +60,8 @@ def bisect(
         raise UsageError("bisect runs one case on this machine, so it takes no --shard, --budget or --ray")
     bad = frozenset(map(Status, options.comma_list("--status", status, sorted(FINDINGS)))) if status else FINDINGS
     case, chosen = _of_finding(*finding, chosen) if finding else (_checked(case or "", chosen), chosen)
+    if chosen.mode == "performance":
+        raise UsageError("a slowdown exists only between two builds, so bisect cannot find it; use compare")
     catalog = load_matrix(matrix)
     require_device(chosen.device, chosen.capacity())
     row = _named(builds or [], catalog, chosen) + (_nightlies(catalog, chosen, index, since, until) if nightly else [])

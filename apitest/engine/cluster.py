@@ -22,12 +22,16 @@ class Cluster:
 
     def __init__(self, members: list[Member]) -> None:
         self._members = members
+        self._losses: list[str] = []
         facts = [member.facts for member in members]
         self.workers = sum(own.workers for own in facts)
         # The smallest node's, so that no result depends on where its case ran.
         self.memory_budget = min(own.memory_budget for own in facts)
         cards = [own.card_memory_budget for own in facts if own.card_memory_budget is not None]
         self.card_memory_budget: int | None = min(cards, default=None)
+
+    def losses(self) -> list[str]:
+        return self._losses
 
     def describe_build(self) -> Provenance:
         builds = [member.facts.build for member in self._members]
@@ -59,7 +63,8 @@ class Cluster:
             except ray.exceptions.RayError as error:
                 if member in alive:
                     alive.remove(member)
-                    print(f"apitest: lost the node {member.name}: {first_line(error)}", file=sys.stderr, flush=True)
+                    self._losses.append(f"lost the node {member.name}: {first_line(error)}")
+                    print(f"apitest: {self._losses[-1]}", file=sys.stderr, flush=True)
                 if is_retry:
                     abandoned += len(batch)
                 else:

@@ -59,6 +59,9 @@ class Workers(Protocol):
 
     def describe_build(self) -> Provenance: ...
 
+    def losses(self) -> list[str]:
+        """The cards or nodes that have stopped working, a sentence each."""
+
     def run(self, batches: Iterable[list[Job]]) -> Iterator[tuple[list[Job], list[Result]]]: ...
 
 

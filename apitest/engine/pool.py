@@ -45,6 +45,9 @@ class Pool:
         self._lock = threading.RLock()
         self._open_pieces = 0
 
+    def losses(self) -> list[str]:
+        return list(self._roster.losses.values())
+
     def describe_build(self) -> Provenance:
         task = self._threads.submit(lambda: self._roster.on_a_lane(lambda lane: lane.process.describe_build()))
         provenance = task.result()

@@ -42,7 +42,8 @@ class Roster:
         self._lanes: list[Lane] = []
         # Last in, first out, so that a short run starts no more workers than it needs.
         self._idle: list[Lane] = []
-        self._announced: set[Card] = set()
+        # What was said of each card that is taken out.
+        self.losses: dict[Card, str] = {}
         self._changed = threading.Condition()
         self._has_worked = self._is_stopped = False
 
@@ -120,10 +121,10 @@ class Roster:
 
     def _announce(self, lost: dict[Card, str]) -> None:
         """Only once a card has worked: until then, the fault may be the build's."""
-        for card in lost.keys() - self._announced if self._has_worked and self.strength else ():
-            self._announced.add(card)
+        for card in lost.keys() - self.losses.keys() if self._has_worked and self.strength else ():
             name = f"{self._settings.device} {card.id}"
-            print(f"apitest: {name} is taken out, and its cases go to the others: {lost[card]}", file=sys.stderr)
+            self.losses[card] = f"{name} is taken out, and its cases go to the others: {lost[card]}"
+            print(f"apitest: {self.losses[card]}", file=sys.stderr)
 
     def _account_of_losses(self, lost: dict[Card, str]) -> str:
         if not self._has_worked and len(set(lost.values())) == 1:

@@ -52,11 +52,12 @@ def run_cases(
         left_out = selection.budget.left_out if selection.budget else 0
         if left_out and not store.counts():
             raise IncompleteError("no case is small enough to finish within the budget")
+        provenance.losses += pool.losses()
         if is_whole_part:
             provenance.parts[part] = True
             counts = provenance.left_out | {part: left_out}
             provenance.left_out = {name: count for name, count in counts.items() if count and name in provenance.parts}
-            store.set_provenance(provenance)
+        store.set_provenance(provenance)
 
 
 def _open_workers(

@@ -55,6 +55,7 @@ def _joint_provenance(earlier: list[Store], sources: list[Store]) -> Provenance:
     left_out = {part: origin.left_out.get(part, 0) for origin in origins for part in origin.parts}
     models = sorted({model for origin in origins for model in origin.hardware.split(BETWEEN_MODELS)})
     hardware = BETWEEN_MODELS.join(models)
+    joint.losses = list(dict.fromkeys(loss for origin in origins for loss in origin.losses))
     return replace(joint, parts=parts, left_out={part: n for part, n in left_out.items() if n}, hardware=hardware)
 
 

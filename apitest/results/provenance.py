@@ -36,6 +36,8 @@ class Provenance:
     parts: dict[str, bool] = field(default_factory=dict)
     # For each part that ran under --budget, how many cases it left out.
     left_out: dict[str, int] = field(default_factory=dict)
+    # The cards or nodes that stopped working during the run, a sentence each. Their cases ran on the others.
+    losses: list[str] = field(default_factory=list)
 
     @property
     def title(self) -> str:

@@ -52,4 +52,5 @@ class Run:
     @property
     def notes(self) -> list[str]:
         left_out = sum(self.provenance.left_out.values())
-        return [f"the run is a sample: --budget left out {left_out:,} cases"] if left_out else []
+        sample = [f"the run is a sample: --budget left out {left_out:,} cases"] if left_out else []
+        return sample + [f"trouble with the machine: {loss}" for loss in self.provenance.losses]
