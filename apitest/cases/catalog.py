@@ -16,7 +16,7 @@ _BOOKKEEPING = re.compile(
     r"apply_?|backward|grad|gradient|clear_grad\w*|retain_grads|requires_grad_|data_ptr|value|rows|reconstruct_from_"
     r"|cpu|cuda|pin_memory|create_tensor|create_parameter|check_\w+|get_(?!window)\w+|in_\w+_mode|is_\w+_enabled"
     r"|is_(dense|dist|selected_rows|compiled_with_\w+)|finfo|iinfo|inference|decode_jpeg|stride|is_contiguous"
-    r"|(remove_)?weight_norm|spectral_norm|sdp_kernel|from_numpy"
+    r"|(remove_)?weight_norm|spectral_norm|sdp_kernel|from_numpy|\w+_torch_proxy\w*|paddle_triton_fun"
 )
 
 

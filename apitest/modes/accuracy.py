@@ -85,10 +85,7 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
     try:
         torch_reference.run(trial.draw)
     except InvalidCall as error:
-        if isinstance(error, PromisedError) and trial.draw.special:
-            # The draw was made to see whether Paddle raises, and it did.
-            return Verdict(Status.PASS)
-        return Verdict(Status.INVALID, Stage.FORWARD, str(error), f"Paddle: {failure.message}")
+        return judge_shared_refusal(trial, failure, error)
     except Exception as error:
         own = _reference_failure(error)
         if own.status is Status.OOM or isinstance(error, (NameError, NotImplementedError)):
@@ -97,6 +94,14 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
     if _names_a_later_parameter(failure, trial.draw):
         return Verdict(Status.UNSUPPORTED, Stage.FORWARD, failure.message)
     return Verdict(Status.PADDLE_ERROR, failure.stage, failure.message, "\n".join(preview_inputs(trial.draw)))
+
+
+def judge_shared_refusal(trial: Trial, failure: Failure, error: InvalidCall) -> Verdict:
+    """Paddle raised, and the rule says that it should."""
+    if isinstance(error, PromisedError) and trial.draw.special:
+        # The draw was made to see whether Paddle raises, and it did.
+        return Verdict(Status.PASS)
+    return Verdict(Status.INVALID, Stage.FORWARD, str(error), f"Paddle: {failure.message}")
 
 
 def _names_a_later_parameter(failure: Failure, draw: Draw) -> bool:

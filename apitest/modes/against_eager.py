@@ -14,7 +14,7 @@ from apitest.backends import eager, torch_reference
 from apitest.dtypes import same_bits
 from apitest.inputs.draw import Draw
 from apitest.inputs.registry import policy_for
-from apitest.modes.accuracy import judge_by_rule
+from apitest.modes.accuracy import judge_by_rule, judge_shared_refusal
 from apitest.modes.eager_evidence import EagerEvidence
 from apitest.modes.trial import Trial, verdict_of
 from apitest.oracle.account import preview_inputs
@@ -22,7 +22,7 @@ from apitest.oracle.compare import check_contracts, check_form, compare_outcomes
 from apitest.oracle.verdict import Verdict
 from apitest.outcome import EnterStage, Failure, Leaf, Outcome
 from apitest.paddle2torch.converter import has_rule
-from apitest.paddle2torch.registry import InvalidCall, PromisedError
+from apitest.paddle2torch.registry import InvalidCall
 from apitest.settings import Tolerance
 from apitest.status import FINDINGS, Stage, Status
 
@@ -96,9 +96,7 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
         try:
             torch_reference.run(trial.draw)
         except InvalidCall as error:
-            if isinstance(error, PromisedError) and trial.draw.special:
-                return Verdict(Status.PASS)
-            return Verdict(Status.INVALID, Stage.FORWARD, str(error), f"Paddle: {failure.message}")
+            return judge_shared_refusal(trial, failure, error)
     return Verdict(Status.PADDLE_ERROR, failure.stage, failure.message, "\n".join(preview_inputs(trial.draw)))
 
 

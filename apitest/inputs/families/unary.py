@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from apitest.dtypes import chunks
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint, policy
 
@@ -11,9 +12,10 @@ from apitest.inputs.registry import constraint, policy
 def sprinkle(operand: Operand, *values: float) -> None:
     """Puts each of `values` into the operand at least once if there is room, and leaves about half as drawn."""
     flat = operand.values.reshape(-1).copy()
-    count = (flat.size + operand.rng.integers(2)) // 2
-    positions = operand.rng.choice(flat.size, count, replace=False)
-    flat[positions] = np.resize(operand.rng.permutation(values), count).astype(flat.dtype)
+    for chunk in chunks(flat):
+        count = (chunk.size + operand.rng.integers(2)) // 2
+        positions = operand.rng.choice(chunk.size, count, replace=False)
+        chunk[positions] = operand.rng.permutation(values).astype(flat.dtype)[np.arange(count) % len(values)]
     operand.replace(flat.reshape(operand.shape))
 
 
