@@ -1,5 +1,6 @@
 """Paddle's dtypes as NumPy dtypes. ml_dtypes supplies the ones that NumPy lacks."""
 
+import ctypes
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -20,6 +21,9 @@ CHUNK = 2**15
 
 _NAMES = {dtype: name for name, dtype in NUMPY_DTYPES.items()}
 _QUICK_COPY_BYTES = 2**26
+# NumPy compares only through temporaries, and never stops at the first difference.
+_memcmp = ctypes.CDLL(None).memcmp
+_memcmp.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t
 
 
 def dtype_name(array: Array) -> str:
@@ -49,8 +53,10 @@ def widen(array: Array) -> Array:
 def same_bits(first: object, second: Array) -> bool:
     if not isinstance(first, np.ndarray) or first.shape != second.shape or first.dtype != second.dtype:
         return False
-    if first.size <= CHUNK:
+    if first.size < CHUNK:
         return first.tobytes() == second.tobytes()
+    if first.flags.c_contiguous and second.flags.c_contiguous:
+        return not _memcmp(first.ctypes.data, second.ctypes.data, first.nbytes)
     return all(left.tobytes() == right.tobytes() for left, right in zip(chunks(first), chunks(second), strict=True))
 
 

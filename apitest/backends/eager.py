@@ -9,7 +9,7 @@ import paddle
 from apitest.backends import fallback, mixed_precision, placement
 from apitest.backends.paddle_errors import classify
 from apitest.backends.paddle_tensors import operand_to_tensor, to_argument, to_gradient, to_leaf, to_tensor
-from apitest.backends.poison import poison_fresh_memory
+from apitest.backends.poison import poison_fresh_memory, unpoisoned
 from apitest.cases.catalog import is_paddle_function, load_namespace
 from apitest.cases.model import is_in_place, map_leaves
 from apitest.cases.names import PLUGIN_APIS
@@ -107,7 +107,7 @@ class Call:
         try:
             if value.view is not None and value.is_mutated:
                 self.storages[value] = to_tensor(value.view.storage)
-            tensor = operand_to_tensor(value, self.storages.get(value))
+            tensor = unpoisoned(value.size, operand_to_tensor, value, self.storages.get(value))
         except Exception as error:
             # Whatever went wrong, it is not the fault of the API under test.
             failure = classify(error, Stage.INPUTS)
@@ -129,12 +129,12 @@ class Call:
         for position, (tensor, values) in enumerate(zip(self.results, outputs[: self.draw.used_outputs], strict=False)):
             if not isinstance(values, np.ndarray) or not is_inexact(values):
                 continue
-            gradient = self.draw.output_gradient(position, values)
+            gradient = unpoisoned(values.size, self.draw.output_gradient, position, values)
             if isinstance(tensor, paddle.Tensor) and not tensor.stop_gradient:
                 # Paddle refuses the same tensor twice among the roots.
                 is_repeated = "out" in self.draw.kwargs or any(tensor is root for root in roots)
                 roots.append(tensor.clone() if is_repeated else tensor)
-                gradients.append(to_gradient(gradient, tensor))
+                gradients.append(unpoisoned(values.size, to_gradient, gradient, tensor))
         if roots:
             paddle.autograd.backward(roots, gradients)
         return [to_leaf(leaf.grad, shared=True) for leaf in self.leaves]

@@ -9,6 +9,7 @@ import paddle
 from paddle.base import core
 
 from apitest.backends.placement import current_place
+from apitest.backends.poison import unpoisoned
 from apitest.cases.model import DtypeSpec, PlaceSpec
 from apitest.dtypes import BIT_CARRIERS, NUMPY_DTYPES, Array, dtype_name
 from apitest.inputs.operand import Operand
@@ -103,7 +104,7 @@ def to_leaf(value: Any, shared: bool = False) -> Leaf:
         is_plain = value.place.is_cpu_place() and value.is_contiguous()
         if is_plain and hasattr(value, "data_ptr"):
             return np.asarray(_Memory(value, size)).view(NUMPY_DTYPES[name]).reshape(value.shape)
-    array: Array = value.numpy()
+    array: Array = unpoisoned(math.prod(value.shape), value.numpy)
     return array.view(NUMPY_DTYPES[name]) if name in BIT_CARRIERS else array
 
 

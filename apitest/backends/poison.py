@@ -3,22 +3,41 @@
 import ctypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_PERTURB = -1, -3, -6
 USUAL_FILL = 0xFF
+_LEAST_WORTH_A_SWITCH = 2**15
 
 # Only glibc has this switch. Paddle's own FLAGS_alloc_fill_value leaves CPU memory alone.
 _mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
 _device_switch: Callable[[int], None] | None = None
 _fill = USUAL_FILL
+_is_on = False
 
 
 def poison_fresh_memory(enabled: bool) -> None:
+    global _is_on
+    _is_on = enabled
     if _mallopt is not None:
         # glibc fills with the complement of the low byte, and takes 0 to mean off.
         _mallopt(_M_PERTURB, _fill ^ 0x1FF if enabled else 0)
     if _device_switch is not None:
         _device_switch(_fill if enabled else -1)
+
+
+def unpoisoned(elements: int, make: Callable[..., T], *arguments: Any) -> T:
+    """For a copy or a draw, which writes all that it allocates: filling that first would be a wasted pass."""
+    if elements < _LEAST_WORTH_A_SWITCH:
+        return make(*arguments)
+    was_on = _is_on
+    poison_fresh_memory(False)
+    try:
+        return make(*arguments)
+    finally:
+        poison_fresh_memory(was_on)
 
 
 @contextmanager
@@ -44,4 +63,4 @@ def keep_freed_memory() -> None:
     """
     if _mallopt is not None:
         _mallopt(_M_MMAP_THRESHOLD, 2**25)
-        _mallopt(_M_TRIM_THRESHOLD, 2**28)
+        _mallopt(_M_TRIM_THRESHOLD, 2**30)

@@ -203,6 +203,14 @@ def draw_uniform(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, l
     carrier = np.float64 if dtype in ("float64", "complex128") else np.float32
     target = NUMPY_DTYPES[dtype]
 
+    if target == carrier and math.prod(shape) > CHUNK:
+        whole = np.empty(shape, target)
+        for chunk in chunks(whole):
+            rng.random(dtype=carrier, out=chunk)
+            chunk *= high - low
+            chunk += low
+        return whole
+
     def draw(count: int) -> Array:
         values: Array = rng.random(count * (2 if is_complex else 1), dtype=carrier)
         values *= high - low

@@ -7,7 +7,18 @@ from functools import cache
 
 import numpy as np
 
-from apitest.dtypes import CHUNK, Array, chunks, dtype_name, epsilon, is_inexact, spread_positions, take, widen
+from apitest.dtypes import (
+    CHUNK,
+    Array,
+    chunks,
+    dtype_name,
+    epsilon,
+    is_inexact,
+    same_bits,
+    spread_positions,
+    take,
+    widen,
+)
 from apitest.oracle.tolerance import Allowance, Evidence, PickedEvidence, slack, typical_size
 from apitest.settings import Tolerance
 
@@ -52,7 +63,7 @@ def compare_arrays(actual: Array, native: Array, terms: Terms) -> tuple[float, D
     """The relative error seen, and the difference if it is more than allowed. Shapes and dtypes already agree."""
     if not actual.size:
         return 0.0, None
-    if actual.size <= CHUNK and not _must_ask_float64(actual, terms) and actual.tobytes() == native.tobytes():
+    if not _must_ask_float64(actual, terms) and same_bits(actual, native):
         return 0.0, None
     with np.errstate(all="ignore"):
         if actual.size > CHUNK:
@@ -84,7 +95,8 @@ def _relative_errors(actual: Array, expected: Array, typical: float | None, oper
         actual, expected = actual.astype(np.float32), expected.astype(np.float32)
     size = np.abs(expected)
     floor = min(typical_size(size) if typical is None else typical, operand_size) or 1e-37
-    errors: Array = np.abs(actual - expected) / np.maximum(size, floor)
+    errors: Array = np.abs(actual - expected)
+    errors /= np.maximum(size, floor)
     return errors
 
 
@@ -127,7 +139,7 @@ def _suspects(actual: Array, native: Array, terms: Terms, sample: Array) -> Iter
     block: list[Array] = []
     error, count = 0.0, 0
     for number, (got, want) in enumerate(zip(chunks(actual), chunks(native), strict=True)):
-        if not must_ask and got.tobytes() == want.tobytes():
+        if not must_ask and same_bits(got, want):
             continue
         if has_quick_test:
             typical = typical or typical_size(np.abs(widen(take(native, sample)))) or None
