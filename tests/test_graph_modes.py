@@ -2,11 +2,13 @@
 
 import gc
 
+import numpy as np
 import paddle
 import pytest
 from paddle.jit.sot.utils.envs import min_graph_size_guard
 
 from apitest.backends.cinn import was_taken_by
+from apitest.backends.graph import _is_cast_of
 from apitest.backends.onednn import primitives_run
 from apitest.errors import IncompleteError
 from apitest.modes.loading import prepare
@@ -227,3 +229,9 @@ def test_a_graph_leaves_no_tensor_behind(mode):
 
     first, *_, last = (allocated_after(100_000 + extra) for extra in range(4))
     assert last - first < 100_000
+
+
+def test_a_further_operator_may_see_a_float16_value_before_its_rounding_but_no_other():
+    exact = np.float32([1.0003, -2.7001])
+    assert _is_cast_of(exact, exact.astype(np.float16))
+    assert not _is_cast_of(exact * np.float32(1.002), exact.astype(np.float16))

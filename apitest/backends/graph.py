@@ -178,4 +178,9 @@ def _is_cast_of(cast: Leaf, value: Array) -> bool:
         if cast.dtype == bool:
             # A runtime may flush subnormals to zero.
             return bool(((cast == expected) | (np.abs(value) < tiny)).all())
-        return bool(np.allclose(cast, expected, rtol=1e-6, atol=tiny, equal_nan=True))
+        rtol = 1e-6
+        if dtype_name(value) in ("float16", "bfloat16"):
+            # A runtime that computes in float32 may hand the cast the value from before its one rounding.
+            narrow = float_info(dtype_name(value))
+            rtol, tiny = float(narrow.eps) / 2, max(tiny, float(narrow.smallest_subnormal) / 2)
+        return bool(np.allclose(cast, expected, rtol=rtol, atol=tiny, equal_nan=True))
