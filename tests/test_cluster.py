@@ -129,7 +129,9 @@ def test_with_one_of_two_nodes_killed_the_results_equal_a_local_run(cluster, add
     assert len(stored(tmp_path / "ray")) == 602
     assert comparable(tmp_path / "ray") == comparable(tmp_path / "local")
     with read_store(tmp_path / "ray") as on_ray, read_store(tmp_path / "local") as local:
-        assert on_ray.provenance == local.provenance
+        (loss,) = on_ray.provenance.losses
+        assert loss.startswith("lost the node")
+        assert replace(on_ray.provenance, losses=[]) == local.provenance
     wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
 
 
