@@ -3,6 +3,7 @@
 import math
 
 from apitest.devices.card import Card
+from apitest.results.provenance import joint_hardware
 from apitest.settings import Capacity
 
 # For `--workers-per-card auto` with no `--worker-memory`.
@@ -21,7 +22,7 @@ class Placement:
 
     @property
     def hardware(self) -> str:
-        return " + ".join(sorted({card.model for card in self.cards}))
+        return joint_hardware(card.model for card in self.cards)
 
     def memory_for_cases(self, card: Card) -> int | None:
         if card.free_memory is None:

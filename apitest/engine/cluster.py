@@ -12,7 +12,7 @@ import ray
 from apitest.engine.job import Job
 from apitest.engine.recruiting import BATCHES_PER_WORKER, Member, connect, first_line, recruit
 from apitest.errors import IncompleteError
-from apitest.results.provenance import Provenance
+from apitest.results.provenance import Provenance, joint_hardware
 from apitest.results.result import Result
 from apitest.settings import Capacity, Settings
 
@@ -35,7 +35,7 @@ class Cluster:
 
     def describe_build(self) -> Provenance:
         builds = [member.facts.build for member in self._members]
-        return replace(builds[0], hardware=" + ".join(sorted({build.hardware for build in builds})))
+        return replace(builds[0], hardware=joint_hardware(build.hardware for build in builds))
 
     def run(self, batches: Iterable[list[Job]]) -> Iterator[tuple[list[Job], list[Result]]]:
         """A lost node's batches get one more try. A second loss may be their doing, and must not spread."""

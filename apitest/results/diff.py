@@ -7,9 +7,8 @@ from typing import Any
 
 from apitest.results.changes import Change, ChangedResult, classify
 from apitest.results.measures import MEASURING_MODES
-from apitest.results.merge import BETWEEN_MODELS
 from apitest.results.numerics import Numerics
-from apitest.results.provenance import Provenance
+from apitest.results.provenance import BETWEEN_MODELS, Provenance
 from apitest.results.result import Result
 from apitest.results.run import Run
 from apitest.status import VERDICTS

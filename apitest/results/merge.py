@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from apitest.errors import UsageError
-from apitest.results.provenance import Provenance
+from apitest.results.provenance import BETWEEN_MODELS, Provenance, joint_hardware
 from apitest.results.store import FILE_NAME, Store, read_store, write_store
 
-# In the hardware of a run on several models.
-BETWEEN_MODELS = " + "
 _RESULTS_IN_A_COMMIT = 20_000
 
 
@@ -53,8 +51,7 @@ def _joint_provenance(earlier: list[Store], sources: list[Store]) -> Provenance:
     parts = (origins[0].parts if earlier else {}) | finished
     # For each part, the last folder that has it says how much was left out.
     left_out = {part: origin.left_out.get(part, 0) for origin in origins for part in origin.parts}
-    models = sorted({model for origin in origins for model in origin.hardware.split(BETWEEN_MODELS)})
-    hardware = BETWEEN_MODELS.join(models)
+    hardware = joint_hardware(model for origin in origins for model in origin.hardware.split(BETWEEN_MODELS))
     joint.losses = list(dict.fromkeys(loss for origin in origins for loss in origin.losses))
     return replace(joint, parts=parts, left_out={part: n for part, n in left_out.items() if n}, hardware=hardware)
 

@@ -1,10 +1,17 @@
 """What produced a run, and whether two runs may share a folder."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 # Results that differ in any of these are not results of the same experiment.
 _IDENTITY = ("paddle", "paddle_commit", "torch", "numpy", "device", "flags", "seed", "tolerances", "options")
+# In the hardware of a run on several models.
+BETWEEN_MODELS = " + "
+
+
+def joint_hardware(models: Iterable[str]) -> str:
+    return BETWEEN_MODELS.join(sorted(set(models)))
 
 
 def part_name(mode: str, shard: tuple[int, int] | None) -> str:
