@@ -126,7 +126,7 @@ class Operand:
             # NumPy rejects so many one-byte draws that two-byte ones are several times as fast.
             carrier = NUMPY_DTYPES["int16"]
         self.origin = Origin(self.rng.bit_generator.state, low, high, str(carrier))
-        values = _filled(self.shape, dtype, lambda count: self.rng.integers(low, high, count, dtype=carrier))
+        values = filled(self.shape, self.dtype, lambda count: self.rng.integers(low, high, count, dtype=carrier))
         return self._replace_with_uniform(values)
 
     def _replace_with_uniform(self, values: Array) -> "Operand":
@@ -144,11 +144,10 @@ class Operand:
 
     def nonzero(self, least: float = 0.25) -> "Operand":
         """Moves values that are nearer to zero than `least` (for integers, zeros) away from it: a divisor."""
-        values = self.values
         self.allows_zero = False
         if not self.is_inexact:
-            return self.replace(np.where(values == 0, 1, values))
-        return self.replace(np.where(np.abs(values) < least, values + np.copysign(least, values.real), values))
+            return self.rewrite(lambda part: np.where(part == 0, 1, part))
+        return self.rewrite(lambda part: np.where(np.abs(part) < least, part + np.copysign(least, part.real), part))
 
     def indices(self, length: int, *, distinct: bool = False, negative: bool = False) -> "Operand":
         """Positions along an axis of `length`, with no repeats if `distinct`, some from the end if `negative`."""
@@ -161,7 +160,7 @@ class Operand:
         else:
             positions = self.integers(0, length).values
         if negative and self.dtype.startswith("int") and length <= np.iinfo(NUMPY_DTYPES[self.dtype]).max:
-            positions = positions - length * self.rng.integers(0, 2, self.shape)
+            positions = mapped(lambda part: part - length * self.rng.integers(0, 2, part.shape), self.dtype, positions)
         return self.set(positions).no_grad()
 
     def set(self, values: ArrayLike) -> "Operand":
@@ -180,6 +179,14 @@ class Operand:
         array = np.asarray(values, dtype=NUMPY_DTYPES[self.dtype], order="C")
         self._values = array if array.flags.writeable else array.copy()
         return self
+
+    def rewrite(self, change: Callable[..., ArrayLike], *others: Array) -> "Operand":
+        """Replaces the values by an elementwise function of them and of `others`, as `mapped` applies it."""
+        return self.replace(mapped(change, self.dtype, self.values, *others))
+
+    def by_chance(self, share: float, drawn_as: type[np.float32 | np.float64] = np.float64) -> Array:
+        """Bools of the operand's shape, each true with the probability `share`."""
+        return filled(self.shape, "bool", lambda count: self.rng.random(count, dtype=drawn_as) < share)
 
     def no_grad(self) -> "Operand":
         """The API has no gradient for this argument: a label, a mask, a size."""
@@ -217,15 +224,29 @@ def draw_uniform(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, l
         values += low
         return values.view(target) if is_complex else values
 
-    return _filled(shape, target, draw)
+    return filled(shape, dtype, draw)
 
 
-def _filled(shape: tuple[int, ...], dtype: "np.dtype[Any]", draw: Callable[[int], Array]) -> Array:
+def mapped(change: Callable[..., ArrayLike], dtype: str, first: Array, *others: Array) -> Array:
+    """An elementwise function of arrays that broadcast to the first, applied to large ones a chunk at a time.
+
+    Its temporaries then take no room. It may make one random draw, of the shape that it is given.
+    """
+    if first.size <= CHUNK:
+        return np.asarray(change(first, *others), NUMPY_DTYPES[dtype])
+    result = np.empty(first.shape, NUMPY_DTYPES[dtype])
+    arrays = (result, first, *(np.broadcast_to(other, first.shape) for other in others))
+    for target, *parts in zip(*map(chunks, arrays), strict=True):
+        target[...] = change(*parts)
+    return result
+
+
+def filled(shape: tuple[int, ...], dtype: str, draw: Callable[[int], Array]) -> Array:
     """A chunk at a time, so that a huge narrow tensor never exists in the wider dtype in which it is drawn."""
     size = math.prod(shape)
     if size <= CHUNK:
-        return draw(size).astype(dtype, copy=False).reshape(shape)
-    values = np.empty(shape, dtype)
+        return draw(size).astype(NUMPY_DTYPES[dtype], copy=False).reshape(shape)
+    values = np.empty(shape, NUMPY_DTYPES[dtype])
     for chunk in chunks(values):
         chunk[...] = draw(chunk.size)
     return values

@@ -59,7 +59,10 @@ def make_ties_harmless(value: Operand, axes: Sequence[int]) -> None:
 
 
 def choose_mask(mask: Operand, count: int) -> None:
-    mask.set(mask.rng.permutation(mask.size) < count)
+    chosen = np.zeros(mask.size, bool)
+    chosen[: max(count, 0)] = True
+    mask.rng.shuffle(chosen)
+    mask.set(chosen)
 
 
 def choose_subscript(x: Operand, item: Any, value: Any = None, *, distinct: bool = False) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from apitest.dtypes import NUMPY_DTYPES, Array, widen
 from apitest.inputs.arguments import operands_in, pin
 from apitest.inputs.families.unary import is_complex, sprinkle
-from apitest.inputs.operand import Operand
+from apitest.inputs.operand import Operand, filled, mapped
 from apitest.inputs.registry import constraint, policy
 
 _COMPARISONS = (
@@ -17,6 +17,8 @@ _COMPARISONS = (
     *(f"Tensor.__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")),
 )
 _LOGICAL = ("logical_and", "logical_or", "logical_xor", "logical_not")
+# Of x from y, in units of the tolerance. The first three are close.
+_DISTANCES = np.array([0, 0.5, -0.7, 1.4, -3, 2])
 
 policy(*_COMPARISONS, *_LOGICAL, no_backward="the result is a bool")
 
@@ -60,7 +62,7 @@ def _surround(x: Operand, number: complex) -> None:
 
 
 def _mix_in(operand: Operand, values: Array, always: bool = False) -> None:
-    chosen = np.asarray(operand.rng.random(operand.shape, dtype=np.float32) < 0.3)
+    chosen = operand.by_chance(0.3, np.float32)
     if always or operand.size > 2:
         chosen.flat[0] = True
     operand.replace(np.where(chosen, values.astype(operand.values.dtype), operand.values))
@@ -69,23 +71,32 @@ def _mix_in(operand: Operand, values: Array, always: bool = False) -> None:
 @constraint("isclose")
 def isclose(x: Any, y: Any, rtol: Any = 1e-05, atol: Any = 1e-08) -> None:
     if _are_alike(x, y):
-        _move_apart(x, y, rtol, atol, x.rng.choice([0, 0.5, -0.7, 1.4, -3], x.shape))
+        _move_apart(x, y, rtol, atol, _pick_distances(x, 5))
 
 
 @constraint("allclose")
 def allclose(x: Any, y: Any, rtol: Any = 1e-05, atol: Any = 1e-08) -> None:
     if _are_alike(x, y):
-        distances = np.asarray(x.rng.choice([0, 0.5, -0.7], x.shape))
+        distances = _pick_distances(x, 3)
         if _should_differ(x):
-            distances.flat[x.rng.integers(x.size)] = 2
+            distances.flat[x.rng.integers(x.size)] = _DISTANCES.size - 1
         _move_apart(x, y, rtol, atol, distances)
 
 
-def _move_apart(x: Operand, y: Operand, rtol: Any, atol: Any, distances: Any) -> None:
-    """Sets x at `distances` from y, in units of the tolerance."""
-    centre = widen(y.values)
-    tolerance = min(pin(atol, 0.01), 1e3) + min(pin(rtol, 0.01), 1e3) * np.abs(centre)
-    x.replace(centre + distances * (tolerance if x.is_inexact else np.maximum(tolerance, 0.5)))
+def _pick_distances(x: Operand, choices: int) -> Array:
+    """For each element, one of the first positions in `_DISTANCES`."""
+    return filled(x.shape, "uint8", lambda count: x.rng.integers(0, choices, count))
+
+
+def _move_apart(x: Operand, y: Operand, rtol: Any, atol: Any, distances: Array) -> None:
+    centres = y.values
+    absolute, relative = min(pin(atol, 0.01), 1e3), min(pin(rtol, 0.01), 1e3)
+
+    def moved(centre: Array, picked: Array) -> Any:
+        tolerance = absolute + relative * np.abs(widen(centre))
+        return widen(centre) + _DISTANCES[picked] * (tolerance if x.is_inexact else np.maximum(tolerance, 0.5))
+
+    x.replace(mapped(moved, x.dtype, centres, distances))
 
 
 @constraint("equal_all", "compat.equal")

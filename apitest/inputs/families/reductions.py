@@ -52,7 +52,7 @@ def sprinkle_nan(x: Operand, axis: Any) -> None:
     axes = reduced_axes(x, axis)
     if not x.is_inexact or not x.size:
         return
-    is_nan = np.asarray(x.rng.random(x.shape) < 0.2)
+    is_nan = x.by_chance(0.2)
     spared = tuple(x.rng.integers(size) if index in axes else slice(None) for index, size in enumerate(x.shape))
     is_nan[spared] = False
     if x.special == "nan" and len(axes) < x.ndim:
@@ -61,8 +61,7 @@ def sprinkle_nan(x: Operand, axis: Any) -> None:
 
 
 def sprinkle_zeros(x: Operand, share: float) -> None:
-    values = x.nonzero().values
-    x.replace(np.where(x.rng.random(x.shape) < share, np.zeros_like(values), values))
+    x.nonzero().rewrite(lambda part: np.where(x.rng.random(part.shape) < share, np.zeros_like(part), part))
     x.allows_zero = True
 
 

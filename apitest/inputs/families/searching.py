@@ -6,7 +6,7 @@ import numpy as np
 
 from apitest.dtypes import NUMPY_DTYPES, Array
 from apitest.inputs.families.reductions import sprinkle_zeros
-from apitest.inputs.operand import NoValidValues, Operand
+from apitest.inputs.operand import NoValidValues, Operand, filled
 from apitest.inputs.registry import constraint, policy
 
 
@@ -47,10 +47,15 @@ def _copy_some(target: Operand, source: Array) -> None:
     """Gives about a third of `target` values from the last axis of `source`, which is one row or has a row for each."""
     if not target.size or not source.size:
         return
-    picks = target.rng.integers(0, source.shape[-1], target.shape)
-    copies = source[picks] if source.ndim == 1 else np.take_along_axis(source, picks, -1)
-    is_copied = target.rng.random(target.shape) < 0.35
-    target.replace(np.where(is_copied, np.asarray(copies).astype(target.values.dtype), target.values))
+    rng, length = target.rng, source.shape[-1]
+    if source.ndim == 1:
+        copies = filled(target.shape, target.dtype, lambda count: source[rng.integers(0, length, count)])
+    else:
+        copies = np.take_along_axis(source, rng.integers(0, length, target.shape), -1).astype(
+            NUMPY_DTYPES[target.dtype]
+        )
+    is_copied = target.by_chance(0.35)
+    target.replace(np.where(is_copied, copies, target.values))
 
 
 @constraint("searchsorted")

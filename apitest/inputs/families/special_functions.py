@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from apitest.dtypes import widen
+from apitest.dtypes import Array, widen
 from apitest.inputs.families.unary import exponential, inside_unit_interval
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint
@@ -19,9 +19,13 @@ def between_poles(x: Operand) -> None:
     if not x.is_inexact:
         x.integers(1, 30)
         return
-    values = widen(x.uniform(-3, 12).values).real
+    x.uniform(-3, 12).rewrite(_off_the_poles)
+
+
+def _off_the_poles(drawn: Array) -> Array:
+    values = widen(drawn).real
     whole = np.floor(values)
-    x.replace(np.where(values < 1, whole + 0.1 + 0.8 * (values - whole), values))
+    return np.where(values < 1, whole + 0.1 + 0.8 * (values - whole), values)
 
 
 @constraint("digamma", "polygamma")
