@@ -1,5 +1,7 @@
 """Large tensors are drawn, compared and digested in chunks, with the verdicts that a whole pass would give."""
 
+import tracemalloc
+
 import numpy as np
 import paddle
 import pytest
@@ -8,7 +10,7 @@ from apitest.backends import torch_reference
 from apitest.cases.parser import parse_case
 from apitest.dtypes import CHUNK, chunks, same_bits
 from apitest.engine.needs import needs_of
-from apitest.inputs.operand import draw_uniform
+from apitest.inputs.operand import draw_uniform, mapped
 from apitest.settings import Settings, Tolerance
 from tests.support import assert_status, draw_of
 
@@ -42,6 +44,36 @@ def test_values_do_not_depend_on_the_chunks():
     assert np.array_equal(draw_uniform(np.random.default_rng(1), (count,), "float16", -2, 2), expected)
     integers = draw_of(f"paddle.abs({LARGE.format('int8')}, )").operands[0].values
     assert (integers.min(), integers.max(), integers.dtype) == (-50, 50, np.int8)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        'any(Tensor([4, 524288],"bool"), axis=1, )',
+        'Tensor.__rfloordiv__(Tensor([2097152],"bool"), 3, )',
+        'equal(Tensor([2097152],"int8"), Tensor([1],"int8"), )',
+        'allclose(Tensor([2097152],"float16"), Tensor([2097152],"float16"), )',
+        'masked_select(Tensor([1],"int8"), Tensor([2097152],"bool"), )',
+        'lgamma(Tensor([2097152],"float16"), )',
+        'isin(Tensor([2097152],"int8"), Tensor([5],"int8"), )',
+    ],
+)
+def test_narrow_inputs_are_not_drawn_through_wide_copies(call):
+    draw_of('paddle.abs(Tensor([1],"int8"), )')
+    tracemalloc.start()
+    try:
+        draw = draw_of(f"paddle.{call}")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 4.5 * sum(operand.values.nbytes for operand in draw.operands)
+
+
+def test_a_function_that_draws_gives_the_same_in_chunks_as_at_once():
+    first, row = np.arange(7 * CHUNK).reshape(7, CHUNK).T, np.arange(7)
+    chunked, whole = np.random.default_rng(1), np.random.default_rng(1)
+    found = mapped(lambda part, other: part * other + chunked.integers(0, 9, part.shape), "int32", first, row)
+    assert np.array_equal(found, first * row + whole.integers(0, 9, first.shape))
 
 
 @pytest.mark.parametrize(("dtype", "by"), [("float32", 1e-4), ("float64", 1e-3), ("int32", 1)])
@@ -91,6 +123,15 @@ def test_without_memory_for_float64_only_a_gross_difference_is_a_finding(plant, 
         ('paddle.cast(Tensor([2147483649],"int8"), "int64", )', 34, 35),
         ('paddle.add(Tensor([65536, 1],"int32"), Tensor([1, 65536],"int32"), )', 32, 33),
         ('paddle.zeros(list[2147483649,], "bool", )', 4, 5),
+        ('paddle.any(Tensor([3, 1073741824],"bool"), axis=-1, )', 6, 7),
+        ('paddle.any(Tensor([2, 1073741824],"bool"), list[0,], )', 5, 6),
+        ('paddle.sum(Tensor([2147483649],"bool"), )', 20, 21),
+        ('paddle.nonzero(Tensor([32768, 32768],"bool"), )', 20, 21),
+        ('paddle.Tensor.__mul__(Tensor([1073741824],"bool"), 0.5, )', 13, 14),
+        ('paddle.Tensor.long(Tensor([1073741824],"bool"), )', 17, 18),
+        ('paddle.matmul(Tensor([2, 65536],"int32"), Tensor([16384, 2],"int32"), True, transpose_y=True, )', 8, 9),
+        ('paddle.outer(Tensor([65536],"int8"), Tensor([65536],"int8"), )', 8, 9),
+        ('paddle.sum(Tensor([1073741824],"int8"), axis=5, )', 3, 4),
         ('paddle.matmul(Tensor([1, 65536],"int32"), Tensor([65536, 1],"int32"), )', 0, 0.1),
     ],
 )

@@ -7,7 +7,8 @@ from apitest.cases.parser import parse_case
 from apitest.cases.printer import format_case
 from apitest.cases.resizing import Link, guess_links, resize
 from apitest.corpus.tasks.validity import is_valid_unallocated, output_elements
-from apitest.engine.needs import elements_of, shape_elements
+from apitest.engine.needs import elements_of
+from apitest.engine.output_size import shape_elements
 from apitest.paddle2torch import has_rule
 
 BIG_SIZES = (2**31, 2**32)

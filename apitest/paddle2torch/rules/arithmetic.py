@@ -217,9 +217,13 @@ def scale(
     factor, values = to_number(scale), x
     if not is_inexact(x):
         require(bias == int(bias), "the documents do not say how a fractional bias is rounded for integers")
-        bias = int(bias)
-        values, factor = (x.long(), int(factor)) if factor == int(factor) else (x.double(), factor)
-    result = (values * factor + bias if bias_after_scale else (values + bias) * factor).to(x.dtype)
+        if factor != int(factor):
+            values = x.double()
+        else:
+            # Integers wrap alike at any width, so only bools need a wider copy.
+            values = x.long() if x.dtype == torch.bool else x
+            factor, bias = (int(to_scalar_tensor(int(number), values.dtype)) for number in (factor, bias))
+    result = ((values * factor).add_(bias) if bias_after_scale else (values + bias).mul_(factor)).to(x.dtype)
     return result if act is None else convert(f"paddle.nn.functional.{act}")(result)
 
 
