@@ -1,11 +1,14 @@
 """`--ray`, on real Ray nodes that listen on loopback only."""
 
 import os
+import signal
 import socket
 import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import psutil
@@ -25,7 +28,8 @@ if "multiprocessing.forkserver" in " ".join(sys.orig_argv):
     if marker := os.environ.get("STALL_MARKER"):
         real, calls = paddle.abs, itertools.count()
         def stalling(x):
-            if next(calls) == 100:
+            # Within a node's first batch: a slow node may get no more than its first two.
+            if next(calls) == 20:
                 pathlib.Path(marker).write_text(str(os.getpid()))
                 time.sleep(3600)
             return real(x)
@@ -50,8 +54,8 @@ def node_options():
         return {"runtime_env_agent_port": free.getsockname()[1], "include_log_monitor": False}
 
 
-@pytest.fixture(scope="module")
-def cluster():
+@contextmanager
+def loopback_cluster(**system_config):
     with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory(prefix="ray") as folder:
         for name, value in {**LOCAL_ONLY, "RAY_TMPDIR": folder}.items():
             patch.setenv(name, value)
@@ -72,7 +76,8 @@ def cluster():
         patch.setattr(services, "start_ray_process", start_without_metrics)
         nodes = Cluster(shutdown_at_exit=False, enable_token_auth=False)
         try:
-            nodes.add_node(_system_config=SYSTEM_CONFIG, include_dashboard=False, no_monitor=True, **node_options())
+            config = SYSTEM_CONFIG | system_config
+            nodes.add_node(_system_config=config, include_dashboard=False, no_monitor=True, **node_options())
             assert nodes.address.startswith("127.0.0.1:")
             yield nodes
         finally:
@@ -82,17 +87,23 @@ def cluster():
                 info.process.kill()
 
 
+@pytest.fixture(scope="module")
+def cluster():
+    with loopback_cluster() as nodes:
+        yield nodes
+
+
+def add_faulty_node(cluster, folder, **variables):
+    (folder / "sitecustomize.py").write_text(NODE_FAULTS)
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {**variables, "PYTHONPATH": os.pathsep.join([str(folder), str(ROOT)])}.items():
+            patch.setenv(name, str(value))
+        return cluster.add_node(**node_options())
+
+
 @pytest.fixture
 def add_node(cluster, tmp_path):
-    (tmp_path / "sitecustomize.py").write_text(NODE_FAULTS)
-
-    def add(**variables):
-        with pytest.MonkeyPatch.context() as patch:
-            for name, value in {**variables, "PYTHONPATH": os.pathsep.join([str(tmp_path), str(ROOT)])}.items():
-                patch.setenv(name, str(value))
-            return cluster.add_node(**node_options())
-
-    yield add
+    yield partial(add_faulty_node, cluster, tmp_path)
     for node in list(cluster.worker_nodes):
         cluster.remove_node(node)
 
@@ -133,6 +144,45 @@ def test_with_one_of_two_nodes_killed_the_results_equal_a_local_run(cluster, add
         assert loss.startswith("lost the node")
         assert replace(on_ray.provenance, losses=[]) == local.provenance
     wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+
+
+@contextmanager
+def stalled_run(cluster, folder):
+    """A run that has stored some results and waits for a node that will never answer."""
+    cases = case_file(folder / "cases.txt", [unary("abs", n) for n in range(600)])
+    marker = folder / "stalled"
+    add_faulty_node(cluster, folder, STALL_MARKER=marker)
+    arguments = ["run", str(cases), "--mode", "paddle-only", "--workers", "1", "--timeout", "600"]
+    arguments += ["--out", str(folder / "run")]
+    command = [*COMMAND, *arguments, "--ray", cluster.address]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, cwd=ROOT) as run:
+        try:
+            wait_until(lambda: (marker.exists() and stored(folder / "run")) or run.poll() is not None)
+            assert run.poll() is None, run.stderr.read()
+            yield run, arguments
+        finally:
+            run.kill()
+
+
+def test_a_run_that_loses_its_head_is_incomplete_and_resumes(tmp_path):
+    with (
+        loopback_cluster(gcs_rpc_server_reconnect_timeout_s=3) as cluster,
+        stalled_run(cluster, tmp_path) as (run, arguments),
+    ):
+        cluster.head_node.kill_gcs_server()
+        errors = run.communicate(timeout=300)[1]
+    assert run.returncode == 3, errors
+    assert "resumes" in errors.splitlines()[-1]
+    assert apitest(*arguments).returncode == 0
+    assert len(stored(tmp_path / "run")) == 600
+
+
+def test_a_killed_coordinator_leaves_no_process(cluster, add_node, tmp_path):
+    with stalled_run(cluster, tmp_path) as (run, _):
+        left = [psutil.Process(int((tmp_path / "stalled").read_text())), *psutil.Process(run.pid).children()]
+        run.send_signal(signal.SIGKILL)
+        wait_until(lambda: not any(item.is_running() and item.status() != psutil.STATUS_ZOMBIE for item in left))
+    assert len(left) == 2
 
 
 def test_a_node_with_another_build_is_refused(cluster, add_node, tmp_path):

@@ -14,6 +14,11 @@ from apitest.errors import UsageError
 from apitest.settings import MODES, traits_of
 from apitest.status import Status
 
+_CUT_OFF = (
+    "the run was cut off, as it is when Ray's head or this machine's node is lost; "
+    "the results so far are kept, and running again with the run folder as --out resumes"
+)
+
 
 @takes_run_options
 def run(
@@ -55,6 +60,11 @@ def run(
             start_early(chosen.settings())
     chosen.learn_plugins()
     with ExitStack() as cleanup:
+        if chosen.ray:
+            from apitest.cli.guardian import guarded
+
+            # Ray ends a process that has lost its head or its own node with status 1, which here means findings.
+            cleanup.enter_context(guarded(_CUT_OFF))
         files = cleanup.enter_context(open_sources(sources or []))
         from apitest.cli.run_here import run_here
 
