@@ -1,5 +1,6 @@
 """What a run survives, and how it ends when it cannot."""
 
+import ctypes
 import os
 import random
 import resource
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from apitest.engine.stack_names import name_frames
 from apitest.errors import IncompleteError
 from apitest.results.store import FILE_NAME, read_store
 from apitest.settings import Capacity
@@ -198,3 +200,16 @@ def test_a_damaged_or_newer_results_file_is_refused_and_left_alone(tmp_path, dam
     assert finished.returncode == 2
     assert message in finished.stderr
     assert path.read_bytes() == damaged
+
+
+def test_glogs_names_for_stack_frames_can_be_switched_off_and_on():
+    from paddle.base import libpaddle
+
+    symbolize = ctypes.CDLL(libpaddle.__file__)["_ZN6google9SymbolizeEPvPci"]
+    names = []
+    for enabled in (False, True):
+        name_frames(enabled)
+        name = ctypes.create_string_buffer(200)
+        symbolize(symbolize, name, len(name))
+        names.append(name.value)
+    assert [b"Symbolize" in name for name in names] == [False, True]

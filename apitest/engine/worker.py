@@ -19,6 +19,7 @@ from apitest.engine.job import Job
 from apitest.engine.journal import Journal, JournalWriter
 from apitest.engine.lifeline import become_disposable
 from apitest.engine.resources import data_size, limit_data
+from apitest.engine.stack_names import name_frames
 from apitest.errors import IncompleteError
 from apitest.modes.loading import prepare
 from apitest.modes.runner import run_case
@@ -66,6 +67,8 @@ def start(journal: Journal, settings: Settings, temporary: Path) -> int:
 def run_jobs(jobs: list[Job], grant: Grant) -> Condition:
     if _size_at_start:
         limit_data(_size_at_start + grant.most)
+    # A job that dies among others is run again alone, and that death is the one reported.
+    name_frames(len(jobs) == 1)
     _writer.begin_batch()
     is_on_card = _settings.device != "cpu"
     for job in jobs:
