@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from apitest.backends import eager, torch_reference
+from apitest.cases.model import find_all
 from apitest.inputs.draw import Draw
+from apitest.inputs.operand import Operand
 from apitest.inputs.registry import policy_for
 from apitest.modes import paddle_only
 from apitest.modes.evidence import TorchEvidence
@@ -83,7 +85,7 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
         return verdict_of(failure)
     trial.enter(Stage.REFERENCE)
     try:
-        torch_reference.run(trial.draw)
+        reference = torch_reference.run(trial.draw)
     except InvalidCall as error:
         return judge_shared_refusal(trial, failure, error)
     except Exception as error:
@@ -93,6 +95,9 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
         return Verdict(Status.INVALID, Stage.FORWARD, failure.message, f"reference: {describe_error(error)}")
     if _names_a_later_parameter(failure, trial.draw):
         return Verdict(Status.UNSUPPORTED, Stage.FORWARD, failure.message)
+    if _would_resize_a_view(trial.draw, reference):
+        message = "`out` is a view of another shape than the result"
+        return Verdict(Status.INVALID, Stage.FORWARD, message, f"Paddle: {failure.message}")
     return Verdict(Status.PADDLE_ERROR, failure.stage, failure.message, "\n".join(preview_inputs(trial.draw)))
 
 
@@ -109,6 +114,11 @@ def _names_a_later_parameter(failure: Failure, draw: Draw) -> bool:
     name = draw.api.rpartition(".")[2]
     phrases = [f"got an unexpected keyword argument '{keyword}'" for keyword in draw.kwargs]
     return any(phrase in failure.message for phrase in (*phrases, f" {name}() takes ", "has too many arguments"))
+
+
+def _would_resize_a_view(draw: Draw, reference: Outcome) -> bool:
+    pairs = zip(find_all(draw.kwargs.get("out"), Operand), reference.outputs, strict=False)
+    return any(out.view is not None and out.shape != getattr(leaf, "shape", out.shape) for out, leaf in pairs)
 
 
 def _reference_failure(error: Exception) -> Verdict:
