@@ -3,6 +3,7 @@
 import numpy as np
 import paddle
 import pytest
+import torch
 
 from apitest.paddle2torch.registry import RULES
 from apitest.settings import Tolerance
@@ -146,6 +147,33 @@ def test_a_fault_that_only_special_values_meet(plant, is_hit, length):
     plant("paddle.tanh", lambda real, x: paddle.where(is_hit(x), paddle.full_like(x, 0.5), real(x)))
     assert_status(case, "pass")
     assert_status(case, "mismatch", "special")
+
+
+def test_at_special_values_constants_may_cancel():
+    x, sizes = 'Tensor([2, 16, 3, 3],"float32")', 'Tensor([2, 2],"int32")'
+    case = f"paddle.vision.ops.yolo_box({x}, {sizes}, list[8,12,20,14,], 3, 0.4, 16, iou_aware_factor=0.35, )"
+    assert_status(case, "pass", "special")
+
+
+def test_at_special_values_an_error_that_torch_shares_is_excused_only_as_rounding(monkeypatch):
+    def off_in_float32(x):
+        return torch.tanh(x) * (1 + 3e-5 * (x.dtype == torch.float32))
+
+    def off_alike(x):
+        return paddle.tanh(x) * (1 + 3e-5)
+
+    off_alike.__module__ = paddle.tanh.__module__
+    monkeypatch.setattr(paddle, "off_alike", off_alike, raising=False)
+    monkeypatch.setitem(RULES, "off_alike", off_in_float32)
+    assert_status(call("paddle.off_alike", [40]), "pass")
+    assert_status(call("paddle.off_alike", [40]), "mismatch", "special")
+
+
+def test_a_view_cannot_be_resized_as_out():
+    case = 'paddle.msort(input=Tensor([6],"float32"), out=Tensor([{}],"float32"), )'
+    assert_status(case.format(4), "pass")
+    results = [check(case.format(length), "strided 0") for length in (4, 6)]
+    assert [result.status == "invalid" for result in results] == [True, False]
 
 
 def test_a_fault_at_the_integer_extremes(plant):

@@ -207,7 +207,7 @@ def _against_float64(actual: Array, native: Array, terms: Terms) -> tuple[float,
         distance[~np.isfinite(truth)] = 0
     distance = _judged(distance, terms)
 
-    allowance = Allowance(truth, None if terms.is_special else native, terms.operand_size, terms.judged_from or None)
+    allowance = Allowance(truth, native, terms.is_special, terms.operand_size, terms.judged_from or None)
     excess = distance
     for _ in allowance.refinements(terms.evidence, terms.slot):
         if terms.is_gradient and allowance.one_sided:

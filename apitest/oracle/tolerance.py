@@ -15,6 +15,8 @@ FLOAT64_EPSILON = epsilon("float64")
 FEW_ELEMENTS = 64
 # A plain loop in 16 bits could explain any result at all, which is why such sums are kept in float32.
 _MOST_LOST_IN_A_SUM = 1 / 32
+# Torch has bugs at special values, so more than this may be no rounding.
+_MOST_OWN_ULPS_IF_SPECIAL = 4
 _MOST_NEIGHBOURS = 8
 _SAMPLE_SIZE = 256
 
@@ -69,26 +71,25 @@ def typical_size(magnitudes: Array) -> float:
 class Allowance:
     """The error allowed around `truth`, which grows as each further piece of evidence is taken in.
 
-    Without `native`, the reference's run in the subject's own dtype, the values are special: then neither torch's
-    own error nor the size of the other elements excuses anything. `operand_size` limits what the other elements
+    `native` is the reference's run in the subject's own dtype. Where the values are special, the other elements
+    excuse nothing, and torch's own error only as far as it is rounding. `operand_size` limits what the other elements
     excuse where there is no sum, so that the large values of `exp` do not hide an error in the small ones.
     If the elements were picked from a larger array, the first `fair` of them are a fair sample of it.
     """
 
-    def __init__(self, truth: Array, native: Array | None, operand_size: float, fair: int | None = None) -> None:
+    def __init__(
+        self, truth: Array, native: Array, is_special: bool, operand_size: float, fair: int | None = None
+    ) -> None:
         self._fair = fair
         self.truth = truth
         self._operand_size = operand_size
-        self._is_special = native is None
+        self._is_special = is_special
         # For each element, the size of the numbers from which it was computed.
         self._scale = _finite(np.abs(truth))
-        self._floor = 0.0 if native is None else self.typical(self._scale)
+        self._floor = 0.0 if is_special else self.typical(self._scale)
         self._terms = 1
-        self._own_error: Array | float = 0.0
-        self._typical_own_error = 0.0
-        if native is not None:
-            self._own_error = _finite(np.abs(widen(native) - truth))
-            self._typical_own_error = self.typical(self._own_error)
+        self._own_error = _finite(np.abs(widen(native) - truth))
+        self._typical_own_error = 0.0 if is_special else self.typical(self._own_error)
         self.one_sided: list[Array] = []
 
     def typical(self, magnitudes: Array) -> float:
@@ -98,9 +99,12 @@ class Allowance:
         # A plain loop's rounding errors add up like a random walk.
         ulps = slack(dtype) + min(math.sqrt(self._terms - 1), _MOST_LOST_IN_A_SUM / epsilon(dtype))
         limit = self._operand_size if self._terms == 1 else math.inf
-        rounding = ulps * epsilon(dtype) * np.maximum(self._scale, min(self._floor, limit))
+        ulp = epsilon(dtype) * np.maximum(self._scale, min(self._floor, limit))
         own_error = np.maximum(self._own_error, min(self._typical_own_error, limit * epsilon(dtype)))
-        bound = np.asarray(rounding + slack(dtype) * (own_error + underflow(dtype)))
+        if self._is_special:
+            # Constants, zeros and integers do not move with a neighbour, so only this shows that they cancel.
+            own_error = np.minimum(own_error, _MOST_OWN_ULPS_IF_SPECIAL * ulp)
+        bound = np.asarray(ulps * ulp + slack(dtype) * (own_error + underflow(dtype)))
         if self._terms > 1:
             # Terms beyond the dtype's range overflow, and then cancel to NaN, whatever their exact sum is.
             bound[self._scale > float(float_info(dtype).max) / 2] = math.inf

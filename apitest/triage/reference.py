@@ -118,7 +118,7 @@ class Reference:
 
     def _bound(self, slot: int, native: Array, truth: Array) -> Array:
         is_special = self.draw.special in PLANTED_KINDS
-        allowance = Allowance(truth, None if is_special else native, math.inf)
+        allowance = Allowance(truth, native, is_special, math.inf)
         is_large = max(truth.size, *(operand.size for operand in self.draw.operands), 0) > _MOST_REFINED
         for step, _ in enumerate(allowance.refinements(self._evidence, slot)):
             if is_large and step:

@@ -94,4 +94,10 @@ def bincount(x: Operand, weights: Operand | None = None, minlength: Any = 0) -> 
 
 
 policy("histogram", "histogram_bin_edges", "histogramdd", "bincount", no_backward="Paddle has no gradient for bins")
-policy("histogram_bin_edges", no_special={"nan": "NaN has no place in a range"})
+policy(
+    "histogram_bin_edges",
+    no_special={
+        "nan": "NaN has no place in a range",
+        "extremes": "an edge near zero is then the difference of two huge numbers, which no float holds exactly",
+    },
+)
