@@ -16,6 +16,8 @@ from apitest.results.store import read_store
 # The share of kills that come before the first case has run.
 EARLY = 0.2
 
+Rows = dict[str, tuple[object, ...]]
+
 
 def start(command: list[str]) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
@@ -39,9 +41,16 @@ def kill(run: "subprocess.Popen[bytes]") -> int:
     return left
 
 
-def rows(folder: Path) -> dict[str, tuple[object, ...]]:
+def rows(folder: Path) -> Rows:
     with read_store(folder) as store:
         return {row.id: (row.case, row.status, row.stage, row.inputs, row.outputs) for row in store.results()}
+
+
+def print_differences(first: Rows, second: Rows) -> int:
+    differing = [key for key in first.keys() | second.keys() if first.get(key) != second.get(key)]
+    for key in differing:
+        print(f"{first.get(key)}\n{second.get(key)}\n")
+    return len(differing)
 
 
 def main() -> None:
@@ -72,11 +81,9 @@ def main() -> None:
         kept = len(rows(Path(folder, "broken")))
         start([*command, f"{folder}/broken"]).communicate()
         unbroken, resumed = rows(Path(folder, "unbroken")), rows(Path(folder, "broken"))
-    differing = [key for key in unbroken.keys() | resumed.keys() if unbroken.get(key) != resumed.get(key)]
-    for key in differing:
-        print(f"{unbroken.get(key)}\n{resumed.get(key)}\n")
+    differing = print_differences(unbroken, resumed)
     print(f"{kills} kills kept {kept:,} of {len(unbroken):,} results and left {left} processes behind")
-    print(f"after the last resumption, {len(differing)} results differ from the unbroken run's")
+    print(f"after the last resumption, {differing} results differ from the unbroken run's")
     sys.exit(bool(differing or left))
 
 
