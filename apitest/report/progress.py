@@ -25,6 +25,8 @@ class RunProgress:
         self._has_bar = self._console.is_interactive and not quiet
         self._task = self._bar.add_task("")
         self._total = self._ran = self._passed_over = self._findings = 0
+        # Those passed over before the first result, as on resuming, say nothing about the cases to come.
+        self._passed_over_at_first = 0
         self._started = self._last_line = time.monotonic()
 
     def __enter__(self) -> "RunProgress":
@@ -49,6 +51,8 @@ class RunProgress:
             self._bar.start()
 
     def advance(self, results: list[Result], ran: int, passed_over: int) -> None:
+        if not self._ran:
+            self._passed_over_at_first = passed_over
         self._ran += ran
         self._passed_over = passed_over
         self._findings += sum(result.status in FINDINGS for result in results)
@@ -62,7 +66,7 @@ class RunProgress:
         done = self._ran + self._passed_over
         total = max(self._total, done)
         elapsed = max(time.monotonic() - self._started, 1e-9)
-        rate = self._ran / elapsed
-        seconds = min((total - done) / rate if rate else math.inf, max(0.0, self._budget_seconds - elapsed))
+        rate, pace = self._ran / elapsed, (done - self._passed_over_at_first) / elapsed
+        seconds = min((total - done) / pace if pace else math.inf, max(0.0, self._budget_seconds - elapsed))
         left = timedelta(seconds=round(seconds)) if math.isfinite(seconds) else "?"
         return f"{done:,}/{total:,}, {self._findings:,} findings, {rate:,.0f}/s, {left} left"
