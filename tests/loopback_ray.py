@@ -20,7 +20,7 @@ SYSTEM_CONFIG = {
 }
 
 
-def node_options():
+def node_options() -> dict[str, object]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         return {"runtime_env_agent_port": free.getsockname()[1], "include_log_monitor": False}
 
