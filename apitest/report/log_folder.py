@@ -1,16 +1,16 @@
 """Adding results to a PaddleAPITest log folder as they come."""
 
-import fcntl
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import xxhash
 
 from apitest.cases.editing import lines_of, save_lines
 from apitest.errors import UsageError
+from apitest.folder_lock import locked
 from apitest.report.upstream import CHECKPOINT, cases_in, cases_in_line, class_file, class_files, class_of
 from apitest.results.result import Result
 
@@ -79,20 +79,14 @@ def _append(path: Path, lines: list[str]) -> None:
 @contextmanager
 def open_log_folder(folder: Path) -> Iterator[LogFolder]:
     """Makes the folder if need be, and keeps other writers out of it."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = os.open(folder, os.O_RDONLY)
-    except OSError as error:
-        raise UsageError(f"cannot use {folder} as --log_dir: {error.strerror}") from None
-    try:
+    with ExitStack() as cleanup:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            folder.mkdir(parents=True, exist_ok=True)
+            cleanup.enter_context(locked(folder))
         except BlockingIOError:
             raise UsageError(f"{folder} is being written by another apitest; give each run its own --log_dir") from None
+        except OSError as error:
+            raise UsageError(f"cannot use {folder} as --log_dir: {error.strerror}") from None
         log = LogFolder(folder)
-        try:
-            yield log
-        finally:
-            log.tidy()
-    finally:
-        os.close(lock)
+        cleanup.callback(log.tidy)
+        yield log

@@ -1,6 +1,5 @@
 """The run folder: one SQLite file. `docs/formats.md` describes it."""
 
-import fcntl
 import json
 import os
 import sqlite3
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from apitest.errors import IncompleteError, UsageError
+from apitest.folder_lock import locked
 from apitest.results.provenance import Provenance
 from apitest.results.result import Result
 from apitest.status import Stage, Status
@@ -238,9 +238,7 @@ def write_store(folder: Path) -> Iterator[Store]:
     with ExitStack() as cleanup:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            lock = os.open(folder, os.O_RDONLY)
-            cleanup.callback(os.close, lock)
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            cleanup.enter_context(locked(folder))
         except BlockingIOError:
             raise UsageError(f"{folder} is being written by another apitest") from None
         except OSError as error:
