@@ -99,7 +99,7 @@ class _Sampler:
         self.run = trial.rerun or eager.run
         self.draw = trial.draw if with_gradients else _without_gradients(trial.draw)
         self.has_guide = guide_for(self.draw.api) is not None
-        self.seed_argument = _seed_argument(self.draw)
+        self.seed_argument = convert(self.draw.api).seed_argument(self.draw.args, self.draw.kwargs)
         self.seeds = itertools.count(self.draw.key % 2**30 + 1)
         values = self._values(subject)
         self.slots = [slot for slot, leaf in enumerate(values) if isinstance(leaf, np.ndarray) and leaf.size]
@@ -199,15 +199,3 @@ def _without_gradients(draw: Draw) -> Draw:
 
     args, kwargs = map_leaves((draw.args, draw.kwargs), copied)
     return replace(draw, args=args, kwargs=kwargs, operands=list(copies.values()))
-
-
-def _seed_argument(draw: Draw) -> int | str | None:
-    """The position or keyword of a `seed` argument that takes the place of the global seed."""
-    parameters = convert(draw.api).rule_signature.parameters
-    if "seed" not in parameters:
-        return None
-    position = list(parameters).index("seed")
-    place: int | str = position if position < len(draw.args) else "seed"
-    default = parameters["seed"].default
-    given = draw.args[position] if position < len(draw.args) else draw.kwargs.get("seed", default)
-    return place if isinstance(given, int) and given != default else None

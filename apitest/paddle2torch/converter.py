@@ -67,6 +67,16 @@ class Converted:
                     kwargs.pop(convention, None)
         return args, kwargs
 
+    def seed_argument(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int | str | None:
+        """The position or keyword of a `seed` argument that takes the place of the global seed."""
+        parameters = self.rule_signature.parameters
+        if "seed" not in parameters:
+            return None
+        position, default = list(parameters).index("seed"), parameters["seed"].default
+        place: int | str = position if position < len(args) else "seed"
+        given = args[position] if position < len(args) else kwargs.get("seed", default)
+        return place if isinstance(given, int) and given != default else None
+
     def _in_place(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.Tensor:
         bound = self.rule_signature.bind(*args, **kwargs)
         first, target = next(iter(bound.arguments.items()))

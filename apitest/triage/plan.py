@@ -145,7 +145,7 @@ def make_plan(finding: Finding, number: int, uses_torch: bool) -> Plan:
 
 def _consult_rule(plan: Plan) -> bool:
     """Fills in what the rule tells. True if it rejects the call."""
-    from apitest.paddle2torch.converter import has_rule
+    from apitest.paddle2torch.converter import convert, has_rule
     from apitest.triage import reference
 
     finding, settings = plan.finding, plan.finding.settings
@@ -156,7 +156,8 @@ def _consult_rule(plan: Plan) -> bool:
         return make_draw(finding.case, finding.result.case, settings.seed, f"other {number}")
 
     trial = Trial(plan.draw, settings, lambda stage: None, redraw)
-    plan.parameters, plan.seed_argument = reference.parameter_names(trial), reference.seed_argument(trial)
+    plan.parameters = reference.parameter_names(trial)
+    plan.seed_argument = convert(plan.draw.api).seed_argument(plan.draw.args, plan.draw.kwargs)
     try:
         plan.reference = reference.Reference(trial, plan.has_backward)
     except MemoryError:

@@ -152,15 +152,6 @@ def parameter_names(trial: Trial) -> dict[Operand, str]:
     return names
 
 
-def seed_argument(trial: Trial) -> int | str | None:
-    """The position or keyword of a `seed` argument that takes the place of the global seed."""
-    parameters = convert(trial.draw.api).rule_signature.parameters
-    given = _bound_arguments(trial).get("seed")
-    if not isinstance(given, int) or given == parameters["seed"].default:
-        return None
-    return "seed" if "seed" in trial.draw.kwargs else list(parameters).index("seed")
-
-
 def _bound_arguments(trial: Trial) -> dict[str, object]:
     converted = convert(trial.draw.api)
     args, kwargs = converted.for_rule(trial.draw.args, trial.draw.kwargs)
