@@ -8,9 +8,12 @@ import pytest
 from paddle.jit.sot.utils.envs import min_graph_size_guard
 
 from apitest.backends.cinn import was_taken_by
+from apitest.backends.dynamic_shapes import declared_shape
 from apitest.backends.graph import _is_cast_of
 from apitest.backends.onednn import primitives_run
+from apitest.cases.parser import parse_case
 from apitest.errors import IncompleteError
+from apitest.inputs.draw import make_draw
 from apitest.modes.loading import prepare
 from apitest.settings import Settings
 from tests.command_line import ROOT, apitest, case_file, stored
@@ -198,6 +201,23 @@ def test_dynamic_shapes_catch_a_length_that_is_read_while_tracing(in_graphs):
     in_graphs("paddle.mean", lambda real, x: x.sum() / x.shape[0])
     assert_status(case, "pass", mode="to-static")
     assert_status(case, "mismatch", mode="to-static", dynamic_shapes=True)
+
+
+@pytest.mark.parametrize(
+    ("case", "declared"),
+    [
+        ('paddle.squeeze(Tensor([1, 4, 1, 3],"float32"), )', [[1, -1, 1, -1]]),
+        ('paddle.squeeze(Tensor([1, 4, 1, 3],"float64"), axis=list[-2,1,], )', [[-1, 4, 1, -1]]),
+        ('paddle.Tensor.squeeze_(Tensor([1, 3],"float32"), 1, )', [[-1, 3]]),
+        ('paddle.gather_nd(Tensor([4, 3, 2],"float32"), Tensor([7, 2],"int64"), )', [[-1, -1, -1], [-1, 2]]),
+        ('paddle.Tensor.reshape(Tensor([2, 6],"float32"), Tensor([2, 2],"int64"), )', [[-1, -1], [2, 2]]),
+        ('paddle.zeros(Tensor([2, 3],"int64"), "bool", )', [[2, 3]]),
+    ],
+)
+def test_dynamic_shapes_keep_the_lengths_that_decide_the_rank(case, declared):
+    draw = make_draw(parse_case(case), case, 0)
+    assert [declared_shape(draw, operand, "all") for operand in draw.operands] == declared
+    assert_status(case, "pass", mode="static", dynamic_shapes=True)
 
 
 def test_dynamic_shapes_narrow_to_what_the_api_accepts(in_graphs):

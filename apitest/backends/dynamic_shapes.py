@@ -16,6 +16,6 @@ def declared_shape(draw: Draw, operand: Operand, dynamic: Dynamic) -> list[int]:
     # The length of a tensor of sizes or axes sets the rank of the result, which a graph must know.
     if dynamic == "none" or not shape or (operand.is_fixed and operand.ndim == 1 and not operand.needs_grad):
         return shape
-    if dynamic == "all":
-        return [-1] * len(shape)
-    return [-1, *shape[1:]] if operand.shape == draw.operands[0].shape else shape
+    batch_axes = [0] if operand.shape == draw.operands[0].shape else []
+    open_axes = set(range(len(shape)) if dynamic == "all" else batch_axes) - operand.rank_axes
+    return [-1 if axis in open_axes else length for axis, length in enumerate(shape)]

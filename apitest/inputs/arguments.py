@@ -35,6 +35,16 @@ def length_of(argument: Any) -> int:
     return len(argument) if isinstance(argument, (list, tuple)) else 1
 
 
+def count_sets_rank(*shapes: Any) -> None:
+    """For shapes given as tensors, which hold one size for each axis of the result."""
+    for tensor in operands_in(shapes):
+        tensor.sets_rank(range(tensor.ndim))
+
+
+def axes_of_length_one(x: Operand) -> list[int]:
+    return [axis for axis, length in enumerate(x.shape) if length == 1]
+
+
 def pin_axis(axis: Any, ndim: int) -> Any:
     """Makes the tensors in an axis argument valid, distinct axes. Returns the axis, the list of axes, or None."""
     tensors = operands_in(axis)

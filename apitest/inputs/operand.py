@@ -1,7 +1,7 @@
 """A tensor argument while its values are being chosen."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -67,6 +67,7 @@ class Operand:
         self.is_uniform = False
         self.domain = (-math.inf, math.inf)
         self.allows_zero = True
+        self.rank_axes: frozenset[int] = frozenset()
         self.sparse_layout: Literal["coo", "csr"] | None = None
         self.sparse_dim = 0
         # Whether a COO operand is uncoalesced: its entries are out of order, and each is stored as two parts.
@@ -187,6 +188,11 @@ class Operand:
     def by_chance(self, share: float, drawn_as: type[np.float32 | np.float64] = np.float64) -> Array:
         """Bools of the operand's shape, each true with the probability `share`."""
         return filled(self.shape, "bool", lambda count: self.rng.random(count, dtype=drawn_as) < share)
+
+    def sets_rank(self, axes: Iterable[int]) -> "Operand":
+        """The lengths of these axes decide the rank of the result, so a graph cannot leave them open."""
+        self.rank_axes = frozenset(axis % self.ndim for axis in axes if -self.ndim <= axis < self.ndim)
+        return self
 
     def no_grad(self) -> "Operand":
         """The API has no gradient for this argument: a label, a mask, a size."""

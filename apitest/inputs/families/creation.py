@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from apitest.inputs.arguments import operands_in
+from apitest.inputs.arguments import count_sets_rank, operands_in
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint, policy
 
@@ -15,6 +15,7 @@ policy("empty", "empty_like", "Tensor.new_empty", output="uninitialised")
 def sizes(*args: Any, shape: Any = None) -> None:
     for tensor in operands_in(args, shape):
         tensor.set(tensor.integers(1, 5).values).no_grad()
+    count_sets_rank(args, shape)
 
 
 @constraint("full")

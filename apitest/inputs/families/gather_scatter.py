@@ -98,7 +98,7 @@ def _choose_coordinates(index: Operand, shape: Any) -> None:
 
 @constraint("gather_nd", "scatter_nd_add")
 def gather_nd(x: Operand, index: Operand) -> None:
-    _choose_coordinates(index, x.shape)
+    _choose_coordinates(index.sets_rank([-1]), x.shape)
 
 
 @constraint("scatter_nd")

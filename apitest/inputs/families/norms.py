@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from apitest.inputs.arguments import axes_of_length_one
 from apitest.inputs.families.matrix_draws import SCALED, well_conditioned
 from apitest.inputs.operand import Operand
 from apitest.inputs.registry import constraint, policy
@@ -81,8 +82,10 @@ def renorm(x: Operand, p: Any) -> None:
     _for_a_low_order(p, x)
 
 
-@constraint("linalg.cov")
+@constraint("linalg.cov", "linalg.corrcoef")
 def cov(x: Operand, rowvar: Any = True, ddof: Any = True, fweights: Any = None, aweights: Any = None) -> None:
+    # A single variable gives a scalar.
+    x.sets_rank(axes_of_length_one(x))
     if isinstance(fweights, Operand):
         fweights.set(fweights.integers(1, 5).values).no_grad()
     if isinstance(aweights, Operand):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from apitest.cases.model import DtypeSpec
-from apitest.inputs.arguments import length_of, operands_in, pin_axis, pin_each
+from apitest.inputs.arguments import axes_of_length_one, count_sets_rank, length_of, operands_in, pin_axis, pin_each
 from apitest.inputs.operand import NoValidValues, Operand
 from apitest.inputs.registry import constraint, policy
 
@@ -58,6 +58,7 @@ def _pin_factors(shape: Any, count: int, known: list[int]) -> None:
                 left //= prime
         sizes[free[0]] *= left
     pin_each(shape, sizes)
+    count_sets_rank(shape)
 
 
 @constraint("reshape")
@@ -102,7 +103,8 @@ def squeeze(x: Operand, axis: Any = None) -> None:
     if operands_in(axis):
         # Axes of size 1 first, since any other leaves the tensor as it is.
         axes = np.argsort(np.not_equal(x.shape or (1,), 1), kind="stable")
-        pin_each(axis, np.resize(axes, length_of(axis)).tolist())
+        axis = pin_each(axis, np.resize(axes, length_of(axis)).tolist())
+    x.sets_rank([item for item in literals_of(axis) if isinstance(item, int)] or axes_of_length_one(x))
 
 
 @constraint("unsqueeze")
