@@ -90,8 +90,13 @@ def main() -> int:
         total = sum(threads.map(judge, scripts), Counter[str]())
     print(f"{total['failing']} of {total['findings']} scripts fail on the release that was run")
     print(f"{total['passing']} of {total['fixed']} pass on a release that passes their case")
+    found = {result_id for _, result_id in scripts}
+    stale = {key[1]: finding.result for key, (finding, _) in results.items() if key[1] not in found}
+    for result in stale.values():
+        print(f"NO FINDING on any release ({result.mode}, {result.variation}): {result.case}")
     is_enough = total["findings"] >= LEAST_FINDINGS or len(sys.argv) > 1
-    return int(not is_enough or (total["failing"], total["passing"]) != (total["findings"], total["fixed"]))
+    all_hold = (total["failing"], total["passing"]) == (total["findings"], total["fixed"])
+    return int(bool(stale) or not is_enough or not all_hold)
 
 
 if __name__ == "__main__":

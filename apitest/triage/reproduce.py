@@ -66,7 +66,7 @@ def write_folder(store: Store, folder: Path, most_for_an_api: int, say: Say) -> 
 
 def write_many(orders: list[Order]) -> Iterator[tuple[Order, str | ApitestError]]:
     """Leaves out an order on which the rule crashes or hangs."""
-    seconds = _WRITING_TIME * time_limit(max(elements_of(order.finding.case) for order in orders))
+    seconds = _WRITING_TIME * time_limit(max((elements_of(order.finding.case) for order in orders), default=0))
     for chunk in run_errands(_WRITE, orders, preload="reference-only", chunk=8, seconds=seconds):
         yield from chunk
 
