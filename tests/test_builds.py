@@ -97,5 +97,5 @@ def test_an_installed_wheel_compares_a_real_release_with_an_interpreter(tmp_path
         CUMMIN: ("fixed", "crash", "pass"),
     }
     (report,) = tmp_path.glob("reports/*/report.html")
-    assert "2 regressions in 2 APIs" in report.read_text()
+    assert "2 broken (2 regressions in 2 APIs)" in report.read_text()
     assert len(stored(report.parent / "base")) == 5

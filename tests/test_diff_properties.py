@@ -76,7 +76,9 @@ def test_it_equals_classifying_every_pair(pairs):
     counts = Counter(change for _, change in expected)
     checked = [head for base, head in pairs if base and base.status in VERDICTS]
     lost = [head for head in checked if not head or head.status not in VERDICTS]
-    is_incomplete = counts[Change.UNKNOWN] or len(lost) > len(checked) / 100
+    in_base, in_head = ({pair[side].status for pair in pairs if pair[side]} for side in (0, 1))
+    is_unchecked = not in_head & VERDICTS or not in_base & (VERDICTS | {Status.UNSUPPORTED})
+    is_incomplete = counts[Change.UNKNOWN] or len(lost) > len(checked) / 100 or is_unchecked
     status = Exit.FINDINGS if counts[Change.REGRESSED] else Exit.INCOMPLETE if is_incomplete else Exit.CLEAN
     assert summary.exit_status is status
 
@@ -105,4 +107,5 @@ def test_order_of_work_and_direction(pairs):
 @given(pairs())
 def test_a_run_does_not_differ_from_itself(pairs):
     _, summary, changes = diff_of([(base, base) for base, _ in pairs])
-    assert (changes, summary.exit_status) == ([], Exit.CLEAN)
+    is_checked = any(base and base.status in VERDICTS for base, _ in pairs)
+    assert (changes, summary.exit_status) == ([], Exit.CLEAN if is_checked else Exit.INCOMPLETE)

@@ -100,7 +100,7 @@ def test_regressions_stand_apart_from_flaky_results_and_the_machine(tmp_path):
     runs = make_run(tmp_path / "base", base, seed=4), make_run(tmp_path / "head", head, seed=4)
     cases = tmp_path / "a b" / "again.txt"
     printed = command("diff", *runs, "--regressions", cases).stdout
-    assert all(heading in printed for heading in ("regressed: 1 in", "flaky: 1 in", "environment: 2 in"))
+    assert all(heading in printed for heading in ("broken: 1 in", "flaky: 1 in", "environment: 2 in"))
     _, how, *lines = cases.read_text().splitlines()
     assert lines == [unary("abs")]
     assert shlex.split(how[1:]) == ["apitest", "run", "--vary", "strided", "--seed", "4", str(cases)]

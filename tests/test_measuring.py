@@ -13,7 +13,8 @@ from apitest.modes.loading import load_mode
 from apitest.results.changes import ChangedResult, classify
 from apitest.results.measures import combined
 from apitest.results.remeasure import ROUNDS, remeasure
-from tests.command_line import make_run, result, stored, unary
+from tests.command_line import make_run, result, rows, stored, unary
+from tests.reporting import command
 from tests.support import assert_status
 
 SMALL = unary("tanh", 64)
@@ -67,7 +68,7 @@ def test_a_planted_delay_lands_in_its_own_pass(plant, slow, delay):
     plant("paddle.tanh", slowed)
     head = assert_status(SMALL, "pass", mode="performance")
     assert head.measures[slow] >= 0.02
-    change, explanation = explained(base, head)
+    change, explanation = explained(*(replace(it, measures=it.measures | {"pairing": 1}) for it in (base, head)))
     assert (change, explanation.partition(":")[0]) == ("regressed", f"the {slow} pass is slower")
 
 
@@ -76,8 +77,8 @@ def test_a_call_that_fails_is_not_measured():
         assert assert_status('paddle.tanh(Tensor([3],"float32"), 1, 2, 3, 4, )', "invalid", mode=mode).measures is None
 
 
-def timed(forward, noise=0.02, yardstick=1.0, runs=1, case=SMALL):
-    measures = {"forward": forward * 1e-5, "forward_noise": noise, "yardstick": yardstick * 1e-4, "runs": runs}
+def timed(forward, noise=0.02, yardstick=1.0, runs=1, case=SMALL, **more):
+    measures = {"forward": forward * 1e-5, "forward_noise": noise, "yardstick": yardstick * 1e-4, "runs": runs, **more}
     return result(case, "pass", mode="performance", measures=measures)
 
 
@@ -100,7 +101,27 @@ def timed(forward, noise=0.02, yardstick=1.0, runs=1, case=SMALL):
     ],
 )
 def test_a_time_changes_only_beyond_noise_and_drift(base, head, change):
+    base, head = (replace(it, measures=it.measures and it.measures | {"pairing": 1}) for it in (base, head))
     assert classify(base, head) == change
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "status"),
+    [
+        (timed(1), timed(3), 0),
+        (timed(3), timed(1), 0),
+        (timed(1, runs=3, pairing=1), timed(3, runs=3, pairing=2), 0),
+        (timed(1, runs=3, pairing=1), timed(3, runs=3, pairing=1), 1),
+        # As `compare` left them in format 1.
+        (timed(1, runs=3), timed(3, runs=3), 1),
+    ],
+)
+def test_a_diff_reports_only_a_slowdown_that_was_measured_in_turn(tmp_path, base, head, status):
+    runs = [make_run(tmp_path / name, [side], parts={"performance": True}) for name, side in (("a", base), ("b", head))]
+    finished = command("diff", *runs, "--json")
+    (row,) = rows(finished.stdout)
+    assert (finished.returncode, row["change"], row["kind"]) == (status, *(("regressed", "slower") if status else ("spurious", None)))  # fmt: skip
+    assert ("cannot confirm" in finished.stderr) == (not status)
 
 
 def test_suspects_are_measured_again_in_turn_and_only_a_lasting_slowdown_stays(tmp_path):

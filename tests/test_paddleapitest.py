@@ -7,7 +7,8 @@ import pytest
 from apitest.cli.engine_flags import parse_flags, translate
 from apitest.errors import UsageError
 from apitest.report.log_folder import open_log_folder
-from tests.command_line import apitest, case_file, make_run, result, rows, unary
+from tests.command_line import apitest, case_file, make_run, result, rows, stored, unary
+from tests.reporting import command, known_file
 
 OLD_SPELLING = 'paddle.tanh(Tensor(paddle.Size([3]),"float32"))'
 WRONG = 'paddle.unfold(Tensor([6],"float64"), 0, 3, 1, )'
@@ -135,13 +136,26 @@ def test_resuming_the_old_tools_run_and_retesting(tmp_path):
     assert again == {"pass": [unary("abs"), unary("sin"), OLD_SPELLING], **others}
 
 
+def test_it_obeys_known_yaml_and_a_size_limit_and_its_logs_equal_its_run_folder(tmp_path):
+    lines = [unary("abs"), WRONG, unary("sin"), unary("cos", 500)]
+    (tmp_path / "reports").mkdir()
+    known_file(tmp_path / "reports", "api: paddle.unfold", "api: paddle.sin, device: cpu, skip: true")
+    flags = ["--accuracy=True", "--test_cpu=True", "--num_gpus=0", "--log_dir=logs", "--max-elements", 100]
+    done = apitest("engine", *flags, f"--api_config_file={case_file(tmp_path / 'cases.txt', lines)}", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    folders = (tmp_path / "logs", tmp_path / "logs" / "apitest-accuracy")
+    assert [stored(folders[1])[case].status for case in lines] == ["pass", "mismatch", "skipped", "too_big"]
+    assert logs(folders[0])["skip"] == sorted(lines[2:])
+    assert changes(*folders) == changes(*reversed(folders)) == (0, {})
+
+
 def test_one_writer_at_a_time(tmp_path):
     with open_log_folder(tmp_path), pytest.raises(UsageError, match="another apitest"), open_log_folder(tmp_path):
         pass
 
 
 def changes(base, head):
-    done = apitest("diff", base, head, "--json")
+    done = command("diff", base, head, "--json")
     return done.returncode, {row["api"]: (row["change"], row["base"], row["head"]) for row in rows(done.stdout)}
 
 

@@ -145,7 +145,7 @@ def test_compare_under_a_budget_runs_the_same_cases_on_both_sides(tmp_path):
         return Exit(said[-1].returncode)
 
     lines = [unary(api, n) for api in ("abs", "sin") for n in range(3000)]
-    chosen = RunOptions(mode="paddle-only", workers=1, budget="0.001s", shard="1/2")
+    chosen = RunOptions(mode="paddle-only,stable", workers=1, budget="0.001s", shard="1/2")
     folders, runner = (tmp_path / "base", tmp_path / "head"), SimpleNamespace(name="this", run=run)
     assert run_both([runner, runner], folders, chosen, [str(case_file(tmp_path / "cases.txt", lines))]) == 0
     assert "The budget left out about" in said[0].stdout

@@ -68,9 +68,9 @@ def visit(browser, folder):
 def test_search_filter_open_and_copy(visit, folder):
     page = visit("diff.html")
     groups = page.locator(".group:visible")
-    expect(page.locator("h1")).to_have_text("18 regressions in 16 APIs")
+    expect(page.locator("h1")).to_have_text("18 broken (18 regressions in 16 APIs)")
     expect(groups).to_have_count(11)
-    page.locator("#regressed .more").click()
+    page.locator("#broken .more").click()
     expect(groups).to_have_count(17)
 
     page.select_option("#status", "paddle_error")
@@ -120,7 +120,7 @@ def test_hostile_text_stays_text_and_fits_a_narrow_screen(visit, name, scheme):
 
 def test_the_grid_shows_a_missing_cell_and_filters_by_cell(visit):
     page = visit("report.html")
-    expect(page.locator(".cell b")).to_have_text(["complete", "18 regressed, incomplete", "missing"])
+    expect(page.locator(".cell b")).to_have_text(["complete", "18 broken, incomplete", "missing"])
     page.click('[data-cell="new.a"]')
     expect(page.locator(".group:visible")).to_have_count(17)
     page.select_option("#cell", "old.a")

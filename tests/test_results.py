@@ -91,7 +91,8 @@ def test_merge_is_incomplete_until_each_mode_has_all_its_shards_finished(tmp_pat
         tmp_path / "b", [result(unary("abs"), "pass", "paddle-only")], parts={"paddle-only": True}, torch=None
     )
     assert merge(first, other) == (3, "the merged run lacks the shards accuracy 2/2")
-    assert merge(make_run(tmp_path / "c", [], parts={"accuracy 2/2": False})) == (3, "one of the runs did not finish")
+    status, cause = merge(make_run(tmp_path / "c", [], parts={"accuracy 2/2": False}))
+    assert (status, cause.startswith("one of the runs did not finish")) == (3, True)
     assert merge(make_run(tmp_path / "c", [result(unary("sin"), "crash")], parts={"accuracy 2/2": True})) == (0, "")
     assert len(rows(command("export", tmp_path / "all").stdout)) == 3
 

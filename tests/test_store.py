@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from apitest.errors import UsageError
-from apitest.results.store import FILE_NAME, read_store, write_store
+from apitest.results.store import FILE_NAME, Store, read_store, write_store
 from tests.command_line import ROOT, make_run, result, stored, unary
 from tests.reporting import command
 
@@ -70,6 +70,48 @@ def test_damaged_rows_are_a_plain_error(tmp_path, damage):
     for arguments in (["export"], ["report"], ["diff", tmp_path]):
         refused = command(*arguments, tmp_path)
         assert (refused.returncode, "may be damaged" in refused.stderr) == (2, True)
+
+
+def with_a_damaged_page(folder):
+    """The file opens, and its provenance reads."""
+    path = make_run(folder, [result(unary("sin", n), "pass") for n in range(3000)]) / FILE_NAME
+    data = bytearray(path.read_bytes())
+    data[-8 * 4096 : -7 * 4096] = b"\xff" * 4096
+    path.write_bytes(data)
+    return folder
+
+
+def with_a_damaged_row(folder):
+    make_run(folder, [result(unary("sin"), "pass")])
+    with closing(sqlite3.connect(folder / FILE_NAME)) as connection, connection:
+        connection.execute("UPDATE results SET status = 'odd'")
+    return folder
+
+
+@pytest.mark.parametrize("damaged", [with_a_damaged_page, with_a_damaged_row])
+def test_a_damaged_source_leaves_the_destination_of_a_merge_as_it_was(tmp_path, damaged):
+    good, other = (make_run(tmp_path / api, [result(unary(api), "pass")]) for api in ("abs", "cos"))
+    before, bad = (good / FILE_NAME).read_bytes(), damaged(tmp_path / "bad")
+    for out in (good, tmp_path / "new"):
+        refused = command("merge", other, bad, "--out", out)
+        assert (refused.returncode, f"{bad / FILE_NAME} cannot be read" in refused.stderr) == (2, True)
+    assert (good / FILE_NAME).read_bytes() == before
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_merge_that_is_interrupted_adds_nothing(tmp_path, monkeypatch):
+    good, other = (make_run(tmp_path / api, [result(unary(api), "pass")]) for api in ("abs", "cos"))
+    monkeypatch.setattr(Store, "set_requests", lambda *_: signal.default_int_handler(0, None))
+    assert command("merge", other, "--out", good).returncode == 3
+    assert (list(stored(good)), command("report", good, "--gate").returncode) == ([unary("abs")], 0)
+
+
+@pytest.mark.parametrize("damaged", [with_a_damaged_page, with_a_damaged_row])
+def test_a_damaged_file_is_not_written_to(tmp_path, damaged):
+    before = (damaged(tmp_path) / FILE_NAME).read_bytes()
+    with pytest.raises(UsageError, match="may be damaged"), write_store(tmp_path):
+        pass
+    assert (tmp_path / FILE_NAME).read_bytes() == before
 
 
 def test_a_newer_file_is_not_written_to(tmp_path):

@@ -9,6 +9,8 @@ T = TypeVar("T")
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_PERTURB = -1, -3, -6
 USUAL_FILL = 0xFF
+# An ordinary number in every dtype.
+OTHER_FILL = 0x41
 _LEAST_WORTH_A_SWITCH = 2**15
 
 # Only glibc has this switch. Paddle's own FLAGS_alloc_fill_value leaves CPU memory alone.
@@ -43,11 +45,11 @@ def unpoisoned(elements: int, make: Callable[..., T], *arguments: Any) -> T:
 @contextmanager
 def filling_with(byte: int) -> Iterator[None]:
     global _fill
-    _fill = byte
+    before, _fill = _fill, byte
     try:
         yield
     finally:
-        _fill = USUAL_FILL
+        _fill = before
 
 
 def also_poison_with(switch: Callable[[int], None]) -> None:

@@ -21,7 +21,7 @@ _CASE_FILE_ENDINGS = (".txt", ".txt.gz")
 # Joined files leave a byte-order mark at the start of a line, chat programs a zero-width space, DOS editors a Ctrl-Z.
 _INVISIBLE = "\ufeff\u200b\x1a"
 _LINE_ENDS = f"\r\n{_INVISIBLE}"
-_BLANK = f" \t\f\v\xa0\u3000{_LINE_ENDS}"
+BLANK = f" \t\f\v\xa0\u3000{_LINE_ENDS}"
 # Enough of an endless line to see that it is too long.
 _LONGEST_READ = 2 * MAX_LINE_LENGTH
 _KEPT_OF_A_LONG_LINE = 200
@@ -99,8 +99,17 @@ def _files_in(folder: Path) -> list[Path]:
     return sorted(file for file in folder.rglob("*") if file.name.lower().endswith(_CASE_FILE_ENDINGS))
 
 
+def source_names(files: Iterable[CaseFile]) -> list[str]:
+    """As the user gave them: a pipe's `source` is its scratch copy."""
+    return list(dict.fromkeys(file.label if file.source == str(file.path) else file.source for file in files))
+
+
 def read_cases(files: Iterable[CaseFile]) -> Iterator[Case | BadLine]:
-    for line, origin in numbered_lines(files):
+    return parse_lines(numbered_lines(files))
+
+
+def parse_lines(lines: Iterable[tuple[str, str]]) -> Iterator[Case | BadLine]:
+    for line, origin in lines:
         yield from read_line(line, origin)
 
 
@@ -108,7 +117,7 @@ def numbered_lines(files: Iterable[CaseFile]) -> Iterator[tuple[str, str]]:
     """Each line that is neither blank nor a comment, with its file and number."""
     for file in files:
         for number, line in enumerate(read_lines(file.path, file.label, longest=_LONGEST_READ), 1):
-            if line.lstrip(_BLANK)[:1] not in "#":
+            if line.lstrip(BLANK)[:1] not in "#":
                 yield line, f"{file.label}:{number}"
 
 

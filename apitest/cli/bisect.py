@@ -58,6 +58,8 @@ def bisect(
         raise UsageError("--index, --since and --until are for --nightly")
     if chosen.shard or chosen.budget or chosen.ray:
         raise UsageError("bisect runs one case on this machine, so it takes no --shard, --budget or --ray")
+    if len(chosen.modes()) > 1:
+        raise UsageError("bisect takes one --mode")
     bad = frozenset(map(Status, options.comma_list("--status", status, sorted(FINDINGS)))) if status else FINDINGS
     case, chosen = _of_finding(*finding, chosen) if finding else (_checked(case or "", chosen), chosen)
     if chosen.mode == "performance":
@@ -110,13 +112,14 @@ class _Search:
         return None if verdict == "skipped" else verdict == "bad"
 
     def _run(self, build: "Build") -> "list[Result]":
+        from apitest.results.run import has_finished
         from apitest.results.store import read_store
 
         (runner,) = self.runtime.prepare([build], self.catalog, self.chosen.device)
         with tempfile.TemporaryDirectory(prefix="apitest-") as scratch:
             out, log = Path(scratch, "run"), Path(scratch, "log")
             arguments = ["run", *self.chosen.as_arguments(), f"--case={self.case}", f"--out={out}"]
-            if replace(runner, log=log).run(arguments, subprocess.DEVNULL) not in (Exit.CLEAN, Exit.FINDINGS):
+            if not has_finished(replace(runner, log=log).run(arguments, subprocess.DEVNULL), out):
                 said = log.read_text(errors="replace").rpartition("apitest: ")[2]
                 raise IncompleteError(f"the run did not finish: {said}")
             with read_store(out) as store:

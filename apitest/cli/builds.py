@@ -77,7 +77,7 @@ def open_builds(specs: Sequence[str], matrix: Path | None, chosen: RunOptions, r
 def builds_for(specs: Sequence[str], catalog: "Catalog", chosen: RunOptions) -> "list[Build]":
     from apitest.matrix.builds import resolve_build
 
-    builds = [resolve_build(spec, catalog, chosen.device).for_mode(chosen.mode) for spec in specs]
+    builds = [resolve_build(spec, catalog, chosen.device).for_mode(*chosen.modes()) for spec in specs]
     for build in builds:
         if chosen.device in ("gpu", "xpu") and _CPU_ONLY.match(Path(build.paddle or "").name):
             raise IncompleteError(f"{build.name} is Paddle's CPU package, which cannot run on {chosen.device}")

@@ -19,7 +19,6 @@ from apitest.errors import Exit, UsageError
 if TYPE_CHECKING:
     from apitest.matrix.runtimes import Runner
 
-_FINISHED = (Exit.CLEAN, Exit.FINDINGS)
 _BUILD = "a version, a wheel, a Python interpreter or a build in matrix.yaml."
 
 
@@ -53,7 +52,8 @@ def compare(
     if status is not Exit.CLEAN:
         raise typer.Exit(status)
     page, regressions = html or out / "report.html", out / "regressions.txt"
-    raise typer.Exit(show_diff(out / "base", out / "head", json, page, markdown, chosen.known, regressions))
+    folders, is_shard = (out / "base", out / "head"), chosen.shard is not None
+    raise typer.Exit(show_diff(*folders, json, page, markdown, chosen.known, regressions, is_shard=is_shard))
 
 
 def run_both(
@@ -74,18 +74,23 @@ def run_both(
             status = _repeat_sample(runner, exactly, *folders)
         else:
             status = _run(runner, chosen, folder, sources, cases)
-        if status not in _FINISHED:
+        if status is not Exit.CLEAN:
             return status
-    if chosen.mode != "performance":
+    if "performance" not in chosen.modes():
         return Exit.CLEAN
-    return remeasure((partial(_run_file, runners[0], exactly), partial(_run_file, runners[1], exactly)), folders, say)
+    timing = replace(exactly, mode="performance")
+    return remeasure((partial(_run_file, runners[0], timing), partial(_run_file, runners[1], timing)), folders, say)
 
 
 def _run(runner: "Runner", chosen: RunOptions, out: Path, sources: Sequence[str], cases: Sequence[str] = ()) -> Exit:
+    """`CLEAN` if it finished. A build may lack every API: the diff tells whether that matters."""
+    from apitest.results.run import has_finished
+
     arguments = ["run", *chosen.as_arguments(), *(f"--case={text}" for text in cases), f"--out={out}", "--", *sources]
     status = runner.run(arguments, stdout=subprocess.DEVNULL)
-    if status not in _FINISHED:
-        say(f"apitest: the run on {runner.name} did not finish, so there is nothing to compare")
+    if has_finished(status, out):
+        return Exit.CLEAN
+    say(f"apitest: the run on {runner.name} did not finish, so there is nothing to compare")
     return status
 
 
@@ -95,18 +100,23 @@ def _run_file(runner: "Runner", chosen: RunOptions, cases: Path, out: Path) -> E
 
 def _repeat_sample(runner: "Runner", chosen: RunOptions, base: Path, head: Path) -> Exit:
     """Runs the cases that base had time for. With a budget of its own, head would stop somewhere else."""
+    from apitest.results.merge import merge
     from apitest.results.store import read_store, write_store
 
     head.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=head.parent, prefix="sample-") as scratch:
-        sample = Path(scratch, "cases.txt")
-        with read_store(base) as store, sample.open("w", encoding="utf-8") as file:
-            origin = store.provenance
-            file.writelines(f"{result.case}\n" for result in store.results() if result.mode == chosen.mode)
-        if left_out := sum(origin.left_out.values()):
+    with tempfile.TemporaryDirectory(dir=head.parent, prefix="sample-") as scratch, read_store(base) as origin:
+        if left_out := sum(origin.provenance.left_out.values()):
             say(f"the budget left out {left_out:,} cases, on both sides")
-        status = _run_file(runner, chosen, sample, head)
-    if status in _FINISHED:
+        for number, single in enumerate(chosen.for_each_mode()):
+            sample = Path(scratch, f"{number}.txt")
+            with sample.open("w", encoding="utf-8") as file:
+                file.writelines(f"{result.case}\n" for result in origin.results() if result.mode == single.mode)
+            # A run takes no folder of another mode.
+            out = Path(scratch, str(number)) if number else head
+            if (status := _run_file(runner, single, sample, out)) is not Exit.CLEAN:
+                return status
+            if number:
+                merge([out], head)
         with write_store(head) as store:
-            store.set_provenance(replace(store.provenance, parts=origin.parts, left_out=origin.left_out))
-    return status
+            store.set_requests(replace(store.provenance, parts=origin.provenance.parts), origin.requests())
+    return Exit.CLEAN

@@ -10,7 +10,6 @@ import typer
 from apitest.cli.builds import continue_in_build, say
 from apitest.errors import IncompleteError, UsageError
 from apitest.matrix import IN_BUILD_VARIABLE
-from apitest.settings import traits_of
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -29,7 +28,7 @@ def engine(context: typer.Context) -> None:
     device, why = _choose_device(flags)
     chosen, remarks = translate(flags, device)
     require_device(device, chosen.capacity())
-    continue_in_build(flags.build, None, "paddle", *["torch"] * traits_of(chosen.mode).needs_torch, chosen=chosen)
+    continue_in_build(flags.build, None, *chosen.frameworks(), chosen=chosen)
     for line in (f"device: {device}, {why}", *remarks):
         say(f"apitest: {line}")
     start_early(chosen.settings())

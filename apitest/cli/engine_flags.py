@@ -71,6 +71,8 @@ _FLAGS: dict[str, tuple[Callable[[str], Any], str]] = {
     "use_compute_sanitizer": (_boolean, "on a GPU: run under compute-sanitizer"),
     "device": (str, "apitest's own: the device, in place of the first that is found"),
     "build": (str, "apitest's own: use this build, not the installed Paddle"),
+    "known": (Path, "apitest's own: accepted findings; default: reports/known.yaml"),
+    "max_elements": (_at_least(0, int), "apitest's own: larger cases are too_big, and listed as skipped"),
     "outputs_dir": (Path, "apitest's own: for --custom_device_vs_gpu; default: outputs/ in --log_dir"),
 }
 
@@ -88,7 +90,8 @@ def parse_flags(arguments: Sequence[str]) -> argparse.Namespace:
         extra: dict[str, Any] = (
             {"nargs": "?", "const": True, "metavar": "BOOL"} if kind is _boolean else {"metavar": "X"}
         )
-        parser.add_argument(f"--{name}", type=kind, help=meaning, **extra)
+        spellings = [f"--{name}", "--max-elements"] if name == "max_elements" else [f"--{name}"]
+        parser.add_argument(*spellings, type=kind, help=meaning, **extra)
     flags = parser.parse_args(arguments)
     flags.log_dir = flags.log_dir or Path("tester/api_config/test_log")
     modes = [f"--{flag}" for flag in MODE_FLAGS if getattr(flags, flag)]
@@ -109,6 +112,7 @@ def parse_flags(arguments: Sequence[str]) -> argparse.Namespace:
 def translate(flags: argparse.Namespace, device: str) -> tuple[RunOptions, list[str]]:
     """The options, and a sentence for each flag that has no effect."""
     chosen = RunOptions(flags.mode, device, timeout=flags.timeout, seed=flags.random_seed or 0)
+    chosen = replace(chosen, known=flags.known, max_elements=flags.max_elements)
     idle: dict[str, str] = {"use_cached_numpy": "inputs depend only on the case and the seed"}
     idle["test_backward"] = "the backward pass always runs"
 

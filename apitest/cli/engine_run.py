@@ -8,26 +8,30 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+from apitest.cases.line_sets import LineLog, survey
 from apitest.cases.model import Case
 from apitest.cases.printer import format_case
-from apitest.cases.sources import BadLine, CaseFile, count_lines, read_line
+from apitest.cases.sources import BadLine, CaseFile, numbered_lines, read_line, source_names
 from apitest.cli.builds import say
 from apitest.cli.options import comma_list
 from apitest.cli.run_options import RunOptions
 from apitest.engine.planner import Selection
-from apitest.engine.run import run_cases
+from apitest.engine.run import Workload, run_cases
 from apitest.errors import Exit, IncompleteError, UsageError
 from apitest.report import upstream
 from apitest.report.log_folder import LogFolder, open_log_folder
 from apitest.report.progress import RunProgress
 from apitest.report.terminal import make_console, print_account
+from apitest.results.known import Acceptance, Known, load_known
 from apitest.results.provenance import Provenance
+from apitest.results.requests import Request
 from apitest.results.result import Result, result_id
+from apitest.results.run import Run
 from apitest.results.store import Store, write_store
 from apitest.status import FINDINGS, Status
-from apitest.text_files import read_lines
 
 _MOST_SCRIPTS_FOR_AN_API = 20
+_NOTHING_LEFT = f"no case was run: {upstream.CHECKPOINT} already lists them all, or --retest found none"
 
 
 class _FirstFinding(Exception):
@@ -37,8 +41,10 @@ class _FirstFinding(Exception):
 class _Run:
     """Feeds the engine with the lines that are left, and is told its results as a `Progress`."""
 
-    def __init__(self, flags: Namespace, log: LogFolder, progress: RunProgress) -> None:
-        self._flags, self._log, self._progress = flags, log, progress
+    def __init__(self, flags: Namespace, log: LogFolder, progress: RunProgress, known: Known) -> None:
+        self._flags, self._log, self._progress, self._known = flags, log, progress, known
+        # Once the build is known, the entries of known.yaml that apply to it.
+        self.acceptance = Acceptance([])
         # The cases under way, each with the ways in which the input spells it.
         self._waiting: dict[str, list[str]] = {}
         self._retested: set[str] = set()
@@ -64,6 +70,7 @@ class _Run:
                     yield entry, ["plain"]
 
     def start(self, provenance: Provenance, total: int) -> None:
+        self.acceptance = self._known.on(provenance)
         self._progress.start(provenance, total)
 
     def advance(self, results: list[Result], ran: int, passed_over: int) -> None:
@@ -80,11 +87,12 @@ class _Run:
 
     def _record(self, results: list[Result]) -> None:
         self._log.add((result, self._waiting.pop(result.case, [result.case])) for result in results)
-        self.findings += sum(result.status in FINDINGS for result in results)
+        self.findings += sum(map(self.acceptance.is_open, results))
 
 
 def run_with_logs(flags: Namespace, chosen: RunOptions, files: list[CaseFile]) -> Exit:
     is_single = bool(flags.api_config)
+    known = load_known(chosen.known)
     names = comma_list("--retest", flags.retest, (*upstream.CLASSES, *upstream.RENAMED)) if flags.retest else ()
     if names and not upstream.is_log_folder(flags.log_dir):
         raise UsageError(f"--retest needs the result files of an earlier run, and {flags.log_dir} has none")
@@ -92,19 +100,28 @@ def run_with_logs(flags: Namespace, chosen: RunOptions, files: list[CaseFile]) -
         log = cleanup.enter_context(open_log_folder(flags.log_dir))
         if is_single or names:
             lines = [(flags.api_config, "--api_config")] if is_single else _to_retest(log.folder, names, files)
-            source, expected = iter(lines), len(lines)
+            source, (asked, expected) = iter(lines), survey(lines)
         else:
-            source, expected = _lines_of(files), count_lines(files)
+            source, (asked, expected) = numbered_lines(files), survey(numbered_lines(files))
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) if is_single else _run_folder(log, chosen)
         store = cleanup.enter_context(write_store(folder))
         # The checkpoint alone says what is done, since users edit it.
-        selection = Selection(retest=frozenset(Status), timeout=chosen.timeout)
+        selection = Selection(
+            retest=frozenset(Status),
+            max_elements=chosen.max_elements,
+            timeout=chosen.timeout,
+            has_sources=not names,
+            skip=known.skips(),
+        )
         progress = RunProgress(quiet=is_single or flags.show_runtime_status is False)
-        run = _Run(flags, log, progress)
-        entries = run.entries(source, is_repeated=is_single or bool(names))
+        run, read = _Run(flags, log, progress, known), LineLog()
+        entries = run.entries(read.noting(source), is_repeated=is_single or bool(names))
+        # A retest owes no line: it rewrites the files that it reads, and so cannot be repeated as it was.
+        request = Request(chosen.mode, ("plain",), ", ".join(source_names(files)), b"" if names else asked)
+        work = Workload(entries, expected, [request], read)
         try:
             with progress:
-                run_cases(entries, expected, store, chosen.settings(is_single), selection, chosen.capacity(), run)
+                run_cases(work, store, chosen.settings(is_single), selection, chosen.capacity(), run)
             run.finish(store)
         except _FirstFinding:
             say("apitest: stopped after a finding, as --exit_on_error asks")
@@ -115,25 +132,26 @@ def run_with_logs(flags: Namespace, chosen: RunOptions, files: list[CaseFile]) -
             raise UsageError(str(error).replace("Choose another --out.", advice)) from None
         _write_extras(flags, store, log.folder)
         for result in store.results() if is_single else ():
-            print_account(make_console(), result, None)
+            print_account(make_console(), result, run.acceptance.entry_for(result))
         _print_counts(log, run, None if is_single else folder)
-        if set(store.counts()) == {Status.PARSE_ERROR} and log.counts:
+        if run.findings and flags.exit_on_error:
+            return Exit.FINDINGS
+        stored = Run(store, known)
+        if stored.unfinished:
+            raise IncompleteError(f"in {folder}, {stored.unfinished}; run that again to finish it")
+        if set(stored.counts) == {Status.PARSE_ERROR} and log.counts:
             raise UsageError("no line could be read as a case")
-        return Exit.FINDINGS if run.findings or (not names and FINDINGS & set(store.counts())) else Exit.CLEAN
-
-
-def _lines_of(files: list[CaseFile]) -> Iterator[tuple[str, str]]:
-    for file in files:
-        yield from (
-            (line, f"{file.label}:{number}") for number, line in enumerate(read_lines(file.path, file.label), 1)
-        )
+        if stored.unchecked:
+            raise IncompleteError(stored.unchecked[chosen.mode] if stored.counts else _NOTHING_LEFT)
+        has_findings = run.findings or (not names and any(map(run.acceptance.is_open, store.results(FINDINGS))))
+        return Exit.FINDINGS if has_findings else Exit.CLEAN
 
 
 def _to_retest(folder: Path, names: tuple[str, ...], files: list[CaseFile]) -> list[tuple[str, str]]:
     """Read beforehand, since the run adds to these files. Case files, if there are any, narrow the choice."""
     wanted = {upstream.RENAMED.get(name, name) for name in names}
     listed = [CaseFile(path, str(path), "") for name, path in upstream.class_files(folder) if name in wanted]
-    lines = list(_lines_of(listed))
+    lines = list(numbered_lines(listed))
     if files:
         given = {case for file in files for case in upstream.cases_in(file.path)}
         lines = [(line, origin) for line, origin in lines if given.intersection(upstream.cases_in_line(line))]

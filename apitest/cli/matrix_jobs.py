@@ -15,9 +15,10 @@ from apitest.matrix import NEW_CASES, night
 from apitest.matrix.cells import NEW_APIS, Cell
 from apitest.matrix.plan import Job, Plan
 from apitest.matrix.runtimes import Runner, Runtime
+from apitest.results.known import Known
+from apitest.results.run import Run, has_finished
 from apitest.results.store import read_store
 from apitest.settings import traits_of
-from apitest.status import FINDINGS
 
 _MOST_REASON_LINES = 12
 
@@ -119,10 +120,17 @@ class Jobs:
         if NEW_APIS in job.head.sources and not _make_new_cases(runners, parts, log):
             return Exit.CLEAN
         if len(runners) == 1:
-            return _completed(runners[0].run(["run", *_run_arguments(job, job.head, folder)]), log)
-        _completed(run_both(runners, (parts[0], parts[1]), chosen, _sources(job, folder)), log)
-        with read_store(parts[1]) as store:
-            return Exit.FINDINGS if FINDINGS & set(store.counts()) else Exit.CLEAN
+            status = runners[0].run(["run", *_run_arguments(job, job.head, folder)])
+            _completed(Exit.CLEAN if has_finished(status, parts[0]) else status, log)
+        else:
+            status = _completed(run_both(runners, (parts[0], parts[1]), chosen, _sources(job, folder)), log)
+        with read_store(parts[-1]) as store:
+            run = Run(store, Known())
+            # A shard is judged with the others, by the report.
+            if run.unchecked and job.head.shards == 1 and NEW_APIS not in job.head.sources:
+                raise IncompleteError("; ".join(run.unchecked.values()))
+            has_findings = status is Exit.FINDINGS if len(runners) == 1 else run.findings
+            return Exit.FINDINGS if has_findings else Exit.CLEAN
 
 
 def _make_new_cases(runners: list[Runner], parts: list[Path], log: Path) -> bool:

@@ -49,7 +49,9 @@ def show_diff(
     known: Path | None = None,
     regressions: Path | None = None,
     earlier: Sequence[Path] = (),
+    is_shard: bool = False,
 ) -> Exit:
+    """With `is_shard`, one shard is all that was asked for."""
     from apitest.report import commands, jsonl, upstream
     from apitest.results.diff import Diff
     from apitest.results.known import load_known
@@ -64,7 +66,7 @@ def show_diff(
         read_store(folders[0]) as base_store,
         read_store(folders[1]) as head_store,
     ):
-        difference = Diff(Run(base_store, accepted, "base"), Run(head_store, accepted, "head"))
+        difference = Diff(Run(base_store, accepted, "base"), Run(head_store, accepted, "head"), is_shard)
         for run, given in ((difference.base, base), (difference.head, head)):
             run.folder = None if upstream.is_log_folder(given) else given
         print_row = partial(jsonl.write_change, acceptance=difference.head.acceptance, out=sys.stdout)
@@ -155,7 +157,8 @@ def export(
 ) -> None:
     """Print a run's results, one row for each."""
     from apitest.report import jsonl, junit, spreadsheet, upstream
-    from apitest.results.known import load_known
+    from apitest.report.text import printable
+    from apitest.results.known import Known, load_known
     from apitest.results.run import Run
     from apitest.results.store import read_store
 
@@ -170,8 +173,8 @@ def export(
         else:
             writer = {"jsonl": jsonl, "csv": spreadsheet, "junit": junit}[format]
             writer.write_results(Run(store, load_known(known)), sys.stdout)
-        if not store.provenance.complete:
-            print(f"apitest: note that the run in {folder} did not finish", file=sys.stderr)
+        for reason in Run(store, Known()).reasons_incomplete:
+            print(f"apitest: note that {folder} is incomplete: {printable(reason)}", file=sys.stderr)
 
 
 def merge(
@@ -188,7 +191,8 @@ def merge(
     if missing := merged.provenance.missing_shards:
         raise IncompleteError(f"the merged run lacks the shards {', '.join(missing[:20])}")
     if not merged.provenance.complete:
-        raise IncompleteError("one of the runs did not finish")
+        debts = "; ".join(merged.provenance.debts[:20])
+        raise IncompleteError(f"one of the runs did not finish, or the shards had different sources: {debts}")
 
 
 def _end_quietly_when_the_reader_does() -> None:

@@ -11,7 +11,7 @@ from apitest.cli import options
 from apitest.cli.builds import continue_in_build
 from apitest.cli.run_options import RunOptions, takes_run_options
 from apitest.errors import UsageError
-from apitest.settings import MODES, traits_of
+from apitest.settings import MODES
 from apitest.status import Status
 
 _CUT_OFF = (
@@ -55,9 +55,10 @@ def run(
     require_sources(sources or [])
     if not chosen.ray:
         require_device(chosen.device, chosen.capacity())
-        continue_in_build(build, matrix, "paddle", *["torch"] * traits_of(chosen.mode).needs_torch, chosen=chosen)
-        if not chosen.plugin and chosen.mode in MODES:
-            start_early(chosen.settings())
+        continue_in_build(build, matrix, *chosen.frameworks(), chosen=chosen)
+        first = chosen.for_each_mode()[0]
+        if not chosen.plugin and first.mode in MODES:
+            start_early(first.settings())
     chosen.learn_plugins()
     with ExitStack() as cleanup:
         if chosen.ray:

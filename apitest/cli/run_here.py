@@ -1,73 +1,123 @@
 """`apitest run` on this interpreter's own Paddle."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from apitest.cases.line_sets import LineLog, survey
 from apitest.cases.model import Case
 from apitest.cases.printer import format_case
-from apitest.cases.sources import BadLine, CaseFile, count_lines, read_cases, read_line
+from apitest.cases.sources import BadLine, CaseFile, numbered_lines, parse_lines, read_line, source_names
 from apitest.cli.run_options import RunOptions
 from apitest.engine.budget import Budget
-from apitest.engine.planner import Entries, Selection
-from apitest.engine.run import run_cases
+from apitest.engine.planner import Selection
+from apitest.engine.run import Workload, run_cases
 from apitest.errors import Exit, IncompleteError, UsageError
 from apitest.report.progress import RunProgress
 from apitest.report.terminal import make_console, print_account, print_run
 from apitest.results.groups import Kind
-from apitest.results.known import Acceptance, load_known
+from apitest.results.known import Acceptance, Known, load_known
+from apitest.results.provenance import part_name
+from apitest.results.requests import Request
 from apitest.results.result import Result, result_id
+from apitest.results.run import Run, why_unchecked
 from apitest.results.store import Store, read_store, write_store
 from apitest.status import Status
+
+
+@dataclass
+class _Command:
+    files: list[CaseFile]
+    # Those of --case, each with its origin.
+    lines: list[tuple[str, str]]
+    chosen: RunOptions
+    retest: frozenset[Status]
+    known: Known
+
+    @property
+    def explains(self) -> bool:
+        return bool(self.lines) and not self.files
+
+    @cached_property
+    def _survey(self) -> tuple[bytes, int]:
+        return survey(itertools.chain(self.lines, numbered_lines(self.files)))
+
+    @cached_property
+    def _requests(self) -> list[Request]:
+        chosen, names = self.chosen, source_names(self.files) + (["its --case"] if self.lines else [])
+        parts = [part_name(mode, chosen.shard_numbers()) for mode in chosen.modes()]
+        return [Request(part, chosen.variations(), ", ".join(names), self._survey[0]) for part in parts]
+
+    def run(self, single: RunOptions, store: Store) -> Budget | None:
+        """Runs the cases in one of the modes, which share the budget equally."""
+        budget = None
+        if (seconds := single.budget_seconds()) is not None:
+            budget = Budget(seconds / len(self.chosen.modes()), self.files, single.shard_numbers())
+        selection = Selection(
+            variations=single.variations(),
+            shard=single.shard_numbers(),
+            retest=self.retest,
+            max_elements=single.max_elements,
+            timeout=single.timeout,
+            has_sources=bool(self.files),
+            skip=self.known.skips(),
+            budget=budget,
+        )
+        work, settings = self._workload(single.mode, budget, store), single.settings(self.explains)
+        title = single.mode if len(self.chosen.modes()) > 1 else ""
+        with RunProgress(self.explains, budget.seconds if budget else None, title) as progress:
+            run_cases(work, store, settings, selection, single.capacity(), progress, single.ray)
+        return budget
+
+    def _workload(self, mode: str, budget: Budget | None, store: Store) -> Workload:
+        if not (self.files or self.lines):
+            entries = _stored_entries(store, mode, self.retest)
+            return Workload(entries, len(entries))
+        read, variations = LineLog(), self.chosen.variations()
+        given = list(parse_lines(read.noting(self.lines)))
+        in_files = parse_lines(read.noting(numbered_lines(self.files)))
+        cases = budget.cases(given, read) if budget else itertools.chain(given, in_files)
+        return Workload(
+            ((entry, variations) for entry in cases), self._survey[1] * len(variations), self._requests, read
+        )
 
 
 def run_here(
     files: list[CaseFile], texts: list[str], out: Path, is_kept: bool, chosen: RunOptions, retest: frozenset[Status]
 ) -> Exit:
-    variations, known = chosen.variations(), load_known(chosen.known)
     lines = [line for text in texts for line in text.encode(errors="replace").decode().splitlines()]
-    given = [entry for number, line in enumerate(lines, 1) for entry in read_line(line, f"--case:{number}")]
-    seconds = chosen.budget_seconds()
-    budget = None if seconds is None else Budget(seconds, files, chosen.shard_numbers())
-    cases = budget.cases(given) if budget else itertools.chain(given, read_cases(files))
-    entries: Entries = ((entry, variations) for entry in cases)
-    expected = (len(given) + count_lines(files)) * len(variations)
+    numbered = [(line, f"--case:{number}") for number, line in enumerate(lines, 1)]
+    command = _Command(files, numbered, chosen, retest, load_known(chosen.known))
     if retest:
-        with read_store(out) as store:
-            if not (files or given):
-                entries = _stored_entries(store, chosen.mode, retest)
-                expected = len(entries)
-
-    settings = chosen.settings(explain=bool(given) and not files)
-    selection = Selection(
-        variations=variations,
-        shard=chosen.shard_numbers(),
-        retest=retest,
-        max_elements=chosen.max_elements,
-        timeout=chosen.timeout,
-        has_sources=bool(files),
-        skip=known.skips(),
-        budget=budget,
-    )
+        # Refuses a folder that holds no run, before `write_store` would make one.
+        with read_store(out):
+            pass
     with write_store(out) as store:
         try:
-            with RunProgress(quiet=settings.explain, budget_seconds=seconds) as progress:
-                run_cases(entries, expected, store, settings, selection, chosen.capacity(), progress, chosen.ray)
+            budgets = [command.run(single, store) for single in chosen.for_each_mode()]
         except KeyboardInterrupt:
             kept = f"; {store.counts().total():,} results are kept, and running again with --out {out} resumes"
-            raise IncompleteError("interrupted" + kept * is_kept) from None
-        acceptance = known.on(store.provenance)
-        shown = _print_accounts(store, given, chosen.mode, variations, acceptance)
-        statuses, has_findings = {result.status for result in shown}, any(map(acceptance.is_open, shown))
-        if not settings.explain:
-            summary = print_run(make_console(), store, known)
-            statuses = set(summary.runs[0].counts)
+            raise IncompleteError(f"interrupted{kept if is_kept else ''}") from None
+        run, given = Run(store, command.known), list(parse_lines(numbered))
+        shown = {
+            mode: _print_accounts(store, given, mode, chosen.variations(), run.acceptance) for mode in chosen.modes()
+        }
+        if command.explains:
+            counts = {mode: Counter(result.status for result in results) for mode, results in shown.items()}
+            has_findings = any(run.acceptance.is_open(result) for results in shown.values() for result in results)
+        else:
+            counts = run.counts_by_mode
+            summary = print_run(make_console(), run, command.known)
             has_findings = any(section.kind is Kind.FINDINGS for section in summary.sections)
-        if budget:
+        for budget in filter(None, budgets):
             make_console().print(budget.account())
         if is_kept:
             make_console().print(f"Run folder: {out}")
-        return _exit_status(statuses, has_findings, store, chosen.shard is not None)
+        _require_verdicts(run, counts, chosen.shard is not None)
+        return Exit.FINDINGS if has_findings else Exit.CLEAN
 
 
 def _stored_entries(store: Store, mode: str, statuses: frozenset[Status]) -> list[tuple[Case | BadLine, Iterable[str]]]:
@@ -97,10 +147,10 @@ def _print_accounts(
     return shown
 
 
-def _exit_status(statuses: set[Status], has_findings: bool, store: Store, is_shard: bool) -> Exit:
-    if unfinished := [part for part, is_finished in store.provenance.parts.items() if not is_finished]:
-        advice = "run it again on its sources to finish it"
-        raise IncompleteError(f"{store.folder} holds a run that was interrupted ({', '.join(unfinished)}); {advice}")
-    if statuses == {Status.PARSE_ERROR} and not is_shard:
+def _require_verdicts(run: Run, counts: dict[str, Counter[Status]], is_shard: bool) -> None:
+    if run.unfinished:
+        raise IncompleteError(f"in {run.folder}, {run.unfinished}; run that again to finish it, or use another --out")
+    if not is_shard and {status for own in counts.values() for status in own} == {Status.PARSE_ERROR}:
         raise UsageError("no line could be read as a case")
-    return Exit.FINDINGS if has_findings else Exit.CLEAN
+    if causes := why_unchecked(counts):
+        raise IncompleteError("; ".join(causes.values()))

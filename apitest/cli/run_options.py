@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +18,7 @@ from apitest.errors import UsageError
 from apitest.settings import AMP_DTYPES, MODES, VARIATIONS, Capacity, Settings, Tolerance, traits_of
 
 _SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
+_MODE = f"One of {', '.join(MODES)}, or a plug-in's. run and compare take several, with commas."
 _TIME_LIMIT = "Time limit for each stage of a case.  [default: 30, plus 10 a million elements]"
 
 
@@ -25,7 +26,7 @@ _TIME_LIMIT = "Time limit for each stage of a case.  [default: 30, plus 10 a mil
 class RunOptions:
     """Each field is a flag of the same name."""
 
-    mode: Annotated[str, Option(metavar="MODE", help=f"One of {', '.join(MODES)}, or a plug-in's.")] = "accuracy"
+    mode: Annotated[str, Option(metavar="MODE", help=_MODE)] = "accuracy"
     device: Annotated[str, Option(metavar="DEVICE", help="cpu, gpu, xpu, or a custom device such as npu.")] = "cpu"
     workers: Annotated[int | None, Option(min=1, metavar="N", help="Worker processes.  [default: one a core]")] = None
     timeout: Annotated[float | None, Option(metavar="SECONDS", help=_TIME_LIMIT)] = None
@@ -60,7 +61,8 @@ class RunOptions:
 
     def check(self) -> None:
         """Raises for any mistake, before time goes into installs or imports."""
-        self.settings()
+        for single in self.for_each_mode():
+            single.settings()
         self.capacity()
         self.variations()
         self.shard_numbers()
@@ -75,8 +77,17 @@ class RunOptions:
         from apitest.plugins.learning import learn
 
         learn(self.plugin or [])
-        one_of("--mode", self.mode, MODES)
+        comma_list("--mode", self.mode, MODES)
         self.check()
+
+    def modes(self) -> list[str]:
+        return list(dict.fromkeys(mode.strip() for mode in self.mode.split(",")))
+
+    def for_each_mode(self) -> "list[RunOptions]":
+        return [replace(self, mode=mode) for mode in self.modes()]
+
+    def frameworks(self) -> list[str]:
+        return ["paddle", "torch"] if any(traits_of(mode).needs_torch for mode in self.modes()) else ["paddle"]
 
     def as_arguments(self) -> list[str]:
         arguments = []

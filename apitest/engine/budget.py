@@ -11,6 +11,7 @@ from contextlib import closing
 
 import xxhash
 
+from apitest.cases.line_sets import LineLog
 from apitest.cases.model import Case
 from apitest.cases.names import why_refused
 from apitest.cases.sources import BadLine, CaseFile, numbered_lines, read_line
@@ -74,22 +75,23 @@ class Budget:
         names = ", ".join(missed[:_MOST_APIS_NAMED]) + " and others" * (len(missed) > _MOST_APIS_NAMED)
         return f"{text}, and every case of {len(missed):,} of the {len(self._apis):,} APIs: {names}."
 
-    def cases(self, first: Sequence[Entry] = ()) -> Iterator[Entry]:
+    def cases(self, first: Sequence[Entry] = (), read: LineLog | None = None) -> Iterator[Entry]:
         """Fair queueing: next comes the API that will have had the least time once its next case is done."""
         self._cases += len(first)
         yield from first
         with closing(sqlite3.connect("")) as scratch:
             scratch.execute("CREATE TABLE lines (api TEXT, repeat INTEGER, lot INTEGER, line TEXT, origin TEXT)")
-            scratch.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", self._survey())
+            scratch.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?)", self._survey(read))
             scratch.execute("CREATE INDEX novel_first ON lines (api, repeat, lot)")
             queues = [self._of_api(scratch, api) for api in ("", *sorted(self._apis))]
             for _, entry in heapq.merge(*queues, key=lambda timed: timed[0]):
                 yield entry
 
-    def _survey(self) -> Iterator[tuple[str, int, int, str, str]]:
+    def _survey(self, read: LineLog | None) -> Iterator[tuple[str, int, int, str, str]]:
         """Works on the text alone, since parsing millions of lines would take minutes."""
         repeats = bytearray(_KINDS_TRACKED)
-        for line, origin in numbered_lines(self._files):
+        lines = numbered_lines(self._files)
+        for line, origin in lines if read is None else read.noting(lines):
             api = line.partition("(")[0].strip()
             if api not in self._apis:
                 if all(map(str.isidentifier, api.split("."))) and not why_refused(api):

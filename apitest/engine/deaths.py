@@ -13,6 +13,8 @@ _PADDLE_STAGES = (Stage.FORWARD, Stage.BACKWARD)
 _NATIVE_FRAME = re.compile(r"^\d+ +(\S.*)$", re.MULTILINE)
 # Addresses, process ids and times differ between two runs of the same crash.
 _NOISE = re.compile(r"^(\s*\[(TimeInfo|SignalInfo).*|-+|\s*)$")
+# A death in Paddle's allocator, or in one of glibc's checks.
+_DAMAGED_HEAP = re.compile(r"^\w+ in paddle::memory::|^\w*(alloc|free|munmap)\w*\(\): |corrupt", re.MULTILINE)
 FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
 _LONGEST_LINE, _MOST_LINES = 240, 60
 
@@ -41,7 +43,18 @@ class Death:
         lines = [line[:_LONGEST_LINE] for line in self.output.splitlines()]
         result.detail = "\n".join([line for line in lines if not _NOISE.match(line)][-_MOST_LINES:])
         result.seconds = self.seconds
+        result.is_erratic = self._tells_of_damage(result.message)
         return result
+
+    def _tells_of_damage(self, message: str) -> bool:
+        """Whether it looks like the late effect of a stray write, which another layout of the heap would not show."""
+        if self.exit_code is None or -self.exit_code not in FATAL_SIGNALS:
+            return False
+        # Paddle's handler allocates, and so may die or hang before it has said anything.
+        if "C++ Traceback" not in self.output or _DAMAGED_HEAP.search(f"{message}\n{self.output}"):
+            return True
+        frames = _frames(self.output)
+        return self.exit_code == -signal.SIGSEGV and bool(frames) and not any("Kernel" in frame for frame in frames)
 
     def _cause(self, job: Job) -> str:
         if self.exit_code is None:
@@ -52,9 +65,12 @@ class Death:
         return names.get(-self.exit_code, f"signal {-self.exit_code}")
 
 
+def _frames(output: str) -> list[str]:
+    return _NATIVE_FRAME.findall(output.partition("C++ Traceback")[2].partition("Error Message Summary")[0])
+
+
 def _innermost_frame(output: str) -> str:
-    frames = _NATIVE_FRAME.findall(output.partition("C++ Traceback")[2].partition("Error Message Summary")[0])
-    if not frames:
+    if not (frames := _frames(output)):
         return ""
     name = frames[-1].replace("(anonymous namespace)::", "").removeprefix("void ")
     return f" in {re.split('[<(]', name)[0].strip()}"

@@ -16,6 +16,8 @@ class Job(NamedTuple):
     # The bytes that it is expected to need at its peak, on the host and on a card.
     memory: int = 0
     card_memory: int = 0
+    # Whether fresh memory holds other bytes than usual, to see if the result depends on them.
+    is_refilled: bool = False
 
     def result(self, mode: str, status: Status, stage: Stage, message: str) -> Result:
         return Result(self.text, self.api, mode, self.variation, status, stage, message)

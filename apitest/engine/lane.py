@@ -7,6 +7,7 @@ from apitest.engine.admission import refused_size, tells_of_refused_memory
 from apitest.engine.deaths import Death
 from apitest.engine.job import Job
 from apitest.engine.process import HandOver, WorkerProcess
+from apitest.engine.repeatability import is_same_outcome, with_repeats
 from apitest.engine.seat import Seat
 from apitest.results.result import Result
 from apitest.settings import Settings, traits_of
@@ -27,6 +28,17 @@ class Attempt:
     @property
     def status(self) -> Status | None:
         return self.result.status if self.result else None
+
+    @property
+    def outcome(self) -> Result:
+        """The result of a job whose variation is known to apply."""
+        assert self.result is not None
+        return self.result
+
+    @property
+    def ending(self) -> tuple[Status, Stage, str]:
+        """For a crash, with its signal and place."""
+        return self.outcome.status, self.outcome.stage, self.outcome.message if self.has_crashed else ""
 
     @property
     def has_crashed(self) -> bool:
@@ -82,10 +94,18 @@ class Lane:
     def _confirm(self, suspects: list[Attempt]) -> dict[Job, Result | None]:
         results: dict[Job, Result | None] = {}
         survivors = [attempt for attempt in suspects if not attempt.needs_isolation]
-        seconds = self._attempt_afresh([attempt.job for attempt in survivors])
-        for first, second in zip(survivors, seconds, strict=True):
+        # Most findings do not depend on what fresh memory holds, and then this one run shows both things.
+        refilled = self._attempt_afresh([attempt.job._replace(is_refilled=True) for attempt in survivors])
+        unsettled = []
+        for first, other in zip(survivors, refilled, strict=True):
+            if not other.needs_isolation and is_same_outcome(first.outcome, other.outcome):
+                results[first.job] = with_repeats(first.outcome, [], [other.outcome])
+            else:
+                unsettled.append((first, other))
+        seconds = self._attempt_afresh([first.job for first, _ in unsettled])
+        for (first, other), second in zip(unsettled, seconds, strict=True):
             if not second.needs_isolation and second.status is first.status:
-                results[first.job] = _confirmed(second)
+                results[first.job] = with_repeats(second.outcome, [first.outcome], [other.outcome])
             else:
                 results |= self._settle(first)
         for attempt in suspects:
@@ -139,7 +159,10 @@ class Lane:
         job, alone = first.job, self._attempt_alone(first)
         assert first.result is not None
         if alone.is_suspect:
-            return {job: self._blame(alone)}
+            result = self._blame(alone)
+            # A first attempt that was short of memory says nothing about the second.
+            result.is_erratic |= not first.lacks_memory and first.ending != alone.ending
+            return {job: with_repeats(result, [])}
         if self._may_need_all(first):
             return {job: alone.result}
         if first.result.status is Status.OOM:
@@ -147,18 +170,21 @@ class Lane:
         if first.has_crashed and (culprit := self._find_culprit(first.earlier, job)):
             message = f"it damages the process: {job.text[:200]} then dies ({first.result.message})"
             crash = culprit.result(self._settings.mode, Status.CRASH, Stage.FORWARD, message)
-            crash = replace(crash, detail=first.result.detail, confirmed=True)
+            crash = replace(crash, detail=first.result.detail, confirmed=True, is_erratic=True)
             if self._is_against_eager and self._death_of([culprit, job], "paddle-only"):
                 crash = _as_eager_death(crash, message)
             return {job: alone.result, culprit: crash}
         if first.result.status not in FINDINGS:
             return {job: alone.result}
         message = f"{first.result.status} that did not repeat: {first.result.message}"
-        return {job: replace(first.result, status=Status.FLAKY, message=message, outputs=None, sketch=None)}
+        flaky = job.result(self._settings.mode, Status.FLAKY, first.result.stage, message)
+        return {
+            job: replace(flaky, detail=first.result.detail, inputs=first.result.inputs, seconds=first.result.seconds)
+        }
 
     def _blame(self, alone: Attempt) -> Result:
         """Tells which side a death belongs to, by running the reference without the subject."""
-        result, death = _confirmed(alone), alone.death
+        result, death = alone.outcome, alone.death
         if death is None or result.status in (Status.OOM, Status.INPUT_ERROR):
             return result
         if death.exit_code is None and result.status is Status.REFERENCE_ERROR:
@@ -171,7 +197,7 @@ class Lane:
         if traits_of(self._settings.mode).needs_torch and self._death_of([alone.job], "reference-only"):
             return result
         message = f"it damages the process, which dies soon after ({result.message})"
-        return replace(result, status=Status.CRASH, stage=Stage.FORWARD, message=message)
+        return replace(result, status=Status.CRASH, stage=Stage.FORWARD, message=message, is_erratic=True)
 
     def _find_culprit(self, earlier: Sequence[Job], victim: Job) -> Job | None:
         """The one earlier job after which the victim dies, by halving."""
@@ -192,11 +218,6 @@ class Lane:
             death = self.process.run(jobs, grant).death
             self.process.retire()
         return None if death is None or death.was_killed else death
-
-
-def _confirmed(attempt: Attempt) -> Result:
-    assert attempt.result is not None
-    return replace(attempt.result, confirmed=True)
 
 
 def _as_eager_death(result: Result, cause: str) -> Result:

@@ -83,6 +83,8 @@ class Planner:
         self._retested.execute("CREATE TABLE retested (id TEXT PRIMARY KEY) WITHOUT ROWID")
         # Variations of cases that were read but need no worker.
         self.passed_over = 0
+        # Ids of stored results. Each is taken out when its case comes up.
+        self.awaited: set[str] = set()
 
     def batches(self, entries: Entries, on_progress: Callable[[], None] = lambda: None) -> Iterator[list[Job]]:
         """`on_progress` is called now and then, also while no case needs a worker."""
@@ -127,6 +129,7 @@ class Planner:
         while chunk := list(itertools.islice(remaining, _CASES_IN_A_QUERY)):
             ids = [self._ids(*item) for item in chunk]
             stored = self._store.statuses_of([key for own in ids for key in own.values()])
+            self.awaited.difference_update(stored)
             # All at once, since the answer is out of date as soon as another batch is recorded.
             planned = [(item[0], self._jobs(*item, own, stored)) for item, own in zip(chunk, ids, strict=True)]
             for entry, jobs in planned:

@@ -5,12 +5,13 @@ import os
 import platform
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from enum import Enum, auto
 from pathlib import Path
 
 import apitest
+from apitest.backends import poison
 from apitest.cases.parser import ParseError, parse_case
 from apitest.engine import card_health, sanitizer
 from apitest.engine.admission import Grant
@@ -74,7 +75,8 @@ def run_jobs(jobs: list[Job], grant: Grant) -> Condition:
     for job in jobs:
         if _writer.is_at_limit:
             break
-        result = _run(job)
+        with poison.filling_with(poison.OTHER_FILL) if job.is_refilled else nullcontext():
+            result = _run(job)
         last = None
         if result is not None:
             last = _last_result_on_card(result) if is_on_card else None

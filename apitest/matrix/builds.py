@@ -40,8 +40,9 @@ class Build:
     requirements: tuple[str, ...] = ()
     needs_compiler: bool = False
 
-    def for_mode(self, mode: str) -> "Build":
-        return replace(self, requirements=traits_of(mode).requirements)
+    def for_mode(self, *modes: str) -> "Build":
+        names = (name for mode in modes for name in traits_of(mode).requirements)
+        return replace(self, requirements=tuple(dict.fromkeys(names)))
 
 
 def resolve_build(spec: str, matrix: Catalog, device: str = "cpu") -> Build:

@@ -1,5 +1,6 @@
 """Running one variation of one case in a mode: all its draws, folded into one result."""
 
+import itertools
 import time
 from collections.abc import Iterator
 
@@ -13,8 +14,8 @@ from apitest.modes.loading import load_mode
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
 from apitest.outcome import EnterStage, describe_error
-from apitest.results.fingerprint import Fingerprint
-from apitest.results.result import Result
+from apitest.results.fingerprint import Fingerprint, digest_of
+from apitest.results.result import Fault, Result
 from apitest.settings import Settings, traits_of
 from apitest.status import FINDINGS, GAPS, Stage, Status
 
@@ -24,8 +25,8 @@ _MOST_OTHER_FINDINGS = 20
 def run_case(case: Case, text: str, variation: str, settings: Settings, enter: EnterStage) -> Result | None:
     """None if the variation has no draw for this case."""
     started = time.perf_counter()
-    fingerprint = Fingerprint()
-    verdicts = list(_verdicts(case, text, variation, settings, enter, fingerprint))
+    fingerprint, faults = Fingerprint(), list[Fault]()
+    verdicts = list(_verdicts(case, text, variation, settings, enter, fingerprint, faults))
     if not verdicts:
         return None
     verdict = max(verdicts, key=_weight)
@@ -38,20 +39,28 @@ def run_case(case: Case, text: str, variation: str, settings: Settings, enter: E
         result.measures = {**(verdict.measures or {}), "spread": max(spreads)}
     result.inputs, result.outputs, result.sketch = fingerprint.inputs, fingerprint.outputs, fingerprint.sketch
     result.returned = fingerprint.returned
+    if result.status in FINDINGS:
+        result.faults = tuple(faults)
+    # Only a finding is run again, which shows whether such values repeat.
+    is_run_again = result.status in FINDINGS and _is_defined(case, settings)
+    result.withheld = fingerprint.withheld and (fingerprint.withheld if is_run_again else "")
     result.seconds = time.perf_counter() - started
     return result
 
 
 def _verdicts(
-    case: Case, text: str, variation: str, settings: Settings, enter: EnterStage, fingerprint: Fingerprint
+    case: Case,
+    text: str,
+    variation: str,
+    settings: Settings,
+    enter: EnterStage,
+    fingerprint: Fingerprint,
+    faults: list[Fault],
 ) -> Iterator[Verdict]:
-    check = load_mode(settings.mode)
-    output = policy_for(case.api).output
-    # Some random APIs ignore the seed. A mode that compares no values would not notice, and would show false drift.
-    is_defined = output == "determined" or (output == "random" and traits_of(settings.mode).compares)
+    check, is_defined = load_mode(settings.mode), _is_defined(case, settings)
     remaining = draws(case, text, settings.seed, variation)
     is_supported = True
-    while True:
+    for position in itertools.count():
         enter(Stage.INPUTS)
         try:
             draw = next(remaining, None)
@@ -66,6 +75,7 @@ def _verdicts(
         fingerprint.add_inputs(operand.values for operand in draw.operands)
         if not is_supported:
             # The other draws are still digested, to match a build that does support the call.
+            faults.append(Fault(position, draw.note, "", Status.UNSUPPORTED.value))
             continue
         trial = Trial(
             draw,
@@ -85,10 +95,29 @@ def _verdicts(
             is_wrong = verdict.status in (Status.MISMATCH, Status.INVALID)
             trusts_outputs = is_defined and (not is_wrong or verdict.stage is Stage.BACKWARD)
             fingerprint.add_outcome(trial.subject, trusts_outputs, trusts_gradients=not is_wrong)
+        if verdict.status is not Status.PASS:
+            faults += _faults(position, trial, verdict)
         is_supported = (verdict.status, verdict.stage) != (Status.UNSUPPORTED, Stage.FORWARD)
         if draw.note and is_supported and verdict.status is not Status.PASS:
             verdict.message = f"{draw.note}: {verdict.message}"
         yield verdict
+
+
+def _is_defined(case: Case, settings: Settings) -> bool:
+    """Some random APIs ignore the seed. A mode that compares no values would not notice, and would show false drift."""
+    output = policy_for(case.api).output
+    return output == "determined" or (output == "random" and traits_of(settings.mode).compares)
+
+
+def _faults(position: int, trial: Trial, verdict: Verdict) -> Iterator[Fault]:
+    note, subject = trial.draw.note, trial.subject
+    if subject is None or not verdict.wrong:
+        yield Fault(position, note, "", verdict.status.value)
+        return
+    for slot, title, status, error, elements in verdict.wrong:
+        yield Fault(position, note, title, status.value, error, elements, digest_of(subject.values[slot]))
+    if subject.backward_failure:
+        yield Fault(position, note, "", subject.backward_failure.status.value)
 
 
 def _own_failure(status: Status, stage: Stage, error: Exception) -> Verdict:

@@ -15,7 +15,7 @@ from apitest.outcome import Failure, Leaf, Outcome
 from apitest.status import Stage, Status
 
 # What fresh memory holds in each further run. Were it always the same, reading it would look stable.
-_FILLS = (poison.USUAL_FILL, poison.USUAL_FILL, 0x00, 0x41)
+_FILLS = (poison.USUAL_FILL, poison.USUAL_FILL, 0x00, poison.OTHER_FILL)
 
 
 def check(trial: Trial) -> Verdict:

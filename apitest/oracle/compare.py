@@ -2,6 +2,8 @@
 
 import cmath
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from apitest.inputs.special import KINDS as PLANTED_KINDS
 from apitest.oracle.account import describe_difference, describe_largest_gap, form_of, preview, preview_inputs
 from apitest.oracle.arrays import Difference, Terms, compare_arrays
 from apitest.oracle.tolerance import Evidence
-from apitest.oracle.verdict import Verdict
+from apitest.oracle.verdict import Verdict, WrongValues
 from apitest.outcome import Leaf, Outcome
 from apitest.settings import Tolerance
 from apitest.status import Stage, Status
@@ -52,8 +54,31 @@ def compare_outcomes(
     draw: Draw, subject: Outcome, reference: Outcome, evidence: Evidence, fixed: Tolerance | None = None
 ) -> Verdict:
     """The values of outputs whose form has been checked, and the gradients if both sides have them."""
-    passed = Verdict(Status.PASS, error=0.0)
-    imprecise = None
+    findings: list[Verdict] = []
+    first_wrong = None
+    largest_error = 0.0
+    # The values after the first wrong ones are judged too, so that a diff sees a second fault behind a known one.
+    for error, finding in _judge_slots(draw, subject, reference, evidence, fixed):
+        largest_error = max(largest_error, error or 0.0)
+        if finding is not None:
+            finding.error = None if error is None else largest_error
+            findings.append(finding)
+            if finding.status is not Status.IMPRECISE:
+                first_wrong = first_wrong or finding
+        # Without its float64 runs, the oracle cannot tell what else is wrong.
+        if first_wrong and getattr(evidence, "is_short_of_memory", False):
+            return replace(first_wrong, wrong=())
+    if findings:
+        return replace(first_wrong or findings[0], wrong=tuple(item for finding in findings for item in finding.wrong))
+    is_mostly_nan = not draw.special and _is_mostly_nan(reference.values)
+    message = "the reference is mostly NaN here, so little was compared" if is_mostly_nan else ""
+    return Verdict(Status.PASS, message=message, error=largest_error)
+
+
+def _judge_slots(
+    draw: Draw, subject: Outcome, reference: Outcome, evidence: Evidence, fixed: Tolerance | None
+) -> Iterator[tuple[float | None, Verdict | None]]:
+    """For each output and gradient, the error seen and any finding."""
     is_drawn_near_one = draw.special in (None, *PLANTED_KINDS) and any(operand.is_data for operand in draw.operands)
     operand_size = 1.0 if is_drawn_near_one else math.inf
     for slot, (actual, expected) in enumerate(zip(subject.values, reference.values, strict=False)):
@@ -63,28 +88,27 @@ def compare_outcomes(
         if is_gradient:
             actual, expected = (_as_gradient(draw, slot - len(subject.outputs), leaf) for leaf in (actual, expected))
             if problem := _form_problem(actual, expected):
-                return _finding(draw, stage, _title(draw, subject, slot), problem, actual, expected)
+                title = _title(draw, subject, slot)
+                finding = _finding(draw, stage, title, problem, actual, expected)
+                yield None, replace(finding, wrong=(WrongValues(slot, title, Status.MISMATCH),))
+                continue
         if not isinstance(actual, np.ndarray) or not isinstance(expected, np.ndarray):
             continue
         precision = _precision(draw, actual, subject.outputs if is_gradient else [])
         terms = Terms(evidence, slot, precision, is_gradient, draw.special in PLANTED_KINDS, operand_size, fixed)
         error, difference = compare_arrays(actual, expected, terms)
-        passed.error = max(passed.error or 0.0, error)
         if difference is None:
+            yield error, None
             continue
+        title = _title(draw, subject, slot)
         problem = "Paddle gave none" if is_missing else describe_difference(actual, difference)
-        finding = _finding(draw, stage, _title(draw, subject, slot), problem, actual, difference.expected)
-        finding.error = passed.error
+        finding = _finding(draw, stage, title, problem, actual, difference.expected)
         if getattr(evidence, "is_short_of_memory", False) and not _is_gross(error, difference, is_gradient):
             message = f"there is no memory for the float64 run that would judge this: {finding.message}"
-            return Verdict(Status.OOM, Stage.REFERENCE, message, finding.detail, finding.error)
-        if not difference.is_only_imprecise:
-            return finding
-        finding.status = Status.IMPRECISE
-        imprecise = imprecise or finding
-    if not draw.special and _is_mostly_nan(reference.values):
-        passed.message = "the reference is mostly NaN here, so little was compared"
-    return imprecise or passed
+            yield error, Verdict(Status.OOM, Stage.REFERENCE, message, finding.detail)
+            return
+        status = Status.IMPRECISE if difference.is_only_imprecise else Status.MISMATCH
+        yield error, replace(finding, status=status, wrong=(WrongValues(slot, title, status, error, difference.count),))
 
 
 def full_account(draw: Draw, subject: Outcome, reference: Outcome | None) -> str:

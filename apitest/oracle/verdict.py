@@ -1,6 +1,17 @@
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from apitest.status import Stage, Status
+
+
+class WrongValues(NamedTuple):
+    # Its place among the outputs and then the gradients, and its name in messages.
+    slot: int
+    title: str
+    status: Status
+    # None for a wrong shape or dtype.
+    error: float | None = None
+    elements: int = 0
 
 
 @dataclass
@@ -14,3 +25,5 @@ class Verdict:
     error: float | None = None
     # What the mode measured, by name: times, bytes, spreads.
     measures: dict[str, float] | None = None
+    # Every output and gradient that is wrong, if all were compared. The message is about one of them.
+    wrong: tuple[WrongValues, ...] = ()

@@ -39,7 +39,9 @@ class _Shown:
 def write_summary(summary: Summary, path: Path) -> None:
     environment = _environment()
     script = (Path(__file__).parent / "templates" / "report.js").read_text(encoding="utf-8")
-    macros: Any = environment.get_template("group.html").make_module({"names_cells": bool(summary.grid)})
+    macros: Any = environment.get_template("group.html").make_module(
+        {"names_cells": bool(summary.grid), "places": summary.places}
+    )
     plots = _plots(summary)
     page = environment.get_template("report.html").render(
         summary=summary,
@@ -80,7 +82,7 @@ def _fit(sections: list[Section], macros: Any) -> dict[Kind, list[_Shown]]:
         for group in section.groups:
             if room <= _BYTES_KEPT_FOR_EACH_SECTION * (len(sections) - number):
                 break
-            item = _Shown(group, macros.heading(group), macros.smallest(group))
+            item = _Shown(group, macros.heading(group, section.names_regressions), macros.smallest(group))
             shown[section.kind].append(item)
             room -= len((item.summary + item.smallest).encode()) + 400
     room = _BYTES_FOR_MORE_CASES

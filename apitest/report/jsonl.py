@@ -6,6 +6,7 @@ import sys
 from typing import Any, TextIO
 
 from apitest.results.changes import ChangedResult
+from apitest.results.groups import group_id
 from apitest.results.known import Acceptance
 from apitest.results.result import Result
 from apitest.results.run import Run
@@ -22,6 +23,7 @@ def result_row(result: Result, acceptance: Acceptance) -> dict[str, Any]:
         "detail": result.detail,
         "measures": {name: _number(value) for name, value in (result.measures or {}).items()},
         "accepted": _reason(acceptance, result),
+        **_cause(result),
     }
 
 
@@ -33,11 +35,13 @@ def write_change(changed: ChangedResult, acceptance: Acceptance, out: TextIO) ->
     row = {
         **_identity(changed.either),
         "change": changed.change.value,
+        "kind": changed.kind,
         "base": changed.base.status.value if changed.base else None,
         "head": changed.head.status.value if changed.head else None,
         "message": changed.explanation,
         "size": _number(changed.size),
         "accepted": _reason(acceptance, changed.head),
+        **_cause(changed.either, changed.base),
     }
     out.write(json.dumps(row) + "\n")
 
@@ -45,6 +49,11 @@ def write_change(changed: ChangedResult, acceptance: Acceptance, out: TextIO) ->
 def _reason(acceptance: Acceptance, result: Result | None) -> str | None:
     entry = acceptance.entry_for(result)
     return entry.reason if entry else None
+
+
+def _cause(result: Result, earlier: Result | None = None) -> dict[str, str | None]:
+    """A case file names no line of a user's program, so `source` is null."""
+    return {"group": group_id(result, earlier), "blame": result.blame, "source": None}
 
 
 def _identity(result: Result) -> dict[str, Any]:

@@ -11,20 +11,24 @@ from apitest.status import FINDINGS, Status
 
 
 def write_results(run: Run, out: TextIO) -> None:
-    # A viewer shows only this file, so a run that was cut short must not look green in it.
-    errors = int(not run.provenance.complete)
+    # A viewer shows only this file, so a run that is incomplete must not look green in it.
+    incomplete = "; ".join(run.reasons_incomplete)
+    errors = int(bool(incomplete))
     failures = sum(map(run.acceptance.is_open, run.store.results(FINDINGS)))
     skipped = run.counts.total() - failures - run.counts[Status.PASS]
     totals = f'tests="{run.counts.total() + errors}" failures="{failures}" errors="{errors}"'
     seconds = f'time="{sum(tally.seconds for tally in run.tallies):.3f}"'
-    name = quoteattr(printable(run.provenance.title)).encode("ascii", "xmlcharrefreplace").decode()
     out.write(f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="apitest" {totals} {seconds}>\n')
-    out.write(f'<testsuite name={name} {totals} skipped="{skipped}" {seconds}>\n')
+    out.write(f'<testsuite name={_attribute(run.provenance.title)} {totals} skipped="{skipped}" {seconds}>\n')
     for result in run.store.results():
         out.write(tostring(_test_case(result, run), encoding="us-ascii", xml_declaration=False).decode() + "\n")
     if errors:
-        out.write('<testcase classname="apitest" name="run"><error message="the run did not finish"/></testcase>\n')
+        out.write(f'<testcase classname="apitest" name="run"><error message={_attribute(incomplete)}/></testcase>\n')
     out.write("</testsuite>\n</testsuites>\n")
+
+
+def _attribute(text: str) -> str:
+    return quoteattr(printable(text)).encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _test_case(result: Result, run: Run) -> Element:

@@ -47,10 +47,14 @@ def _lines(summary: Summary) -> Iterator[str]:
     for state in summary.grid:
         base = _cell(state.cell.base) if state.cell.base else ""
         yield f"| {_cell(state.cell.id)} | {_MARKS[state.tone]} {state.verdict} | {base} | {', '.join(state.figures)} |"
+    for section in summary.sections:
+        if section.kind in REGRESSIONS:
+            yield from _section(section, summary)
     if summary.numerics:
         yield from _numerics(summary.numerics)
     for section in summary.sections:
-        yield from _section(section, bool(summary.grid))
+        if section.kind not in REGRESSIONS:
+            yield from _section(section, summary)
 
 
 def _numerics(numerics: Numerics) -> Iterator[str]:
@@ -76,10 +80,10 @@ def _numerics(numerics: Numerics) -> Iterator[str]:
         )
 
 
-def _section(section: Section, names_cells: bool) -> Iterator[str]:
+def _section(section: Section, summary: Summary) -> Iterator[str]:
     kind, groups = section.kind, section.groups
     most = _MOST_GROUPS.get(kind, _OTHERWISE)
-    if kind is Kind.DRIFT and (names_cells or any(group.examples[0].is_more_than_bits for group in groups)):
+    if kind is Kind.DRIFT and (summary.grid or any(group.examples[0].is_more_than_bits for group in groups)):
         groups, most = sorted(groups, key=lambda group: not group.examples[0].is_more_than_bits), _OTHERWISE
     heading = f"{kind.title}: {section.count:,} in {counted(len(groups), 'group')}"
     is_open = kind.tone in ("bad", "warn")
@@ -87,20 +91,21 @@ def _section(section: Section, names_cells: bool) -> Iterator[str]:
         return
     yield from ("", f"### {heading}" if is_open else f"<details><summary>{heading} ({kind.meaning})</summary>", "")
     for group in groups[:most]:
-        yield _group(group, names_cells)
+        yield _group(group, summary.places(group), section.names_regressions)
     if len(groups) > most:
         yield f"- and {counted(len(groups) - most, 'more group')}"
     if not is_open:
         yield from ("", "</details>")
 
 
-def _group(group: Group, names_cells: bool) -> str:
+def _group(group: Group, places: list[str], names_regression: bool) -> str:
     smallest = group.examples[0]
     labels = ", ".join(f"{count:,} {label.replace('->', '→')}" for label, count in group.labels.most_common())
-    cells = f" in {_code(', '.join(run.name for run in group.runs))}" * names_cells
+    labels = f"**{group.regression}**, {labels}" if names_regression and group.regression else labels
+    where = f" in {_code(', '.join(places))}" if places else ""
     contrasts = "".join(f"; {_plain(words)}" for words in group.contrasts)
     lines = [
-        f"- {_code(group.title)}: {labels}{cells}{contrasts}",
+        f"- {_code(group.title)}: {labels}{where}{contrasts}",
         f"{_code(smallest.result.case)} (id `{smallest.result.id}`)",
     ]
     return "\\\n  ".join(lines + [_code(smallest.message)] * bool(smallest.message.strip()))

@@ -16,7 +16,9 @@ _SECONDS_BETWEEN_LINES = 5.0
 
 
 class RunProgress:
-    def __init__(self, quiet: bool = False, budget_seconds: float | None = None) -> None:
+    def __init__(self, quiet: bool = False, budget_seconds: float | None = None, mode: str = "") -> None:
+        """`mode` is named where a run has several."""
+        self._mode = mode
         self._budget_seconds = math.inf if budget_seconds is None else budget_seconds
         self._console = make_console(stderr=True)
         self._console.quiet = quiet
@@ -43,7 +45,8 @@ class RunProgress:
 
     def start(self, provenance: Provenance, total: int) -> None:
         reference = f", torch {provenance.torch}" if provenance.torch else ""
-        self._console.print(f"{provenance.title}{reference}")
+        mode = f", mode {self._mode}" if self._mode else ""
+        self._console.print(f"{provenance.title}{reference}{mode}")
         self._total = total
         self._started = self._last_line = time.monotonic()
         if self._has_bar:

@@ -6,11 +6,10 @@ from rich.console import Console
 from rich.text import Text
 
 from apitest.report.text import one_line, printable
-from apitest.results.groups import REGRESSIONS, Group, Kind, Section
+from apitest.results.groups import AGES, REGRESSIONS, Group, Kind, Section
 from apitest.results.known import Entry, Known
 from apitest.results.result import Result
 from apitest.results.run import Run
-from apitest.results.store import Store
 from apitest.results.summary import Summary, counted, summarise_run
 from apitest.status import Status, group_of
 
@@ -18,12 +17,12 @@ _GROUP_STYLES = {"checked": "green", "finding": "red", "no verdict": "yellow", "
 _TONES = {"bad": "bold red", "good": "bold green", "warn": "bold yellow", "plain": "bold"}
 # For each section: how many groups, and how many cases of each.
 _SHOWN = {
-    **dict.fromkeys(REGRESSIONS, (60, 5)),
-    Kind.FINDINGS: (15, 1),
-    Kind.FIXED: (40, 3),
-    **dict.fromkeys((Kind.UNKNOWN, Kind.FLAKY, Kind.ENVIRONMENT, Kind.GAPS), (5, 1)),
-    **dict.fromkeys((Kind.NEW, Kind.CHANGED, Kind.DRIFT), (15, 0)),
+    **dict.fromkeys((*AGES, Kind.BROKEN), (60, 5)),
+    **dict.fromkeys((Kind.NEW_AND_WRONG, Kind.WORSE, Kind.SLOWER, Kind.FINDINGS), (15, 1)),
+    **dict.fromkeys((Kind.UNKNOWN, Kind.FLAKY, Kind.ENVIRONMENT, Kind.GAPS, Kind.FIXED), (5, 1)),
+    **dict.fromkeys((Kind.NEW, Kind.CHANGED, Kind.DRIFT), (5, 0)),
 }
+_MOST_BROKEN_APIS = 12
 _MOST_BAD_LINES = 10
 _WIDTH = 220
 
@@ -50,10 +49,9 @@ def print_account(console: Console, result: Result, accepted_by: Entry | None = 
     console.print()
 
 
-def print_run(console: Console, store: Store, known: Known | None = None) -> Summary:
+def print_run(console: Console, run: Run, known: Known) -> Summary:
     """At the end of `run`, which has its own words for a run that is not whole."""
-    known = known or Known()
-    summary = summarise_run(Run(store, known), known)
+    summary = summarise_run(run, known)
     _print_body(console, summary)
     _print_remarks(console, summary)
     return summary
@@ -61,13 +59,26 @@ def print_run(console: Console, store: Store, known: Known | None = None) -> Sum
 
 def print_summary(console: Console, summary: Summary) -> None:
     _print_body(console, summary)
-    print_verdict(console, summary)
+    _print_totals(console, summary)
+    if regressions := [section for section in summary.sections if section.kind in REGRESSIONS]:
+        console.print()
+        for section in regressions:
+            _print_section(console, section, summary)
+    _print_headline(console, summary)
 
 
 def print_verdict(console: Console, summary: Summary) -> None:
+    _print_totals(console, summary)
+    _print_headline(console, summary)
+
+
+def _print_totals(console: Console, summary: Summary) -> None:
     if summary.totals:
         console.print(summary.totals)
     _print_remarks(console, summary)
+
+
+def _print_headline(console: Console, summary: Summary) -> None:
     console.print(summary.headline, style=_TONES[summary.tone])
     for reason in summary.incomplete:
         console.print(f"incomplete: {one_line(reason, 1000)}", style="yellow")
@@ -78,10 +89,13 @@ def print_verdict(console: Console, summary: Summary) -> None:
 def _print_body(console: Console, summary: Summary) -> None:
     if summary.numerics:
         console.print("".join(f"{run.name}: {printable(run.provenance.title)}\n" for run in summary.runs))
-    # The most important last, where the eye lands.
+    if apis := summary.broken_apis:
+        more = f" and {len(apis) - _MOST_BROKEN_APIS:,} more APIs" if len(apis) > _MOST_BROKEN_APIS else ""
+        console.print(f"Broken: {one_line(', '.join(apis[:_MOST_BROKEN_APIS]), 1000)}{more}\n", style=_TONES["bad"])
+    # The most important last, where the eye lands. The regressions follow all this.
     for section in reversed(summary.sections):
-        if section.kind is not Kind.UNCHECKED:
-            _print_section(console, section, bool(summary.grid))
+        if section.kind not in (Kind.UNCHECKED, *REGRESSIONS):
+            _print_section(console, section, summary)
     if summary.numerics:
         console.print(f"Numerics changed? {summary.numerics.answer}")
     elif summary.grid:
@@ -92,25 +106,26 @@ def _print_body(console: Console, summary: Summary) -> None:
         console.print(f"Findings by night: {', '.join(f'{night.findings:,}' for night in summary.nights[-14:])}")
 
 
-def _print_section(console: Console, section: Section, names_cells: bool) -> None:
+def _print_section(console: Console, section: Section, summary: Summary) -> None:
     kind, groups = section.kind, section.groups
     most, cases = _SHOWN.get(kind, (0, 0))
     heading = (f"{kind.title.lower()}: {section.count:,}", _TONES[kind.tone])
     console.print(Text.assemble(heading, f" in {counted(len(groups), 'group')}", (f" ({kind.meaning})", "dim")))
     # Each unreadable line is listed by itself, with the statuses.
     for group in [group for group in groups if group.cause.status is not Status.PARSE_ERROR][:most]:
-        _print_group(console, group, cases, names_cells)
+        _print_group(console, group, cases, summary.places(group), section.names_regressions)
     if 0 < most < len(groups):
         console.print(f"  ... and {len(groups) - most:,} more groups; the HTML report has them")
     console.print()
 
 
-def _print_group(console: Console, group: Group, cases: int, names_cells: bool) -> None:
+def _print_group(console: Console, group: Group, cases: int, places: list[str], names_regression: bool) -> None:
     labels = ", ".join(f"{count:,} {label}" for label, count in group.labels.most_common())
-    cells = f" in {', '.join(run.name for run in group.runs)}" * names_cells
+    labels = f"{group.regression}, {labels}" if names_regression and group.regression else labels
+    where = f" in {', '.join(places)}" if places else ""
     contrasts = "".join(f"; {words}" for words in group.contrasts)
     console.print(
-        Text.assemble("  ", (one_line(group.title, _WIDTH), "bold"), f": {labels}{cells}", one_line(contrasts, _WIDTH))
+        Text.assemble("  ", (one_line(group.title, _WIDTH), "bold"), f": {labels}{where}", one_line(contrasts, _WIDTH))
     )
     for number, member in enumerate(group.examples[:cases]):
         variation = f"  [{member.result.variation}]" * (member.result.variation != "plain")

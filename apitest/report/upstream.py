@@ -114,7 +114,8 @@ def comparable(base: Path, head: Path) -> Iterator[tuple[Path, Path]]:
             elif run and any(result.mode != mode or result.variation != "plain" for result in run.results()):
                 with write_store(folders[-1]) as store:
                     parts = {part: done for part, done in run.provenance.parts.items() if part.split()[0] == mode}
-                    store.set_provenance(replace(run.provenance, parts=parts))
+                    owed = {part: sources for part, sources in run.provenance.owed.items() if part in parts}
+                    store.set_provenance(replace(run.provenance, parts=parts, owed=owed))
                     store.add(item for item in run.results() if (item.mode, item.variation) == (mode, "plain"))
             else:
                 folders[-1] = side

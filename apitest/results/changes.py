@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from apitest.results.causes import cause_of
 from apitest.results.fingerprint import size_of_change
 from apitest.results.measures import Shift, largest_shift
 from apitest.results.result import Result
-from apitest.status import FINDINGS, Label, Status
+from apitest.results.worsening import largest_change_of_error, worsening
+from apitest.status import FINDINGS, Label, Stage, Status
 
 
 class Change(Label):
@@ -20,41 +22,83 @@ class Change(Label):
     SPURIOUS = "spurious"
 
 
+class Regression(Label):
+    """The kinds of regression, the gravest first."""
+
+    BROKEN = "broken"
+    NEW_AND_WRONG = "new-and-wrong"
+    WORSE = "worse"
+    SLOWER = "slower"
+
+
 MEANINGS = {
-    Change.REGRESSED: "worse in head",
     Change.UNKNOWN: "one side has no result, or the two saw different inputs",
     Change.FIXED: "a finding became a pass",
-    Change.NEW: "base lacks the API or the kernel",
+    Change.NEW: "base lacks the API, the signature or the kernel",
     Change.CHANGED: "another change of status, or a gain in time or memory",
     Change.DRIFT: "the same status, but different output",
-    Change.SPURIOUS: "flaky, skipped or short of memory on one side",
 }
 
 _SAYS_NOTHING = frozenset({Status.FLAKY, Status.TOO_BIG, Status.SKIPPED})
 _WORSE_THAN_PASS = FINDINGS | {Status.UNSUPPORTED, Status.INVALID, Status.OOM}
+# What a call that misuses memory may end in, by chance.
+_SIGNS_OF_DAMAGE = frozenset({Status.MISMATCH, Status.CRASH, Status.TIMEOUT})
+_DEATHS = frozenset({Status.CRASH, Status.TIMEOUT, Status.REFERENCE_ERROR})
 # A spread is seen in only a few runs, so others can lie further apart.
 _SPREAD_FACTOR = 4
 
 
-def classify(base: Result | None, head: Result | None) -> Change | None:
+def classify(base: Result | None, head: Result | None, is_same_build: bool = False) -> Change | None:
     if base is None or head is None or _differ(base.inputs, head.inputs):
         return Change.UNKNOWN
-    if base.status is head.status:
-        if shift := _shift(base, head):
-            return Change.REGRESSED if shift.ratio > 1 else Change.CHANGED
-        differs = _has_drifted(base, head) or _differ(base.returned, head.returned)
-        return Change.DRIFT if differs or _has_moved(base, head) else None
-    if _is_spurious(base) or _is_spurious(head):
+    if base.status is not head.status and _is_chance(base, head, is_same_build):
         return Change.SPURIOUS
-    if (
+    if _has_regressed(base, head):
+        return Change.REGRESSED
+    if base.status is not head.status:
+        if base.status in FINDINGS and head.status is Status.PASS:
+            return Change.FIXED
+        return Change.NEW if base.status is Status.UNSUPPORTED else Change.CHANGED
+    if shift := _shift(base, head):
+        return Change.CHANGED if shift.is_confirmed else Change.SPURIOUS
+    if base.is_erratic or head.is_erratic:
+        return None
+    differs = _has_drifted(base, head) or _differ(base.returned, head.returned)
+    return Change.DRIFT if differs or _has_moved(base, head) else None
+
+
+def outputs_differ(base: Result, head: Result) -> bool:
+    """Whether they are known to. Wrong values that did not repeat are not compared."""
+    return _differ(base.outputs, head.outputs) or _differ(base.withheld or None, head.withheld or None)
+
+
+def _has_regressed(base: Result, head: Result) -> bool:
+    if base.status is not head.status and (
         (base.status is Status.PASS and head.status in _WORSE_THAN_PASS)
         or head.status is Status.CRASH
-        or (base.status is Status.UNSUPPORTED and head.status in FINDINGS)
+        or (base.status in (Status.UNSUPPORTED, Status.IMPRECISE) and head.status in FINDINGS)
     ):
-        return Change.REGRESSED
-    if base.status in FINDINGS and head.status is Status.PASS:
-        return Change.FIXED
-    return Change.NEW if base.status is Status.UNSUPPORTED else Change.CHANGED
+        return True
+    shift = _shift(base, head)
+    return shift.is_confirmed and shift.ratio > 1 if shift else worsening(base, head) is not None
+
+
+def _is_chance(base: Result, head: Result, is_same_build: bool) -> bool:
+    """Whether two statuses may differ through no change in Paddle."""
+    sides = (base, head)
+    if any(map(_is_spurious, sides)):
+        return True
+    if not is_same_build:
+        # Stray writes that a pass did not show may well be new.
+        return (base.is_erratic or head.is_erratic) and _SIGNS_OF_DAMAGE.issuperset(side.status for side in sides)
+    if any(side.is_erratic and side.status in _DEATHS for side in sides):
+        return True
+    return base.status in FINDINGS and head.status in FINDINGS and any(map(_may_depend_on_memory, sides))
+
+
+def _may_depend_on_memory(result: Result) -> bool:
+    is_crash_in_paddle = result.status is Status.CRASH and bool(cause_of(result, result.message).frames)
+    return result.is_erratic or is_crash_in_paddle or any(not fault.repeats for fault in result.faults or ())
 
 
 def _differ(before: str | None, after: str | None) -> bool:
@@ -67,7 +111,7 @@ def _shift(base: Result, head: Result) -> Shift | None:
 
 def _has_drifted(base: Result, head: Result) -> bool:
     """A kernel that differs from run to run in one build must differ by more than that between two."""
-    if not _differ(base.outputs, head.outputs):
+    if not outputs_differ(base, head):
         return False
     spread = max((side.measures or {}).get("spread", 0.0) for side in (base, head))
     size = size_of_change(base.sketch, head.sketch) if spread else None
@@ -76,7 +120,9 @@ def _has_drifted(base: Result, head: Result) -> bool:
 
 def _has_moved(base: Result, head: Result) -> bool:
     """Whether the same status now comes from another pass. Where a damaged heap gives way is chance."""
-    return base.stage is not head.stage and base.status in (Status.MISMATCH, Status.PADDLE_ERROR, Status.UNSUPPORTED)
+    # A log folder has no stages.
+    is_other_stage = base.stage is not head.stage and Stage.NONE not in (base.stage, head.stage)
+    return is_other_stage and base.status in (Status.MISMATCH, Status.PADDLE_ERROR, Status.UNSUPPORTED)
 
 
 def _is_spurious(result: Result) -> bool:
@@ -96,6 +142,24 @@ class ChangedResult:
         return result
 
     @property
+    def kind(self) -> Regression | None:
+        if self.change is not Change.REGRESSED or self.base is None or self.head is None:
+            return None
+        if self.base.status is Status.PASS:
+            return Regression.SLOWER if self.head.status is Status.PASS else Regression.BROKEN
+        if self.base.status is not Status.UNSUPPORTED:
+            return Regression.WORSE
+        # Base lacked only the backward kernel, and its forward pass was right.
+        has_worked = (self.base.stage, self.head.stage) == (Stage.BACKWARD, Stage.FORWARD)
+        return Regression.BROKEN if has_worked else Regression.NEW_AND_WRONG
+
+    @property
+    def is_unconfirmed_time(self) -> bool:
+        return self.change is Change.SPURIOUS and all(
+            side and side.status is Status.PASS for side in (self.base, self.head)
+        )
+
+    @property
     def transition(self) -> str:
         return " -> ".join(str(side.status) if side else "no result" for side in (self.base, self.head))
 
@@ -106,7 +170,9 @@ class ChangedResult:
             return None
         if shift := _shift(self.base, self.head):
             return shift.ratio - 1
-        return size_of_change(self.base.sketch, self.head.sketch) if self.change is Change.DRIFT else None
+        size = size_of_change(self.base.sketch, self.head.sketch) if self.change is Change.DRIFT else None
+        # A sketch holds no wrong values.
+        return None if size is None else max(size, largest_change_of_error(self.base, self.head))
 
     @property
     def explanation(self) -> str:
@@ -116,6 +182,11 @@ class ChangedResult:
             return "the two runs drew different inputs (another seed, or another version of apitest)"
         if shift := _shift(self.base, self.head):
             return shift.account
+        if self.kind is Regression.WORSE and (growth := worsening(self.base, self.head)):
+            return f"{growth}; now {self.head.message}"
+        if self.change is Change.SPURIOUS and not (_is_spurious(self.base) or _is_spurious(self.head)):
+            message = self.head.message or self.base.message
+            return f"it uses memory that is not its own, so how it ends is chance: {message}"
         if self.change is not Change.DRIFT:
             return self.base.message if self.head.status is Status.PASS else self.head.message
         if _differ(self.base.returned, self.head.returned):
@@ -124,5 +195,9 @@ class ChangedResult:
             return f"moved from the {self.base.stage} to the {self.head.stage} stage: {self.head.message}"
         size = self.size
         if size is None:
-            return "the form of the output changed"
+            return (
+                "the form of the output changed"
+                if _differ(self.base.outputs, self.head.outputs)
+                else "its wrong values changed"
+            )
         return f"output changed by about {size:.0e}, relative" if size else "output bits changed, too little to measure"

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from apitest.results.changes import Change, ChangedResult, classify
+from apitest.results.changes import Change, ChangedResult, Regression, classify
 from apitest.results.measures import MEASURING_MODES
 from apitest.results.numerics import Numerics
 from apitest.results.provenance import BETWEEN_MODELS, Provenance
 from apitest.results.result import Result
 from apitest.results.run import Run
-from apitest.status import VERDICTS
+from apitest.status import VERDICTS, Status
 
 MOST_VERDICTS_LOST = 0.01
 
@@ -25,11 +25,13 @@ class Regressions:
     cases: set[str] = field(default_factory=set)
     modes: set[str] = field(default_factory=set)
     variations: set[str] = field(default_factory=set)
+    kinds: Counter[Regression] = field(default_factory=Counter)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def add(self, result: Result) -> None:
+    def add(self, result: Result, kind: Regression) -> None:
+        self.kinds[kind] += 1
         self.ids.add(result.id)
         self.apis.add(result.api)
         self.cases.add(result.case)
@@ -40,8 +42,10 @@ class Regressions:
 class Diff:
     """`changes()` streams the changes, once. The totals are right when it has ended."""
 
-    def __init__(self, base: Run, head: Run) -> None:
-        self.base, self.head = base, head
+    def __init__(self, base: Run, head: Run, is_shard: bool = False) -> None:
+        """With `is_shard`, the runs lack their other shards on purpose."""
+        self.base, self.head, self.is_shard = base, head, is_shard
+        self.unconfirmed_times = 0
         self.counts: Counter[Change] = Counter()
         self.verdicts_lost = 0
         self.numerics = Numerics()
@@ -52,16 +56,19 @@ class Diff:
 
     def changes(self) -> Iterator[ChangedResult]:
         self.numerics.identical = sum(tally.digested for tally in self.head.tallies)
+        self.numerics.with_outputs = sum(tally.with_outputs for tally in self.head.tallies)
+        same_build = is_same_build(self.base, self.head)
         for base, head in self.head.store.differing_from(self.base.store, self.is_same_hardware):
             self._in_base_alone += head is None
             self.verdicts_lost += bool(base and base.status in VERDICTS and not (head and head.status in VERDICTS))
-            self.numerics.identical -= bool(head and head.outputs and not (base and base.outputs == head.outputs))
-            if changed := compare(base, head, self.is_same_hardware):
+            self.numerics.identical -= _digests(head) not in (None, _digests(base))
+            if changed := compare(base, head, self.is_same_hardware, same_build):
+                self.unconfirmed_times += changed.is_unconfirmed_time
                 self.counts[changed.change] += 1
                 self.numerics.add(changed)
                 yield changed
-            elif base and head and base.outputs and head.outputs:
-                self.numerics.within_spread += base.outputs != head.outputs
+            elif _digests(base) and _digests(head):
+                self.numerics.within_spread += _digests(base) != _digests(head)
 
     @property
     def compared(self) -> int:
@@ -83,8 +90,13 @@ class Diff:
 
     @property
     def reasons_incomplete(self) -> list[str]:
-        sides = (("base", self.base), ("head", self.head))
-        reasons = [f"the {name} run did not finish" for name, run in sides if not run.provenance.complete]
+        reasons = []
+        for name, run in (("base", self.base), ("head", self.head)):
+            # A base that lacks every API has said all that it can.
+            lacking = [mode for mode, counts in run.counts_by_mode.items() if counts[Status.UNSUPPORTED]]
+            unchecked = [cause for mode, cause in run.unchecked.items() if run is self.head or mode not in lacking]
+            causes = [run.unfinished] if run.unfinished else unchecked
+            reasons += [f"{name}: {cause}" for cause in (*causes, not self.is_shard and run.missing_shards) if cause]
         if self.counts[Change.UNKNOWN]:
             reasons.append(f"{self.counts[Change.UNKNOWN]:,} results cannot be compared")
         return reasons + list(filter(None, [self.loss, self.unmeasured]))
@@ -96,6 +108,13 @@ class Diff:
         notes = []
         if not self.is_same_hardware and base.hardware and head.hardware:
             notes.append(f"base ran on {base.hardware} and head on {head.hardware}, so drift and speed are left out")
+        if self.unconfirmed_times:
+            notes.append(
+                f"the times of {self.unconfirmed_times:,} results differ, which separate runs cannot confirm, so speed"
+                " is not judged there; `apitest compare --mode performance` measures both builds in turn"
+            )
+        if self.base.store.version != self.head.store.version:
+            notes.append("an earlier apitest stored one of the runs, and may have judged some cases otherwise")
         before, after = _conditions(base), _conditions(head)
         if base.torch and head.torch:
             before["torch"], after["torch"] = base.torch, head.torch
@@ -112,11 +131,24 @@ def is_same_hardware(base: Run, head: Run) -> bool:
     return base.provenance.hardware == head.provenance.hardware and BETWEEN_MODELS not in head.provenance.hardware
 
 
-def compare(base: Result | None, head: Result | None, with_outputs: bool) -> ChangedResult | None:
+def is_same_build(base: Run, head: Run) -> bool:
+    """A build from source calls itself 0.0.0, and may hold changes that its commit lacks."""
+    is_released = base.provenance.paddle != "0.0.0"
+    return is_released and is_same_hardware(base, head) and not base.provenance.conflicts_with(head.provenance)
+
+
+def compare(
+    base: Result | None, head: Result | None, with_outputs: bool, is_same_build: bool = False
+) -> ChangedResult | None:
     if not with_outputs:
-        base, head = (side and replace(side, outputs=None, measures=None) for side in (base, head))
-    change = classify(base, head)
+        base, head = (side and replace(side, outputs=None, withheld=None, measures=None) for side in (base, head))
+    change = classify(base, head, is_same_build)
     return ChangedResult(change, base, head) if change else None
+
+
+def _digests(result: Result | None) -> tuple[str, str | None] | None:
+    """None unless they cover every value."""
+    return (result.outputs, result.withheld) if result and result.outputs and result.withheld != "" else None
 
 
 def _conditions(build: Provenance) -> dict[str, Any]:

@@ -24,7 +24,8 @@ class Fingerprint:
     def __init__(self) -> None:
         self._inputs = xxhash.xxh3_64()
         self._outputs = xxhash.xxh3_64()
-        self._has_inputs = self._has_outputs = False
+        self._withheld = xxhash.xxh3_64()
+        self._has_inputs = self._has_outputs = self._has_withheld = False
         self._rows: list[bytes] = []
         self.returned: str | None = None
 
@@ -35,6 +36,11 @@ class Fingerprint:
     @property
     def outputs(self) -> str | None:
         return self._outputs.hexdigest() if self._has_outputs else None
+
+    @property
+    def withheld(self) -> str | None:
+        """Of the values that `outputs` leaves out, if there are any."""
+        return self._withheld.hexdigest() if self._has_withheld else None
 
     @property
     def sketch(self) -> bytes | None:
@@ -61,10 +67,22 @@ class Fingerprint:
             self._outputs.update(str(leaf).encode())
             return
         self._outputs.update(f"{dtype_name(leaf)}{leaf.shape}".encode())
-        if with_values and leaf.dtype.kind not in "OUS":
+        if leaf.dtype.kind in "OUS":
+            return
+        if with_values:
             _digest(self._outputs, leaf)
             if len(self._rows) < _MOST_ROWS:
                 self._rows.append(_sketch_row(leaf, True))
+        elif leaf.size:
+            self._has_withheld = True
+            _digest(self._withheld, leaf)
+
+
+def digest_of(leaf: Leaf) -> str:
+    digest = xxhash.xxh3_64()
+    if isinstance(leaf, np.ndarray) and leaf.dtype.kind not in "OUS":
+        _digest(digest, leaf)
+    return digest.hexdigest()
 
 
 def _digest(digest: xxhash.xxh3_64, array: Array) -> None:

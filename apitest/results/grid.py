@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from apitest.errors import UsageError
-from apitest.results.changes import Change
+from apitest.results.changes import Change, Regression
 from apitest.results.run import Run
 
 FILE_NAME = "grid.json"
@@ -45,7 +45,7 @@ class CellState:
     # Against its base; None if it has none to compare with.
     changes: Counter[Change] | None = None
     # Those that fail the gate, and those of them that the last night did not have.
-    regressions: int = 0
+    regressions: Counter[Regression] = field(default_factory=Counter)
     new_tonight: int = 0
     notes: list[str] = field(default_factory=list)
 
@@ -62,8 +62,9 @@ class CellState:
         if self.run is None:
             return "missing"
         if self.regressions:
-            new = f" ({self.new_tonight:,} new)" if self.new_tonight else ""
-            return f"{self.regressions:,} regressed{new}{', incomplete' * bool(self.trouble)}"
+            kinds = ", ".join(f"{self.regressions[kind]:,} {kind}" for kind in Regression if self.regressions[kind])
+            new = f" ({self.new_tonight:,} new tonight)" if self.new_tonight else ""
+            return f"{kinds}{new}, incomplete" if self.trouble else f"{kinds}{new}"
         if self.trouble:
             return "incomplete"
         if not self.run.verdicts:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from apitest.errors import Exit, UsageError
 from apitest.results.changes import Change, ChangedResult
-from apitest.results.diff import MOST_VERDICTS_LOST, Diff, Regressions, compare, is_same_hardware
+from apitest.results.diff import MOST_VERDICTS_LOST, Diff, Regressions, compare, is_same_build, is_same_hardware
 from apitest.results.grid import CellState, GridCell
-from apitest.results.groups import FAULTS, Group, Kind, Sections
+from apitest.results.groups import AGES, FAULTS, Group, Kind, Sections
 from apitest.results.known import Known
 from apitest.results.run import Run
 from apitest.results.store import read_store
@@ -19,6 +19,7 @@ from apitest.results.summary import (
     add_regression,
     add_results,
     all_clear,
+    by_kind,
     counted,
     stale_entries,
 )
@@ -73,8 +74,8 @@ def _add_cell(
         diff = Diff(base, run)
         for changed in diff.changes():
             if changed.change is Change.REGRESSED:
-                kind = _age(changed, base, run, last_night) if last_night else Kind.REGRESSED
-                regressed.add(add_regression(sections, kind, run, changed, failing).id)
+                age = _age(changed, base, run, last_night) if last_night else None
+                regressed.add(add_regression(sections, run, changed, failing, age).id)
             elif changed.change is not Change.SPURIOUS:
                 add_change(sections, diff, changed)
         state.changes = diff.counts
@@ -90,9 +91,9 @@ def _add_cell(
         diff = Diff(last_night, run)
         for changed in diff.changes():
             if changed.change is Change.REGRESSED and changed.either.id not in regressed and not _is_time(changed):
-                regressed.add(add_regression(sections, Kind.NEW_TONIGHT, run, changed, failing).id)
+                regressed.add(add_regression(sections, run, changed, failing, Kind.NEW_TONIGHT).id)
         state.notes += [f"with the last night as base, {note}" for note in diff.notes]
-    state.regressions, state.new_tonight = len(failing), sections[Kind.NEW_TONIGHT].count - new_before
+    state.regressions, state.new_tonight = failing.kinds, sections[Kind.NEW_TONIGHT].count - new_before
     return regressed
 
 
@@ -105,8 +106,10 @@ def _age(changed: ChangedResult, base: Run, run: Run, last_night: Run) -> Kind:
     """Still open if last night's result was a regression too, and tonight's is no worse."""
     then = last_night.store.get(changed.either.id)
     was = compare(changed.base, then, is_same_hardware(base, last_night))
-    since = compare(then, changed.head, is_same_hardware(last_night, run))
-    is_old = was and was.change is Change.REGRESSED and not (since and since.change is Change.REGRESSED)
+    since = compare(then, changed.head, is_same_hardware(last_night, run), is_same_build(last_night, run))
+    # Last night's time was confirmed against last night's base.
+    was_regressed = was and (was.change is Change.REGRESSED or (was.is_unconfirmed_time and (was.size or 0) > 0))
+    is_old = was_regressed and not (since and since.change is Change.REGRESSED)
     return Kind.STILL_OPEN if is_old else Kind.NEW_TONIGHT
 
 
@@ -117,12 +120,15 @@ def _summary(
     incomplete = [f"{state.cell.id}: {trouble}" for state in states for trouble in state.trouble]
     if not states:
         incomplete.append("the matrix has no cells")
-    count = sum(state.regressions for state in states)
+    elif not incomplete and not any(run.verdicts for run in runs):
+        incomplete.append("no case got a verdict")
+    count = sum(state.regressions.total() for state in states)
     if count:
-        ages = [sections[kind] for kind in (Kind.NEW_TONIGHT, Kind.STILL_OPEN)]
+        ages = [sections[kind] for kind in AGES]
         split = ", ".join(f"{section.count:,} {section.kind.title.lower()}" for section in ages)
-        where = counted(sum(state.regressions > 0 for state in states), "cell")
-        headline = f"{counted(count, 'regression')} in {where}" + f": {split}" * any(age.count for age in ages)
+        where = counted(sum(bool(state.regressions) for state in states), "cell")
+        where += f": {split}" if any(age.count for age in ages) else ""
+        headline = f"{by_kind(regressions.values())} ({counted(count, 'regression')} in {where})"
     else:
         headline = all_clear("regressions", accepted, bool(incomplete), "matrix", sum(run.verdicts for run in runs))
     finished = sections.finish()

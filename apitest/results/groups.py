@@ -1,12 +1,15 @@
 """Results in groups by cause, and groups in the sections that every report shares."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 
+import xxhash
+
 from apitest.results.causes import Cause, cause_of, family_of
-from apitest.results.changes import MEANINGS, Change, ChangedResult
+from apitest.results.changes import MEANINGS, Change, ChangedResult, Regression
 from apitest.results.known import Entry
 from apitest.results.result import Result
 from apitest.results.run import Run
@@ -23,10 +26,14 @@ class Kind(Enum):
 
     NEW_TONIGHT = "New tonight", "regressions that the last complete night did not have", "bad"
     STILL_OPEN = "Still open", "regressions that the last complete night had too", "bad"
-    REGRESSED = "Regressed", MEANINGS[Change.REGRESSED], "bad"
+    BROKEN = "Broken", "it worked in base, and does not in head", "bad"
+    NEW_AND_WRONG = "New-and-wrong", "base lacks it, and head gets it wrong", "bad"
+    WORSE = "Worse", "it already failed in base, and now fails by more or in a further way", "bad"
+    SLOWER = "Slower", "it takes more time or memory in head", "bad"
     FINDINGS = "Findings", "Paddle is wrong, raises, crashes or hangs", "bad"
     UNKNOWN = "Unknown", MEANINGS[Change.UNKNOWN], "warn"
-    FLAKY = "Flaky", "a finding that did not repeat in a fresh process", "warn"
+    FLAKY = "Flaky", "a finding that did not repeat, or whose outcome is chance", "warn"
+    UNCONFIRMED = "Unconfirmed times", "they differ, but the builds were not measured in turn", "warn"
     ENVIRONMENT = "Environment", "the machine was short of memory, or the case was over a limit", "warn"
     FIXED = "Fixed", MEANINGS[Change.FIXED], "good"
     NEW = "Newly supported", MEANINGS[Change.NEW], "plain"
@@ -42,7 +49,10 @@ class Kind(Enum):
         self.title, self.meaning, self.tone = title, meaning, tone
 
 
-REGRESSIONS = (Kind.NEW_TONIGHT, Kind.STILL_OPEN, Kind.REGRESSED)
+# A matrix that has a last night sorts its regressions by age, and names each group's kind.
+AGES = (Kind.NEW_TONIGHT, Kind.STILL_OPEN)
+REGRESSIONS = (*AGES, *(Kind[kind.name] for kind in Regression))
+_RANKS = {kind: rank for rank, kind in enumerate((*Regression, None))}
 # The sections whose members are, or were, Paddle's faults.
 FAULTS = (*REGRESSIONS, Kind.FINDINGS, Kind.FLAKY, Kind.FIXED, Kind.ACCEPTED, Kind.OTHER_FINDINGS)
 
@@ -85,6 +95,12 @@ class Member:
         return cause_of(result, self.message if result.status is Status.PASS else result.message)
 
 
+def group_id(*results: Result | None) -> str | None:
+    """The same for results with one cause, in any run. It goes by the first of these that is no pass."""
+    result = next((result for result in results if result and result.status is not Status.PASS), None)
+    return xxhash.xxh3_64_hexdigest(json.dumps(cause_of(result, result.message)).encode()) if result else None
+
+
 def _size(member: Member) -> tuple[int, int, str, str, str, str]:
     """Fewer digits are smaller numbers, which makes the shortest text a good and cheap stand-in for the smallest."""
     result = member.result
@@ -94,7 +110,9 @@ def _size(member: Member) -> tuple[int, int, str, str, str, str]:
 @dataclass
 class Group:
     cause: Cause
+    regression: Regression | None = None
     count: int = 0
+    modes: Counter[str] = field(default_factory=Counter)
     apis: Counter[str] = field(default_factory=Counter)
     labels: Counter[str] = field(default_factory=Counter)
     runs: Counter[Run] = field(default_factory=Counter)
@@ -116,16 +134,19 @@ class Group:
 class Section:
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
+        # Whether its title leaves the kind of a regression unsaid.
+        self.names_regressions = kind in (*AGES, Kind.ACCEPTED)
         self.count = 0
         self._is_fault = kind in FAULTS
-        self._groups: dict[Cause, Group] = {}
+        self._groups: dict[tuple[Cause, Regression | None], Group] = {}
         self._examples = _MOST_EXAMPLES
 
     def add(self, member: Member) -> None:
-        result, group = member.result, self._group_for(member.cause)
+        result, group = member.result, self._group_for(member.cause, member.changed.kind if member.changed else None)
         self.count += 1
         group.count += 1
         group.apis[result.api if result.status is not Status.PARSE_ERROR else "unreadable lines"] += 1
+        group.modes[result.mode] += 1
         group.labels[member.label] += 1
         group.runs[member.head or member.run] += 1
         if self._is_fault:
@@ -135,18 +156,18 @@ class Section:
         if len(group.examples) > 2 * self._examples:
             group.keep_smallest(self._examples)
 
-    def _group_for(self, cause: Cause) -> Group:
-        if cause not in self._groups:
+    def _group_for(self, cause: Cause, regression: Regression | None) -> Group:
+        if (cause, regression) not in self._groups:
             if len(self._groups) >= _MOST_GROUPS:
                 cause = Cause("", cause.status, cause.stage, "*")
-            self._groups.setdefault(cause, Group(cause))
+            self._groups.setdefault((cause, regression), Group(cause, regression))
             self._examples = max(_FEWEST_EXAMPLES, min(_MOST_EXAMPLES, _EXAMPLES_PER_SECTION // len(self._groups)))
-        return self._groups[cause]
+        return self._groups[cause, regression]
 
     @property
     def groups(self) -> list[Group]:
-        """The largest first."""
-        return sorted(self._groups.values(), key=lambda group: (-group.count, min(group.apis), group.cause))
+        """The gravest kind of regression first, and then the largest."""
+        return sorted(self._groups.values(), key=lambda it: (_RANKS[it.regression], -it.count, min(it.apis), it.cause))
 
     def trim(self) -> None:
         for group in self._groups.values():

@@ -26,6 +26,8 @@ class Shift(NamedTuple):
     # Head's figure over base's.
     ratio: float
     account: str
+    # A peak is exact. A time counts only once both builds were measured again, in turn.
+    is_confirmed: bool = True
 
 
 def largest_shift(base: Measures | None, head: Measures | None) -> Shift | None:
@@ -33,7 +35,15 @@ def largest_shift(base: Measures | None, head: Measures | None) -> Shift | None:
     if not base or not head:
         return None
     shifts = [*_time_shifts(base, head), *_peak_shifts(base, head)]
+    shifts = [shift for shift in shifts if shift.is_confirmed] or shifts
     return max([shift for shift in shifts if shift.ratio > 1], default=None) or min(shifts, default=None)
+
+
+def were_measured_in_turn(base: Measures, head: Measures) -> bool:
+    """Format 1 has no `pairing`, but only measuring again gave it several runs."""
+    if "pairing" in base or "pairing" in head:
+        return base.get("pairing") == head.get("pairing")
+    return min(base.get("runs", 1), head.get("runs", 1)) > 1
 
 
 def deserves_remeasuring(base: Measures | None, head: Measures | None) -> bool:
@@ -67,15 +77,18 @@ def _time_ratios(base: Measures, head: Measures) -> Iterator[tuple[str, float, f
 
 
 def _time_shifts(base: Measures, head: Measures) -> Iterator[Shift]:
-    runs = int(min(base.get("runs", 1), head.get("runs", 1)))
+    runs, is_confirmed = int(min(base.get("runs", 1), head.get("runs", 1))), were_measured_in_turn(base, head)
     for name, least, most in _time_ratios(base, head):
         noise = math.hypot(_noise(base, name), _noise(head, name))
         limit = 1 + max(_LEAST_REMEASURED_SLOWDOWN if runs > 1 else _LEAST_SLOWDOWN, _NOISE_FACTOR * noise)
         if (least > limit or most < 1 / limit) and abs(head[name] - base[name]) > _LEAST_SECONDS:
             ratio = head[name] / base[name]
             change = f"{as_duration(base[name])} to {as_duration(head[name])}, {ratio - 1:+.0%}"
-            basis = f"noise {noise:.0%}, " + (f"median of {runs} runs in turn" if runs > 1 else "measured once")
-            yield Shift(ratio, f"the {name} pass is {'slower' if ratio > 1 else 'faster'}: {change} ({basis})")
+            if is_confirmed:
+                basis = f"noise {noise:.0%}, median of {runs} runs in turn" if runs > 1 else f"noise {noise:.0%}"
+                yield Shift(ratio, f"the {name} pass is {'slower' if ratio > 1 else 'faster'}: {change} ({basis})")
+            else:
+                yield Shift(ratio, f"the times of the {name} pass differ, which is not confirmed: {change}", False)
 
 
 def _noise(measures: Measures, name: str) -> float:

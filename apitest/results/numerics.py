@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from apitest.results.changes import Change, ChangedResult
+from apitest.results.changes import Change, ChangedResult, Regression, outputs_differ
 from apitest.results.result import Result
 from apitest.status import Status
 
@@ -53,20 +53,28 @@ class Numerics:
         self.identical = 0
         # Those that differ by no more than one build's own runs do.
         self.within_spread = 0
+        # All of head's results that have outputs, whether or not those could be compared.
+        self.with_outputs = 0
         # Why outputs cannot be compared at all.
         self.obstacle = ""
 
     def add(self, changed: ChangedResult) -> None:
         base, head = changed.base, changed.head
-        if base is None or head is None or None in (base.outputs, head.outputs) or base.outputs == head.outputs:
+        if base is None or head is None or None in (base.outputs, head.outputs):
+            return
+        if not outputs_differ(base, head) and (changed.kind is not Regression.WORSE or base.error == head.error):
             return
         if changed.change is Change.DRIFT:
             size, worsening = changed.size, _difference(base.error, head.error)
             if abs(worsening) < _NOTICEABLE * min(base.error or 0.0, head.error or 0.0):
                 worsening = 0
-        elif changed.change is not Change.UNKNOWN and base.status in _COMPARED and head.status in _COMPARED:
+        elif (
+            changed.change not in (Change.UNKNOWN, Change.SPURIOUS)
+            and base.status in _COMPARED
+            and head.status in _COMPARED
+        ):
             size = abs(_difference(base.error, head.error)) or None
-            worsening = _COMPARED.index(head.status) - _COMPARED.index(base.status)
+            worsening = changed.kind is Regression.WORSE or _COMPARED.index(head.status) - _COMPARED.index(base.status)
         else:
             return
         movement = self._movements.get(head.api) or self._movements.setdefault(head.api, Movement(head.api, head))
@@ -88,17 +96,20 @@ class Numerics:
         movements = self._movements.values()
         if self.obstacle:
             return f"Cannot tell: {self.obstacle}."
-        if not movements and not self.identical + self.within_spread:
-            return "Cannot tell: no result has outputs in both runs."
-        if not movements:
-            noise = f", and {self.within_spread:,} differ only as one build's own runs do" * bool(self.within_spread)
-            return f"No. Outputs are the same bit for bit in {self.identical:,} results{noise}."
         count, toward, away = (sum(getattr(it, name) for it in movements) for name in ("count", "toward", "away"))
         total = count + self.identical + self.within_spread
-        return (
-            f"Yes. Outputs changed in {count:,} of {total:,} results, in {len(movements):,} "
-            f"API{'s' * (len(movements) != 1)}: {toward:,} moved toward the reference and {away:,} away from it."
-        )
+        if not total:
+            return "Cannot tell: no result has outputs that can be compared in both runs."
+        rest = ""
+        if others := self.with_outputs - total:
+            rest = f" {others:,} more could not be compared: their values are undefined, do not repeat, or are new."
+        if movements:
+            apis = f"{len(movements):,} {'API' if len(movements) == 1 else 'APIs'}"
+            ways = f"{toward:,} moved toward the reference and {away:,} away from it"
+            return f"Yes. Outputs changed in {count:,} of {total:,} results, in {apis}: {ways}.{rest}"
+        noise = f", and {self.within_spread:,} differ only as one build's own runs do" if self.within_spread else ""
+        answer = "Not where it can be told" if others else "No"
+        return f"{answer}. Outputs are the same bit for bit in {self.identical:,} results{noise}.{rest}"
 
 
 def _difference(before: float | None, after: float | None) -> float:

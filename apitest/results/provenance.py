@@ -18,6 +18,16 @@ def part_name(mode: str, shard: tuple[int, int] | None) -> str:
     return f"{mode} {shard[0]}/{shard[1]}" if shard else mode
 
 
+def mode_of(part: str) -> str:
+    return part.partition(" ")[0]
+
+
+def shards_beside(part: str) -> list[str]:
+    """All the parts that make up its mode together with this one."""
+    count = int(part.partition("/")[2] or 0)
+    return [part_name(mode_of(part), (index, count)) for index in range(1, count + 1)] or [part]
+
+
 @dataclass
 class Provenance:
     paddle: str
@@ -41,6 +51,8 @@ class Provenance:
     record: str = ""
     # For each mode and shard, as in "accuracy" or "accuracy 2/4", whether every case has its result.
     parts: dict[str, bool] = field(default_factory=dict)
+    # For each part that is not finished, the sources that it has not run to their end.
+    owed: dict[str, list[str]] = field(default_factory=dict)
     # For each part that ran under --budget, how many cases it left out.
     left_out: dict[str, int] = field(default_factory=dict)
     # The cards or nodes that stopped working during the run, a sentence each. Their cases ran on the others.
@@ -52,21 +64,25 @@ class Provenance:
 
     @property
     def modes(self) -> list[str]:
-        return sorted({part.partition(" ")[0] for part in self.parts})
+        return sorted(set(map(mode_of, self.parts)))
 
     @property
     def complete(self) -> bool:
         return all(self.parts.values())
 
     @property
+    def debts(self) -> list[str]:
+        """What the unfinished parts still owe, in words."""
+        return [f"{part} has not run all of {' and '.join(sources)}" for part, sources in self.owed.items()]
+
+    @property
     def missing_shards(self) -> list[str]:
+        """Where a mode was split in several ways, those of the way that lacks the fewest."""
         missing = []
         for mode in self.modes:
-            if mode not in self.parts:
-                counts = sorted({int(part.partition("/")[2]) for part in self.parts if part.startswith(f"{mode} ")})
-                wholes = [[part_name(mode, (index, count)) for index in range(1, count + 1)] for count in counts]
-                gaps = [[part for part in whole if part not in self.parts] for whole in wholes]
-                missing.extend(sorted(gaps, key=len)[0])
+            ways = {part.partition("/")[2]: part for part in sorted(self.parts) if mode_of(part) == mode}
+            gaps = [[shard for shard in shards_beside(part) if shard not in self.parts] for part in ways.values()]
+            missing.extend(sorted(gaps, key=len)[0])
         return missing
 
     def conflicts_with(self, other: "Provenance") -> list[str]:

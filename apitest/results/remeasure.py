@@ -1,5 +1,6 @@
 """Measuring suspected slowdowns again, with the two builds in turn."""
 
+import secrets
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from apitest.errors import Exit
-from apitest.results.measures import Measures, combined, describe_times, deserves_remeasuring
+from apitest.results.measures import Measures, combined, describe_times, deserves_remeasuring, were_measured_in_turn
 from apitest.results.result import Result
 from apitest.results.store import read_store, write_store
 
@@ -47,9 +48,11 @@ def remeasure(runs: tuple[RunCases, RunCases], folders: tuple[Path, Path], say: 
                 if deserves_remeasuring(_combined(found[0].get(key, [])), _combined(found[1].get(key, [])))
             }
     measured = found[0].keys() & found[1].keys()
+    # Marks the figures as taken beside one another, and beside no other folder's.
+    pairing = secrets.randbits(48)
     for folder, results in zip(folders, found, strict=True):
         with write_store(folder) as store:
-            store.add([_typical(results[key]) for key in measured])
+            store.add([_typical(results[key], pairing) for key in measured])
     return Exit.CLEAN
 
 
@@ -64,15 +67,16 @@ def _suspects(base_folder: Path, head_folder: Path) -> dict[str, str]:
         }
 
 
-def _is_settled(*results: Result) -> bool:
-    return all(result.measures and result.measures.get("runs", 1) >= ROUNDS for result in results)
+def _is_settled(base: Result, head: Result) -> bool:
+    sides = (base.measures or {}, head.measures or {})
+    return were_measured_in_turn(*sides) and all(side.get("runs", 1) >= ROUNDS for side in sides)
 
 
 def _combined(results: list[Result]) -> Measures | None:
     return combined([result.measures for result in results if result.measures]) if results else None
 
 
-def _typical(results: list[Result]) -> Result:
+def _typical(results: list[Result], pairing: int) -> Result:
     measures = _combined(results)
     assert measures is not None
-    return replace(results[0], measures=measures, message=describe_times(measures))
+    return replace(results[0], measures=measures | {"pairing": pairing}, message=describe_times(measures))

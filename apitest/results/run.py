@@ -1,12 +1,17 @@
 """A run folder that a report is about."""
 
 from collections import Counter
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from apitest.errors import Exit, UsageError
 from apitest.results.known import Known
-from apitest.results.store import Store, Tally
+from apitest.results.store import Store, Tally, read_store
 from apitest.status import FINDINGS, VERDICTS, Status
+
+_MOST_NAMED = 10
+_NO_RESULTS = "there are no results: no chosen variation applies to any case, or no case falls in the shard"
 
 
 class Run:
@@ -43,14 +48,62 @@ class Run:
     @property
     def gaps(self) -> list[str]:
         """Why the run is not whole."""
-        gaps = [] if self.provenance.complete else ["the run did not finish"]
-        if missing := self.provenance.missing_shards:
-            more = f" and {len(missing) - 10:,} more" if len(missing) > 10 else ""
-            gaps.append(f"missing shard{'s' * (len(missing) > 1)}: {', '.join(missing[:10])}{more}")
-        return gaps
+        return list(filter(None, [self.unfinished, self.missing_shards]))
+
+    @property
+    def unfinished(self) -> str | None:
+        if self.provenance.complete:
+            return None
+        debts = _first_few(self.provenance.debts, "; ")
+        return f"the run did not finish: {debts}" if debts else "the run did not finish"
+
+    @property
+    def missing_shards(self) -> str | None:
+        missing = self.provenance.missing_shards
+        return f"missing {'shards' if len(missing) > 1 else 'shard'}: {_first_few(missing, ', ')}" if missing else None
+
+    @cached_property
+    def counts_by_mode(self) -> dict[str, Counter[Status]]:
+        modes = self.provenance.modes
+        return {mode: self.counts if len(modes) == 1 else self.store.counts(mode) for mode in modes}
+
+    @property
+    def unchecked(self) -> dict[str, str]:
+        return why_unchecked(self.counts_by_mode)
+
+    @property
+    def reasons_incomplete(self) -> list[str]:
+        # An unfinished run may simply not have got that far.
+        return self.gaps + ([] if self.unfinished else list(self.unchecked.values()))
 
     @property
     def notes(self) -> list[str]:
         left_out = sum(self.provenance.left_out.values())
         sample = [f"the run is a sample: --budget left out {left_out:,} cases"] if left_out else []
         return sample + [f"trouble with the machine: {loss}" for loss in self.provenance.losses]
+
+
+def has_finished(status: Exit, folder: Path) -> bool:
+    """Whether `apitest run` ran all its cases. It also exits as incomplete if none of them got a verdict."""
+    if status is not Exit.INCOMPLETE:
+        return status is not Exit.USAGE
+    with suppress(UsageError), read_store(folder) as store:
+        run = Run(store, Known())
+        return run.provenance.complete and bool(run.unchecked)
+    return False
+
+
+def why_unchecked(counts_by_mode: dict[str, Counter[Status]]) -> dict[str, str]:
+    """The modes in which nothing got a verdict, each with the cause in words."""
+    causes = {}
+    for mode, counts in counts_by_mode.items():
+        if not any(counts[status] for status in VERDICTS):
+            statuses = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
+            cause = f"no case got a verdict ({statuses})" if statuses else _NO_RESULTS
+            causes[mode] = cause if len(counts_by_mode) == 1 else f"in mode {mode}, {cause}"
+    return causes
+
+
+def _first_few(items: list[str], separator: str) -> str:
+    more = f" and {len(items) - _MOST_NAMED:,} more" if len(items) > _MOST_NAMED else ""
+    return separator.join(items[:_MOST_NAMED]) + more

@@ -7,39 +7,23 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, fields
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from apitest.errors import IncompleteError, UsageError
 from apitest.folder_lock import locked
-from apitest.results.provenance import Provenance
+from apitest.results import schema
+from apitest.results.provenance import Provenance, mode_of
+from apitest.results.requests import Request, settled, unrecorded
 from apitest.results.result import Result
-from apitest.status import Stage, Status
+from apitest.results.schema import FORMAT_VERSION
+from apitest.status import Status
 
 FILE_NAME = "results.sqlite"
-FORMAT_VERSION = 1
-_APPLICATION_ID = 0x41504954
 
-_SCHEMA = f"""
-BEGIN;
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE provenance (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE results (
-    id TEXT PRIMARY KEY, "case" TEXT NOT NULL, api TEXT NOT NULL, mode TEXT NOT NULL, variation TEXT NOT NULL,
-    status TEXT NOT NULL, stage TEXT NOT NULL, message TEXT NOT NULL, seconds REAL NOT NULL, detail TEXT NOT NULL,
-    error REAL, inputs TEXT, outputs TEXT, sketch BLOB, returned TEXT, confirmed INTEGER NOT NULL, measures TEXT
-);
-COMMIT;
-"""
-_FIELDS = [field.name for field in fields(Result)]
-_COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
-_INSERT = f"INSERT OR REPLACE INTO results (id, {_COLUMNS}) VALUES (?{', ?' * len(_FIELDS)})"
-_plain_fields = attrgetter("id", *_FIELDS[:-1])
-_STATUSES = {status.value: status for status in Status}
-_STAGES = {stage.value: stage for stage in Stage}
-_COMPARED = ("status", "stage", "inputs", "returned")
+_INSERT = f"""INSERT OR REPLACE INTO results ({schema.columns(FORMAT_VERSION)}, id)
+    VALUES (?{", ?" * len(schema.FIELDS)})"""
+_COMPARED = ("status", "stage", "inputs", "returned", "faults")
 # Holds the index of three million ids, whose pages are visited at random.
 _CACHE_KIB = 100_000
 # A commit only appends to the log, which survives a kill. The disk is waited for when the log is folded in.
@@ -53,16 +37,23 @@ class Tally(NamedTuple):
     api: str
     status: Status
     results: int
-    # How many have a digest of their outputs.
+    # How many have outputs, and how many of those have a digest of every value.
+    with_outputs: int
     digested: int
     seconds: float
     largest_error: float | None
 
 
 class Store:
-    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+    def __init__(self, folder: Path, connection: sqlite3.Connection, version: int) -> None:
         self.folder = folder
+        # The format of the file. The first write brings it up to date.
+        self.version = version
         self._connection = connection
+
+    @property
+    def _columns(self) -> str:
+        return schema.columns(self.version)
 
     @property
     def is_new(self) -> bool:
@@ -81,8 +72,67 @@ class Store:
         rows = [(key, json.dumps(value)) for key, value in asdict(provenance).items()]
         self._write("INSERT OR REPLACE INTO provenance VALUES (?, ?)", rows)
 
+    def requests(self) -> list[Request]:
+        requests = []
+        if self.version > 1:
+            line_sets = dict(self._execute("SELECT id, hashes FROM line_sets"))
+            for text, line_set in self._execute("SELECT request, line_set FROM requests ORDER BY rowid"):
+                try:
+                    facts = json.loads(text)
+                    facts |= {name: tuple(facts[name]) for name in ("variations", "last_ids")}
+                    requests.append(Request(**facts | {"lines": None if line_set is None else line_sets[line_set]}))
+                except (KeyError, TypeError, ValueError) as error:
+                    raise _unreadable(self.folder, error) from error
+        parts, asked = {} if self.is_new else self.provenance.parts, {request.part for request in requests}
+        for part in (part for part, is_finished in parts.items() if not is_finished and part not in asked):
+            last = self._execute("SELECT id FROM results WHERE mode = ? ORDER BY rowid DESC LIMIT 100", [mode_of(part)])
+            requests.append(unrecorded(part, (result_id for (result_id,) in last)))
+        return requests
+
+    def set_requests(self, provenance: Provenance, requests: Sequence[Request]) -> Provenance:
+        """Stores both, and gives the provenance with the state in which the requests leave its parts."""
+        provenance = settled(provenance, requests)
+        # Shards and modes share their lines, which can take megabytes.
+        line_sets = dict.fromkeys(request.lines for request in requests if request.lines is not None)
+        numbers: dict[bytes | None, int] = {lines: number for number, lines in enumerate(line_sets)}
+        rows = [(json.dumps(vars(request) | {"lines": None}), numbers.get(request.lines)) for request in requests]
+        with self.transaction():
+            self._connection.execute("DELETE FROM requests")
+            self._connection.execute("DELETE FROM line_sets")
+            self._write("INSERT INTO line_sets VALUES (?, ?)", enumerate(line_sets))
+            self._write("INSERT INTO requests VALUES (?, ?)", rows)
+            self.set_provenance(provenance)
+        return provenance
+
     def add(self, results: Iterable[Result]) -> None:
-        self._write(_INSERT, map(_as_row, results))
+        self._write(_INSERT, map(schema.as_row, results))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All that is written within it is kept, or nothing."""
+        if self._connection.in_transaction:
+            yield
+            return
+        try:
+            _upgrade(self._connection, self.version)
+            self.version = FORMAT_VERSION
+            with self._connection:
+                self._connection.execute("BEGIN")
+                yield
+        except sqlite3.OperationalError as error:
+            raise _unwritable(self.folder, error) from error
+
+    def check(self) -> None:
+        """Reads the whole file, so that damage shows before anything is built on it."""
+        (verdict,) = next(self._execute("PRAGMA quick_check(1)"))
+        if verdict != "ok":
+            raise _unreadable(self.folder, ValueError(verdict.splitlines()[-1]))
+        # Reading the provenance and the requests refuses damaged ones.
+        self.requests()
+        # The other rows hold nothing that could fail to read.
+        doubtful = "status != 'pass' OR stage != '' OR measures IS NOT NULL"
+        for row in self._execute(f"SELECT {self._columns} FROM results WHERE {doubtful}"):
+            self._result(row)
 
     def statuses_of(self, ids: Sequence[str]) -> dict[str, Status]:
         rows = self._execute(
@@ -91,12 +141,12 @@ class Store:
         return {result_id: self._status(status) for result_id, status in rows}
 
     def get(self, result_id: str) -> Result | None:
-        rows = list(self._execute(f"SELECT {_COLUMNS} FROM results WHERE id = ?", [result_id]))
+        rows = list(self._execute(f"SELECT {self._columns} FROM results WHERE id = ?", [result_id]))
         return self._result(rows[0]) if rows else None
 
     def starting_with(self, prefix: str, most: int) -> list[Result]:
         """Up to `most` of the results whose ids start with these hex digits."""
-        query = f"SELECT {_COLUMNS} FROM results WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
+        query = f"SELECT {self._columns} FROM results WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
         return [self._result(row) for row in self._execute(query, (prefix, f"{prefix}g", most))]
 
     def find(self, prefix: str) -> Result:
@@ -114,7 +164,7 @@ class Store:
     def results_by_id(self, statuses: Collection[Status] | None = None) -> Iterator[tuple[str, Result]]:
         # `+id` sorts the chosen rows, where `id` would visit every row at random through the index.
         choice = "ORDER BY id" if statuses is None else f"WHERE status IN ({_marks(statuses)}) ORDER BY +id"
-        for row in self._execute(f"SELECT id, {_COLUMNS} FROM results {choice}", statuses or ()):
+        for row in self._execute(f"SELECT id, {self._columns} FROM results {choice}", statuses or ()):
             yield row[0], self._result(row[1:])
 
     def calls(self, shares: Mapping[str, float], statuses: Collection[Status]) -> Iterator[tuple[str, str, str, str]]:
@@ -124,8 +174,9 @@ class Store:
         """
         limits = [(api, "g" if share >= 1 else f"{int(share * 2**64):016x}") for api, share in shares.items()]
         self._connection.execute("CREATE TEMP TABLE IF NOT EXISTS wanted (api TEXT PRIMARY KEY, below TEXT)")
-        self._connection.execute("DELETE FROM wanted")
-        self._write("INSERT INTO wanted VALUES (?, ?)", limits)
+        with self._connection:
+            self._connection.execute("DELETE FROM wanted")
+            self._connection.executemany("INSERT INTO wanted VALUES (?, ?)", limits)
         query = f"""SELECT "case", api, mode, variation FROM results CROSS JOIN wanted USING (api)
             WHERE status IN ({_marks(statuses)}) AND +id < below"""
         return self._execute(query, statuses) if limits else iter(())
@@ -137,25 +188,31 @@ class Store:
         for api, measures in self._execute("SELECT api, measures FROM results WHERE measures IS NOT NULL"):
             yield api, json.loads(measures)
 
-    def counts(self) -> Counter[Status]:
-        rows = self._execute("SELECT status, count(*) FROM results GROUP BY status")
+    def counts(self, mode: str | None = None) -> Counter[Status]:
+        query = "SELECT status, count(*) FROM results WHERE mode = coalesce(?, mode) GROUP BY status"
+        rows = self._execute(query, [mode])
         return Counter({self._status(status): count for status, count in rows})
 
     def tallies(self) -> list[Tally]:
-        query = "SELECT api, status, count(*), count(outputs), sum(seconds), max(error) FROM results GROUP BY 1, 2"
+        digested = f"sum(outputs IS NOT NULL AND {schema.column('withheld', self.version)} IS NOT '')"
+        query = f"""SELECT api, status, count(*), count(outputs), {digested}, sum(seconds), max(error)
+            FROM results GROUP BY 1, 2"""
         return [Tally(api, self._status(status), *rest) for api, status, *rest in self._execute(query)]
 
     def differing_from(self, base: "Store", with_outputs: bool) -> Iterator[tuple[Result | None, Result | None]]:
         """Pairs of base's result and this store's, but for those in which no diff could see a change."""
-        theirs, ours = (", ".join(f'{side}."{name}"' for name in _FIELDS) for side in "bh")
-        differs = " OR ".join(f"b.{name} IS NOT h.{name}" for name in _COMPARED)
+        theirs, ours = schema.columns(base.version, "b."), schema.columns(self.version, "h.")
+        differs = " OR ".join(
+            f"{schema.column(name, base.version, 'b.')} IS NOT {schema.column(name, self.version, 'h.')}"
+            for name in ((*_COMPARED, "outputs", "withheld") if with_outputs else _COMPARED)
+        )
         if with_outputs:
-            differs += " OR b.outputs IS NOT h.outputs OR b.measures IS NOT NULL OR h.measures IS NOT NULL"
+            differs += " OR b.measures IS NOT NULL OR h.measures IS NOT NULL"
         in_head = f"""SELECT {theirs}, {ours} FROM main.results h LEFT JOIN base.results b USING (id)
             WHERE {differs} ORDER BY +h.id"""
-        in_base_alone = f"""SELECT {_COLUMNS} FROM base.results WHERE rowid IN (SELECT b.rowid FROM base.results b
+        in_base_alone = f"""SELECT {base._columns} FROM base.results WHERE rowid IN (SELECT b.rowid FROM base.results b
             WHERE NOT EXISTS (SELECT 1 FROM main.results h WHERE h.id = b.id)) ORDER BY +id"""
-        width = len(_FIELDS)
+        width = len(schema.FIELDS)
         try:
             with closing(sqlite3.connect(_address(self.folder), timeout=60, uri=True)) as both:
                 both.execute("ATTACH ? AS base", [_address(base.folder)])
@@ -173,19 +230,15 @@ class Store:
             raise UsageError(f"{base.folder} and {self.folder} cannot be read; one may be damaged ({error})") from error
 
     def _result(self, row: tuple[Any, ...]) -> Result:
-        result = Result(*row)
         try:
-            result.measures = row[-1] and json.loads(row[-1])
-            result.status, result.stage = _STATUSES[result.status], _STAGES[result.stage]
-        except (KeyError, ValueError) as error:
+            return schema.from_row(row)
+        except (KeyError, TypeError, ValueError) as error:
             raise _unreadable(self.folder, error) from error
-        result.confirmed = bool(result.confirmed)
-        return result
 
     def _status(self, name: str) -> Status:
-        if name not in _STATUSES:
+        if name not in schema.STATUSES:
             raise _unreadable(self.folder, ValueError(f"it holds the status {name!r}"))
-        return _STATUSES[name]
+        return schema.STATUSES[name]
 
     def _execute(self, query: str, parameters: Iterable[Any] = ()) -> Iterator[Any]:
         try:
@@ -195,16 +248,15 @@ class Store:
         except sqlite3.DatabaseError as error:
             raise _unreadable(self.folder, error) from error
 
-    def _write(self, statement: str, rows: Iterable[tuple[Any, ...]]) -> None:
-        try:
-            with self._connection:
-                self._connection.executemany(statement, rows)
-        except sqlite3.OperationalError as error:
-            raise _unwritable(self.folder, error) from error
+    def _write(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self.transaction():
+            self._connection.executemany(statement, rows)
 
 
-def _as_row(result: Result) -> tuple[Any, ...]:
-    return (*_plain_fields(result), json.dumps(result.measures) if result.measures else None)
+def _upgrade(connection: sqlite3.Connection, version: int) -> None:
+    if version < FORMAT_VERSION:
+        steps = "".join(step for number, step in schema.STEPS.items() if number > version)
+        connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
 
 
 def _marks(values: Collection[Any]) -> str:
@@ -234,7 +286,7 @@ def read_store(folder: Path) -> Iterator[Store]:
 
 @contextmanager
 def write_store(folder: Path) -> Iterator[Store]:
-    """Makes the folder if need be, and keeps other writers out of it."""
+    """Makes the folder if need be, and keeps other writers out of it. Refuses a damaged one."""
     with ExitStack() as cleanup:
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -258,16 +310,18 @@ def _connect(folder: Path, create: bool) -> Iterator[Store]:
         try:
             connection = cleanup.enter_context(closing(sqlite3.connect(_address(folder), timeout=60, uri=True)))
             if create and connection.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
-                connection.executescript(_SCHEMA)
-            if connection.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+                _upgrade(connection, 0)
+            if connection.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
                 raise UsageError(f"{folder / FILE_NAME} is not an apitest results file")
             version = connection.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT_VERSION:
                 raise UsageError(f"{folder} is in format {version}, newer than this apitest reads; upgrade apitest")
+            store = Store(folder, connection, version)
             if create:
+                store.check()
                 cleanup.callback(_fold_log_in, connection)
                 connection.executescript(f"{_WRITING} PRAGMA cache_size = -{_CACHE_KIB};")
-            yield Store(folder, connection)
+            yield store
         except sqlite3.DatabaseError as error:
             cannot_write = create and any(cause in str(error) for cause in _CANNOT_WRITE)
             raise (_unwritable if cannot_write else _unreadable)(folder, error) from error

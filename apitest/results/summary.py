@@ -1,14 +1,15 @@
 """What every report says about a run or a diff, whatever its format."""
 
-from collections.abc import Callable, Collection, Container, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from apitest.errors import Exit
-from apitest.results.changes import Change, ChangedResult
+from apitest.results.changes import Change, ChangedResult, Regression
 from apitest.results.diff import Diff, Regressions
 from apitest.results.grid import CellState, Night
-from apitest.results.groups import Kind, Member, Section, Sections
+from apitest.results.groups import REGRESSIONS, Group, Kind, Member, Section, Sections
 from apitest.results.known import Known, Use
 from apitest.results.numerics import Numerics
 from apitest.results.result import Result
@@ -58,9 +59,29 @@ class Summary:
             return "bad"
         return "good" if self.exit_status is Exit.CLEAN and any(run.verdicts for run in self.runs) else "warn"
 
+    @property
+    def broken_apis(self) -> list[str]:
+        groups = (group for section in self.sections if section.kind in REGRESSIONS for group in section.groups)
+        return list(
+            dict.fromkeys(api for group in groups if group.regression is Regression.BROKEN for api in group.apis)
+        )
+
+    def places(self, group: Group) -> list[str]:
+        """The cells or the modes in which a group occurs, if the report has several."""
+        if self.grid:
+            return [run.name for run in group.runs]
+        return sorted(group.modes) if any(len(run.provenance.modes) > 1 for run in self.runs) else []
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def by_kind(regressions: Iterable[Regressions]) -> str:
+    """What is broken comes first, even if that is nothing."""
+    kinds = sum((own.kinds for own in regressions), Counter[Regression]())
+    counts = [f"{kinds[kind]:,} {kind}" for kind in Regression if kinds[kind]]
+    return ", ".join(counts if kinds[Regression.BROKEN] else ["Nothing broken", *counts])
 
 
 def stale_entries(known: Known, runs: Collection[Run]) -> list[Use]:
@@ -80,18 +101,18 @@ def add_results(
 def summarise_run(run: Run, known: Known, with_unchecked: bool = False) -> Summary:
     sections = Sections()
     add_results(sections, run, set(Status) - {Status.PASS} if with_unchecked else NOTEWORTHY, Kind.FINDINGS)
-    findings = sections[Kind.FINDINGS]
+    findings, incomplete = sections[Kind.FINDINGS], run.reasons_incomplete
     if findings.count:
         headline = f"{counted(findings.count, 'finding')} in {counted(len(findings.groups), 'group')}"
     else:
-        headline = all_clear("findings", run.findings, bool(run.gaps), "run", run.verdicts)
+        headline = all_clear("findings", run.findings, bool(incomplete), "run", run.verdicts)
     return Summary(
         headline,
-        Exit.INCOMPLETE if run.gaps else Exit.FINDINGS if findings.count else Exit.CLEAN,
+        Exit.INCOMPLETE if incomplete else Exit.FINDINGS if findings.count else Exit.CLEAN,
         f"{run.provenance.title}: {counted(run.counts.total(), 'result')}, of which {run.verdicts:,} have a verdict.",
         [run],
         sections.finish(),
-        run.gaps,
+        incomplete,
         notes=run.notes,
         stale=stale_entries(known, [run]),
     )
@@ -102,19 +123,23 @@ def add_change(sections: Sections, diff: Diff, changed: ChangedResult) -> None:
     sides = [(result, run) for result, run in ((changed.head, diff.head), (changed.base, diff.base)) if result]
     if changed.change is Change.SPURIOUS:
         result, run = next((side for side in sides if side[0].status in _SPURIOUS), sides[0])
-        kind = _KINDS_OF_STATUS.get(result.status, Kind.FLAKY)
+        kind = Kind.UNCONFIRMED if changed.is_unconfirmed_time else _KINDS_OF_STATUS.get(result.status, Kind.FLAKY)
+        kind = Kind.FLAKY if kind in (Kind.GAPS, Kind.UNCHECKED) else kind
     else:
         result, run = sides[-1 if changed.change is Change.FIXED else 0]
         kind = Kind[changed.change.name]
     sections[kind].add(Member(result, run, changed, head=diff.head))
 
 
-def add_regression(sections: Sections, kind: Kind, run: Run, changed: ChangedResult, failing: Regressions) -> Result:
-    result = changed.either
+def add_regression(
+    sections: Sections, run: Run, changed: ChangedResult, failing: Regressions, age: Kind | None = None
+) -> Result:
+    result, kind = changed.either, changed.kind
+    assert kind is not None
     entry = run.acceptance.entry_for(result)
-    sections[Kind.ACCEPTED if entry else kind].add(Member(result, run, changed, entry))
+    sections[Kind.ACCEPTED if entry else age or Kind[kind.name]].add(Member(result, run, changed, entry))
     if entry is None:
-        failing.add(result)
+        failing.add(result, kind)
     return result
 
 
@@ -124,13 +149,15 @@ def summarise_diff(diff: Diff, known: Known, watch: Callable[[ChangedResult], No
         if watch:
             watch(changed)
         if changed.change is Change.REGRESSED:
-            regressed.add(add_regression(sections, Kind.REGRESSED, diff.head, changed, failing).id)
+            regressed.add(add_regression(sections, diff.head, changed, failing).id)
         else:
             add_change(sections, diff, changed)
     add_results(sections, diff.head, FINDINGS, Kind.OTHER_FINDINGS, but=regressed)
     incomplete, runs = diff.reasons_incomplete, [diff.base, diff.head]
     if failing:
-        headline = f"{counted(len(failing), 'regression')} in {counted(len(failing.apis), 'API')}"
+        headline = (
+            f"{by_kind([failing])} ({counted(len(failing), 'regression')} in {counted(len(failing.apis), 'API')})"
+        )
     else:
         headline = all_clear("regressions", len(regressed), bool(incomplete), "comparison", diff.head.verdicts)
     totals = ", ".join(f"{diff.counts[change]:,} {change}" for change in Change if diff.counts[change])
@@ -143,7 +170,7 @@ def summarise_diff(diff: Diff, known: Known, watch: Callable[[ChangedResult], No
         incomplete,
         notes=diff.notes
         + [f"{run.name}: {note}" for run in runs for note in run.notes]
-        + [f"{run.name}: {run.gaps[-1]}" for run in runs if run.provenance.missing_shards],
+        + [f"{run.name}: {run.missing_shards}" for run in runs if diff.is_shard and run.missing_shards],
         stale=stale_entries(known, [diff.head]),
         totals=f"{diff.compared:,} results compared: {totals or 'no changes'}",
         numerics=diff.numerics,
@@ -163,11 +190,11 @@ def add_trend(summary: Summary, earlier: Sequence[Path]) -> None:
 def _night(run: Run) -> Night:
     parts = (run.folder or run.store.folder).absolute().parts
     label = parts[-2] if parts[-1] in ("base", "head") else parts[-1]
-    return Night(label, run.counts.total(), run.findings, is_complete=not run.gaps)
+    return Night(label, run.counts.total(), run.findings, is_complete=not run.reasons_incomplete)
 
 
 def all_clear(things: str, accepted: int, is_incomplete: bool, whole: str, verdicts: int) -> str:
     beyond = f" beyond {accepted:,} accepted" if accepted else ""
-    if is_incomplete:
-        return f"No {things} found{beyond}, but the {whole} is incomplete"
-    return f"No {things}{beyond}" if verdicts else f"No {things}{beyond}, but no case could be checked"
+    if not verdicts:
+        return f"No {things}, but no case could be checked, so the {whole} is incomplete"
+    return f"No {things} found{beyond}, but the {whole} is incomplete" if is_incomplete else f"No {things}{beyond}"

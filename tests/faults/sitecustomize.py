@@ -91,6 +91,14 @@ def double_free(x):
     libc.free(block)
 
 
+def change_input(x):
+    return x.detach().scale_(2.0).clone()
+
+
+def unwritten_input(x):
+    return x.detach().copy_(sys.modules["paddle"].empty(x.shape), True).clone()
+
+
 def flood(x):
     os.write(1, b"noise\n" * 2_000_000)
     return x.clone()
@@ -208,7 +216,7 @@ def overrun(x):
 
 FAULTS = [segfault, hang, exit_zero, segfault_once, segfault_in_backward, double_free, raise_once, killed_once, damage]
 FAULTS += [victim, flood, go_static, endless_flood, kill_server_once, breed, breed_and_die, tick, wait, release]
-FAULTS += [allocate, allocate_or_abort, on_card, lose_card_once, sticky, overrun, spin]
+FAULTS += [allocate, allocate_or_abort, on_card, lose_card_once, sticky, overrun, spin, change_input, unwritten_input]
 
 if any(f"multiprocessing.{kind} " in " ".join(sys.orig_argv) for kind in ("forkserver", "spawn")):
     state["pinned"] = os.environ.get("FLAGS_selected_FakeCPUs")
