@@ -1,7 +1,10 @@
 """Loading a YAML file into a schema, with errors that name the file and the line."""
 
 import difflib
+import itertools
+import math
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -21,6 +24,9 @@ Location = Sequence[str | int]
 
 # What web pages, input methods and joined files leave behind unseen. To YAML these are letters.
 _PASTED = str.maketrans({"\xa0": " ", "\u3000": " ", "\u200b": None, "\ufeff": None, "\x1a": None})
+# Aliases of aliases multiply, so a dozen lines can stand for more values than any machine holds.
+_MOST_REPEATED_VALUES = 100_000
+_CHARACTERS_IN_A_VALUE = 100
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -31,6 +37,14 @@ class _TextLoader(yaml.SafeLoader):
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """PyYAML lets through whatever the conversion for a tag raises."""
+        try:
+            return super().construct_object(node, deep)
+        except (ValueError, LookupError, AttributeError, TypeError, OverflowError):
+            problem = f"the value does not fit its tag !!{node.tag.rpartition(':')[2]}"
+            raise yaml.constructor.ConstructorError(problem=problem, problem_mark=node.start_mark) from None
+
 
 class YamlFile:
     def __init__(self, path: Path) -> None:
@@ -38,21 +52,31 @@ class YamlFile:
         text = "".join(read_lines(path, str(path))).translate(_PASTED)
         try:
             self._root = yaml.compose(text, _TextLoader)
+            self._refuse_runaway_aliases()
             self._refuse_repeated_keys(self._root, set())
             self._data = yaml.load(text, _TextLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             advice = "; indent with spaces, not tabs" * ("'\\t'" in str(error.problem))
             raise UsageError(f"{path}:{line}: not valid YAML: {error.problem}{advice}") from None
-        except (yaml.YAMLError, RecursionError) as error:
+        except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
             raise UsageError(f"{path}: not valid YAML: {error}") from None
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it holds comments at most."""
+        return self._data is None
 
     def parse(self, schema: type[S], newest_version: int) -> S:
         if not isinstance(self._data, dict):
             raise self.error([], f"expected a mapping that starts with `version: {newest_version}`")
-        version = str(self._data.get("version", ""))
-        if version.isdecimal() and int(version) > newest_version:
-            raise self.error(["version"], f"format {version} is newer than this apitest reads; upgrade apitest")
+        version = self._data.get("version")
+        if isinstance(version, str) and version.isdecimal():
+            # Python's `int` refuses to be converted from or to very long text.
+            version = Decimal(version)
+        if isinstance(version, (int, Decimal)) and version > newest_version:
+            cause = f"format {Decimal(version):.6g} is newer than this apitest reads; upgrade apitest"
+            raise self.error(["version"], cause)
         try:
             return schema.model_validate(self._data)
         except ValidationError as error:
@@ -75,6 +99,30 @@ class YamlFile:
                 line = node.start_mark.line
         where = ".".join(map(str, location)) + ": " if location else ""
         return UsageError(f"{self.path}:{line + 1}: {where}{cause}")
+
+    def _refuse_runaway_aliases(self) -> None:
+        sizes: dict[yaml.Node, float] = {}
+        repeated = 0.0
+
+        def measure(node: yaml.Node) -> float:
+            """How many values it stands for."""
+            nonlocal repeated
+            if node in sizes:
+                repeated += sizes[node]
+                if repeated > _MOST_REPEATED_VALUES:
+                    cause = f"aliases, such as of the anchor here, repeat over {_MOST_REPEATED_VALUES:,} values"
+                    raise UsageError(f"{self.path}:{node.start_mark.line + 1}: {cause}")
+            elif isinstance(node, yaml.ScalarNode):
+                sizes[node] = 1 + len(node.value) // _CHARACTERS_IN_A_VALUE
+            else:
+                # An alias inside its own anchor repeats without end.
+                sizes[node] = math.inf
+                parts = itertools.chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+                sizes[node] = 1 + sum(map(measure, parts))
+            return sizes[node]
+
+        if self._root is not None:
+            measure(self._root)
 
     def _refuse_repeated_keys(self, node: yaml.Node | None, visited: set[int]) -> None:
         if id(node) in visited or not isinstance(node, yaml.CollectionNode):

@@ -241,7 +241,7 @@ def load_known(path: Path | None) -> Known:
     if path is None and not DEFAULT_PATH.exists():
         return Known()
     file = YamlFile(path or DEFAULT_PATH)
-    entries = file.parse(_File, FORMAT_VERSION).findings
+    entries = () if file.is_empty else file.parse(_File, FORMAT_VERSION).findings
     # An error's text starts with the file and the line.
     places = [str(file.error(["findings", number], "")).partition(": findings.")[0] for number in range(len(entries))]
     return Known(entries, places)

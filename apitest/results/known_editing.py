@@ -3,6 +3,7 @@
 import re
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from textwrap import indent
 
@@ -11,6 +12,7 @@ import yaml
 from apitest.cases.editing import lines_of, save_lines
 from apitest.errors import UsageError
 from apitest.results.known import FORMAT_VERSION, Entry, as_mapping, load_known
+from apitest.yaml_files import YamlFile
 
 _EMPTY_LIST = re.compile(r"^(findings:) *(?:\[ *\]|null|~)(?= *(#|$))")
 
@@ -21,11 +23,13 @@ def format_entry(entry: Entry) -> str:
 
 def add_entry(path: Path, entry: Entry) -> bool:
     """False if the file has it already."""
-    is_new = not path.exists() or not any(line.strip() for line in lines_of(path))
-    before = [] if is_new else list(load_known(path).entries)
+    lines, before = (lines_of(path), list(load_known(path).entries)) if path.exists() else ([], [])
     if entry in before:
         return False
-    lines = _with_entry([f"version: {FORMAT_VERSION}"] if is_new else lines_of(path), entry)
+    if not lines or YamlFile(path).is_empty:
+        lines.append(f"version: {FORMAT_VERSION}")
+    with suppress(yaml.YAMLError):
+        lines = _with_entry(lines, entry)
     if _entries_in(lines) != [*before, entry]:
         raise UsageError(f"{path} is laid out so that an entry cannot be added safely; add it:\n{format_entry(entry)}")
     save_lines(path, lines)
