@@ -1,9 +1,6 @@
 """Tidying case files, and moving lines between them."""
 
 import gzip
-import os
-import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,6 +11,7 @@ from apitest.cases.sources import BadLine, read_line
 from apitest.cases.variety import most_varied
 from apitest.errors import UsageError
 from apitest.text_files import read_lines
+from apitest.writing import write_whole
 
 
 def tidy(cases: Iterable[Case], cap: int | None = None) -> list[str]:
@@ -69,16 +67,5 @@ def lines_of(path: Path) -> list[str]:
 
 
 def save_lines(path: Path, lines: Iterable[str]) -> None:
-    """Replaces the file in one step."""
-    path = path.resolve()
     content = "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".apitest-") as folder:
-        fresh = Path(folder, path.name)
-        with fresh.open("wb") as file:
-            file.write(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, fresh)
-        fresh.replace(path)
+    write_whole(path, gzip.compress(content, mtime=0) if path.resolve().suffix == ".gz" else content)

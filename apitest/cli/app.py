@@ -1,3 +1,4 @@
+import errno
 import importlib
 import signal
 import sys
@@ -28,6 +29,8 @@ _MODULES = {
     "matrix": "matrix",
 }
 _GROUPS = ("cases", "known", "matrix")
+# With these the path was right, and the disk is at fault.
+_DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 
 
 def make_app(arguments: list[str]) -> typer.Typer:
@@ -74,7 +77,7 @@ def main() -> None:
     except OSError as error:
         _fail(
             f"{error.filename}: {error.strerror}" if error.filename else str(error),
-            Exit.USAGE if error.filename else Exit.INCOMPLETE,
+            Exit.USAGE if error.filename and error.errno not in _DISK_TROUBLE else Exit.INCOMPLETE,
         )
     except Exception:
         # Python's own status for an uncaught exception is 1, which here would mean findings.

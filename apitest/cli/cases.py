@@ -169,8 +169,8 @@ def _read(sources: list[str], plugins: list[Path] | None = None) -> tuple[list[C
 def _write(lines: Iterable[str], out: Path | None) -> None:
     from apitest.cases.editing import save_lines
 
-    if out is None or out.is_char_device() or out.is_fifo():
-        print(*lines, sep="\n", file=out.open("w") if out else None, flush=True)
+    if out is None:
+        print(*lines, sep="\n", flush=True)
     else:
         save_lines(out, lines)
 

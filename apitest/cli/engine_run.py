@@ -1,5 +1,6 @@
 """The run behind `apitest engine`: a log folder says what is left to do, and takes the results."""
 
+import codecs
 import csv
 import itertools
 import tempfile
@@ -29,6 +30,7 @@ from apitest.results.result import Result, result_id
 from apitest.results.run import Run
 from apitest.results.store import Store, write_store
 from apitest.status import FINDINGS, Status
+from apitest.writing import replacing
 
 _MOST_SCRIPTS_FOR_AN_API = 20
 _NOTHING_LEFT = f"no case was run: {upstream.CHECKPOINT} already lists them all, or --retest found none"
@@ -180,8 +182,8 @@ def _write_extras(flags: Namespace, store: Store, folder: Path) -> None:
 def _write_measures(store: Store, path: Path) -> None:
     """Only cases that parse have measures, and those begin with `paddle.`, so no cell is a formula."""
     times = ("forward", "backward", "torch_forward", "torch_backward") if path.stem == "performance" else ()
-    with path.open("w", encoding="utf-8", newline="") as file:
-        rows = csv.writer(file)
+    with replacing(path) as file:
+        rows = csv.writer(codecs.getwriter("utf-8")(file))
         rows.writerow(["case", "status", *(times or ["relative_error"])])
         for result in store.results():
             values = [(result.measures or {}).get(name) for name in times] or [result.error]

@@ -10,6 +10,7 @@ from typer import Option
 from apitest.cli import options
 from apitest.cli.builds import Runtime, say
 from apitest.errors import Exit, IncompleteError, UsageError
+from apitest.writing import naming
 
 app = typer.Typer(help="List, plan, build, run and report the cells of matrix.yaml.", no_args_is_help=True)
 
@@ -180,7 +181,7 @@ def report(
     """Merge the shards, compare the pairs, and write one report. Exits 1 for regressions and 3 for missing cells."""
     status = _report(folder, last_night, known, keep)
     if summary:
-        with summary.open("ab") as file:
+        with naming(summary), summary.open("ab") as file:
             file.write((folder / "summary.md").read_bytes())
     raise typer.Exit(status)
 

@@ -13,6 +13,7 @@ from apitest.errors import IncompleteError, UsageError
 from apitest.matrix.builds import find_entry, pinned
 from apitest.matrix.cells import NEW_APIS, Cell
 from apitest.matrix.schema import Catalog, no_such_build
+from apitest.writing import write_whole
 from apitest.yaml_files import suggest
 
 FORMAT_VERSION = 1
@@ -174,8 +175,7 @@ def load_plan(path: Path) -> Plan:
 
 
 def save_plan(plan: Plan, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / FILE_NAME).write_text(plan.model_dump_json(indent=1) + "\n")
+    write_whole(folder / FILE_NAME, plan.model_dump_json(indent=1).encode() + b"\n")
 
 
 def add_to_plan(plan: Plan, folder: Path, matrix_cells: Sequence[Cell]) -> None:

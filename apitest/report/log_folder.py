@@ -13,6 +13,7 @@ from apitest.errors import UsageError
 from apitest.folder_lock import locked
 from apitest.report.upstream import CHECKPOINT, cases_in, cases_in_line, class_file, class_files, class_of
 from apitest.results.result import Result
+from apitest.writing import naming
 
 
 def _key(case: str) -> int:
@@ -69,7 +70,7 @@ class LogFolder:
 
 
 def _append(path: Path, lines: list[str]) -> None:
-    with path.open("ab+") as file:
+    with naming(path), path.open("ab+") as file:
         # A run that was killed may have left half a line.
         is_mid_line = file.tell() > 0 and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
         if lines:

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from apitest.writing import write_whole
+
 # Terminals act on these, XML cannot hold them, or they turn the text around them backward.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
@@ -20,5 +22,4 @@ def one_line(text: str, length: int) -> str:
 
 
 def write_text(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8", errors="backslashreplace")
+    write_whole(path, text.encode(errors="backslashreplace"))

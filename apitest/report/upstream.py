@@ -15,6 +15,7 @@ from apitest.results.result import Result, result_id
 from apitest.results.store import FILE_NAME, Store, read_store, write_store
 from apitest.status import FINDINGS, Status
 from apitest.text_files import read_lines
+from apitest.writing import write_together
 
 CHECKPOINT = "checkpoint.txt"
 # For each class, the statuses that go into it, the likeliest first. A case in two classes counts as the earlier.
@@ -82,14 +83,12 @@ def write_results(results: Iterable[Result], folder: Path) -> None:
     cases: dict[str, list[str]] = defaultdict(list)
     for case, (name, _) in classes.items():
         cases[name].append(case)
-    folder.mkdir(parents=True, exist_ok=True)
-    _write(folder / CHECKPOINT, classes)
-    for name in CLASSES:
-        _write(class_file(folder, name), cases[name])
+    files = {class_file(folder, name): _as_lines(cases[name]) for name in CLASSES}
+    write_together({folder / CHECKPOINT: _as_lines(classes), **files})
 
 
-def _write(path: Path, cases: Iterable[str]) -> None:
-    path.write_text("".join(f"{case}\n" for case in sorted(cases)), encoding="utf-8")
+def _as_lines(cases: Iterable[str]) -> bytes:
+    return "".join(f"{case}\n" for case in sorted(cases)).encode()
 
 
 def is_log_folder(folder: Path) -> bool:

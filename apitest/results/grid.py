@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from apitest.errors import UsageError
 from apitest.results.changes import Change, Regression
 from apitest.results.run import Run
+from apitest.writing import write_whole
 
 FILE_NAME = "grid.json"
 FORMAT_VERSION = 1
@@ -113,7 +114,7 @@ def save_grid(folder: Path, cells: Iterable[GridCell], nights: Sequence[Night]) 
         return os.path.relpath(path, folder)
 
     content = {"version": FORMAT_VERSION, "cells": list(map(asdict, cells)), "nights": list(map(asdict, nights))}
-    (folder / FILE_NAME).write_text(json.dumps(content, indent=1, default=relative) + "\n", encoding="utf-8")
+    write_whole(folder / FILE_NAME, json.dumps(content, indent=1, default=relative).encode() + b"\n")
 
 
 def load_grid(folder: Path) -> tuple[list[GridCell], list[Night]]:

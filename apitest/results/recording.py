@@ -6,13 +6,10 @@
 
 import json
 import os
-import uuid
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -23,6 +20,7 @@ from apitest.errors import UsageError
 from apitest.inputs.draw import Draw
 from apitest.outcome import Failure, Leaf, Outcome
 from apitest.status import Stage, Status
+from apitest.writing import replacing
 
 FORMAT_VERSION = 1
 _DESCRIPTION, _LOCK = "recording.json", ".lock"
@@ -52,7 +50,7 @@ class Recording:
             raise UsageError(f"--record {folder} holds other files; choose an empty folder")
         with FileLock(folder / _LOCK):
             if not (folder / _DESCRIPTION).exists():
-                with _replacing(folder / _DESCRIPTION) as file:
+                with replacing(folder / _DESCRIPTION) as file:
                     file.write(json.dumps({"version": FORMAT_VERSION, **asdict(origin)}, indent=2).encode())
         _require_same(f"--record {folder}", _read_origin(folder), origin, list(asdict(origin)))
         return cls(folder, origin)
@@ -73,9 +71,8 @@ class Recording:
             header["gradients"] = [_describe_leaf(leaf, arrays) for leaf in result.gradients]
             header["backward_failure"] = result.backward_failure and _describe_failure(result.backward_failure)
             header |= {"returned": result.returned, "damaged": result.damaged}
-        path = self._path(draw)
-        path.parent.mkdir(exist_ok=True)
-        with _replacing(path) as file:
+        # A worker can be killed at any moment, and a reader must find either the whole file or none.
+        with replacing(self._path(draw)) as file:
             np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
 
     def load(self, draw: Draw) -> Outcome:
@@ -127,18 +124,6 @@ def _require_same(what: str, recorded: Origin, own: Origin, names: list[str]) ->
         f"{name.replace('_', ' ')} {theirs}, not {ours}" for name, theirs, ours in pairs if theirs != ours
     ]:
         raise UsageError(f"{what} was recorded with {'; '.join(conflicts)}".replace("amp None", "no --amp"))
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A worker can be killed at any moment, and a reader must find either the whole file or none."""
-    partial = path.with_name(f"{uuid.uuid4().hex}.partial")
-    try:
-        with open(partial, "wb") as file:
-            yield file
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _digest(draw: Draw) -> str:

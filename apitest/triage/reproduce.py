@@ -14,6 +14,7 @@ from apitest.triage.finding import Finding, Order, Suspects, find_suspects
 from apitest.triage.rerun import Ending, Rerunner, open_rerunner, run_script
 from apitest.triage.shrink import shrink
 from apitest.triage.symptom import Fault, Symptom
+from apitest.writing import write_whole
 
 Say = Callable[[str], None]
 
@@ -57,7 +58,7 @@ def write_folder(store: Store, folder: Path, most_for_an_api: int, say: Say) -> 
         if isinstance(script, ApitestError):
             say(f"apitest: {result.id}: {script}")
         else:
-            (folder / f"{result.api}-{result.id}.py").write_text(script, encoding="utf-8")
+            write_whole(folder / f"{result.api}-{result.id}.py", script.encode())
             written += 1
     if written < counts.total():
         say(f"apitest: {counts.total() - written:,} findings have no script; an API gets at most {most_for_an_api}")
