@@ -1,7 +1,11 @@
 """apitest: the correctness scanner for PaddlePaddle."""
 
 import importlib
-from typing import Any
+
+# Importing `typing` takes milliseconds, in which a command could not yet catch Ctrl-C.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 __version__ = "0.1.0"
 
@@ -16,7 +20,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name in _HOMES:
         return getattr(importlib.import_module(f"apitest.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'apitest' has no attribute {name!r}")

@@ -36,6 +36,11 @@ def decode_line(line: bytes) -> str:
     return line.decode("cp1252", "replace")
 
 
+def decode_argument(text: str) -> str:
+    """Python leaves the bytes of an argument or a file's name undecoded if the locale cannot read them."""
+    return decode_line(text.encode(errors="surrogateescape"))
+
+
 def _encoding(start: bytes) -> str:
     if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"

@@ -14,7 +14,7 @@ import xxhash
 from apitest.cases.model import Case
 from apitest.cases.parser import MAX_LINE_LENGTH, ParseError, parse_line
 from apitest.errors import UsageError
-from apitest.text_files import read_lines
+from apitest.text_files import decode_argument, read_lines
 
 SUITES = Path(__file__).parent / "suites"
 _CASE_FILE_ENDINGS = (".txt", ".txt.gz")
@@ -116,9 +116,10 @@ def parse_lines(lines: Iterable[tuple[str, str]]) -> Iterator[Case | BadLine]:
 def numbered_lines(files: Iterable[CaseFile]) -> Iterator[tuple[str, str]]:
     """Each line that is neither blank nor a comment, with its file and number."""
     for file in files:
+        label = decode_argument(file.label)
         for number, line in enumerate(read_lines(file.path, file.label, longest=_LONGEST_READ), 1):
             if line.lstrip(BLANK)[:1] not in "#":
-                yield line, f"{file.label}:{number}"
+                yield line, f"{label}:{number}"
 
 
 def read_line(line: str, origin: str) -> Iterator[Case | BadLine]:

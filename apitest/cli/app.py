@@ -1,5 +1,8 @@
 import errno
 import importlib
+import io
+import os
+import select
 import signal
 import sys
 from typing import Annotated
@@ -7,7 +10,8 @@ from typing import Annotated
 import typer
 
 import apitest
-from apitest.errors import ApitestError, Exit
+from apitest.errors import ApitestError, Exit, IncompleteError
+from apitest.interrupts import unwinding_on_interrupt
 
 # Each command is the function of its name in one of these modules, or else the module's own group, `app`.
 _MODULES = {
@@ -31,6 +35,8 @@ _MODULES = {
 _GROUPS = ("cases", "known", "matrix")
 # With these the path was right, and the disk is at fault.
 _DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+# What a shell shows for any tool whose reader has gone.
+_CUT_SHORT = 128 + signal.SIGPIPE
 
 
 def make_app(arguments: list[str]) -> typer.Typer:
@@ -69,9 +75,13 @@ def _root(
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Whatever the locale, what is printed can be read back. A path's undecodable bytes come out as they went in.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        make_app(sys.argv[1:])(prog_name="apitest")
+        app = make_app(sys.argv[1:])
+        with unwinding_on_interrupt():
+            _run(app)
     except ApitestError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:
@@ -83,13 +93,40 @@ def main() -> None:
         # Python's own status for an uncaught exception is 1, which here would mean findings.
         sys.excepthook(*sys.exc_info())
         _fail("this is a fault in apitest itself; please report it", Exit.INCOMPLETE)
+
+
+def _run(app: typer.Typer) -> None:
+    try:
+        app(prog_name="apitest")
     except SystemExit as done:
         if done.code == 128 + signal.SIGINT:
-            _fail("interrupted", Exit.INCOMPLETE)
+            raise IncompleteError("interrupted") from None
         # Typer ends with 1 for these two as well.
         if done.code == 1 and isinstance(done.__context__, (typer.Abort, BrokenPipeError)):
-            _fail("a pipe closed before the work was done", Exit.INCOMPLETE)
+            if _has_lost_its_reader():
+                sys.exit(_CUT_SHORT)
+            raise IncompleteError("a pipe closed before the work was done") from None
         raise
+    finally:
+        _flush_output()
+
+
+def _has_lost_its_reader() -> bool:
+    """Whether the broken pipe is standard output, as under `| head`."""
+    output = select.poll()
+    output.register(1, select.POLLERR)
+    return bool(output.poll(0))
+
+
+def _flush_output() -> None:
+    """Left to Python's exit, a failure would print a warning and end with status 120."""
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if isinstance(error, BrokenPipeError):
+            sys.exit(_CUT_SHORT)
+        raise IncompleteError(f"standard output: {error.strerror}") from None
 
 
 def _fail(message: str, status: Exit) -> None:

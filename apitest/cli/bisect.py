@@ -120,7 +120,7 @@ class _Search:
             out, log = Path(scratch, "run"), Path(scratch, "log")
             arguments = ["run", *self.chosen.as_arguments(), f"--case={self.case}", f"--out={out}"]
             if not has_finished(replace(runner, log=log).run(arguments, subprocess.DEVNULL), out):
-                said = log.read_text(errors="replace").rpartition("apitest: ")[2]
+                said = log.read_text("utf-8", errors="replace").rpartition("apitest: ")[2]
                 raise IncompleteError(f"the run did not finish: {said}")
             with read_store(out) as store:
                 return list(store.results())

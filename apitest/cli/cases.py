@@ -17,6 +17,7 @@ from apitest.cli.builds import continue_in_build, say
 from apitest.errors import Exit, UsageError
 from apitest.report.text import printable
 from apitest.status import Status
+from apitest.text_files import decode_argument
 
 app = typer.Typer(help="Check, tidy, move, count, mutate and generate case files.", no_args_is_help=True)
 
@@ -72,7 +73,7 @@ def move(
     if not (api or pattern or status) or (run is None) != (status is None):
         raise UsageError("choose cases with --api, --pattern, or --run together with --status")
     try:
-        expression = re.compile(pattern or "")
+        expression = re.compile(decode_argument(pattern or ""))
     except re.error as error:
         raise UsageError(f"--pattern is not a regular expression: {error}") from None
     with_status = _cases_with_status(run, status) if run and status else None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from apitest.errors import IncompleteError, UsageError
+from apitest.text_files import decode_argument
 
 if TYPE_CHECKING:
     from apitest.inputs.draw import Draw
@@ -19,7 +20,7 @@ def convert(
     seed: Annotated[int, typer.Option(metavar="N", help="Seed for the input values.")] = 0,
 ) -> None:
     """Print the torch code for a case, as a script that needs only torch."""
-    print(script_for(text, seed), end="")
+    print(script_for(decode_argument(text), seed), end="")
 
 
 def script_for(text: str, seed: int = 0) -> str:

@@ -9,6 +9,7 @@ import typer
 from apitest.cli import options
 from apitest.errors import Exit, UsageError
 from apitest.status import FINDINGS, Status
+from apitest.text_files import decode_argument
 
 if TYPE_CHECKING:
     from apitest.results.known import Use
@@ -24,7 +25,7 @@ _SCOPES = ("case", "group", "api")
 def add(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
     result_id: Annotated[str, typer.Argument(metavar="ID", help="A finding's id, as reports show it.")],
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why it is accepted.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", parser=decode_argument, help="Why it is accepted.")],
     link: Annotated[str | None, typer.Option(metavar="URL", help="Where it is tracked.")] = None,
     scope: Annotated[
         str, typer.Option("--scope", metavar="SCOPE", help="case; group, all with its cause; or api.")

@@ -104,7 +104,7 @@ class Jobs:
         except ApitestError as error:
             say(f"apitest: {job.id}: {error}")
             for part in parts:
-                (part / night.TROUBLE).write_text(f"{error}\n", errors="replace")
+                (part / night.TROUBLE).write_text(f"{error}\n", encoding="utf-8", errors="replace")
             return error.exit_status
 
     def _run(self, job: Job, folder: Path, parts: list[Path]) -> Exit:
@@ -144,6 +144,6 @@ def _make_new_cases(runners: list[Runner], parts: list[Path], log: Path) -> bool
 def _completed(status: Exit, log: Path) -> Exit:
     if status in (Exit.CLEAN, Exit.FINDINGS):
         return status
-    _, found, reason = ("\n" + log.read_text(errors="replace") if log.exists() else "").rpartition("\napitest: ")
+    _, found, reason = ("\n" + log.read_text("utf-8", "replace") if log.exists() else "").rpartition("\napitest: ")
     lines = reason.splitlines()[:_MOST_REASON_LINES] if found else [f"apitest run ended with status {int(status)}"]
     raise (UsageError if status is Exit.USAGE else IncompleteError)("\n".join(lines))

@@ -10,12 +10,15 @@ from typing import Annotated
 import typer
 
 from apitest.errors import UsageError
+from apitest.text_files import decode_argument
 
 Sources = Annotated[
     list[str] | None,
     typer.Argument(metavar="[SOURCE]...", help="Case files, folders, globs, - or built-in suites.", show_default=False),
 ]
-Cases = Annotated[list[str] | None, typer.Option("--case", metavar="TEXT", help="A case; may be repeated.")]
+Cases = Annotated[
+    list[str] | None, typer.Option("--case", metavar="TEXT", parser=decode_argument, help="A case; may be repeated.")
+]
 MatrixFile = Annotated[
     Path | None, typer.Option("--matrix", metavar="FILE", help="[default: ./matrix.yaml, or the built-in one]")
 ]

@@ -37,7 +37,7 @@ def write_wrapper(tool: str, log: Path) -> Path:
     # Paddle provokes API errors on purpose, to learn what a card can do.
     command = [require_sanitizer(), "--tool", tool, "--report-api-errors", "no", sys.executable]
     wrapper = log.with_suffix(".sh")
-    wrapper.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@" >> {shlex.quote(str(log))} 2>&1\n')
+    wrapper.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(command)} "$@" >> {shlex.quote(str(log))} 2>&1\n'))
     wrapper.chmod(0o700)
     return wrapper
 

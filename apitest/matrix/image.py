@@ -69,7 +69,7 @@ def prune(client: DockerClient, tag: str, say: Say) -> None:
 
 
 def _context(build: Build, base: str) -> dict[str, bytes | Path]:
-    dockerfile = (shipped("images") / "build.Dockerfile").read_text() + _label_line(build, base)
+    dockerfile = (shipped("images") / "build.Dockerfile").read_text("utf-8") + _label_line(build, base)
     files: dict[str, bytes | Path] = {"Dockerfile": dockerfile.encode(), **_scripts("pip-steps")}
     steps = install.paddle_steps(build)
     if build.paddle and build.stamp is not None:
@@ -113,7 +113,7 @@ def _label_line(build: Build, base: str) -> str:
 
 
 def _default_base(dockerfile: Path) -> str:
-    return str(re.findall(r"^ARG BASE_IMAGE=(\S+)", dockerfile.read_text(), re.MULTILINE)[0])
+    return str(re.findall(r"^ARG BASE_IMAGE=(\S+)", dockerfile.read_text("utf-8"), re.MULTILINE)[0])
 
 
 def _base_id(client: DockerClient, base: str, say: Say) -> str | None:

@@ -77,7 +77,7 @@ def _merged(cell: Cell, folder: Path, unavailable: str | None) -> tuple[Path | N
         part = folder / cell.part_id(shard)
         which = f"shard {shard} of {cell.shards}" if cell.shards > 1 else "the run"
         if (part / TROUBLE).is_file():
-            trouble.append(f"{which} failed: {(part / TROUBLE).read_text(errors='replace').strip()}")
+            trouble.append(f"{which} failed: {(part / TROUBLE).read_text('utf-8', errors='replace').strip()}")
         elif not (part / store.FILE_NAME).is_file():
             trouble.append(f"{which} is missing" + f": {unavailable}" * bool(unavailable))
         elif not _has_run(part):

@@ -142,7 +142,7 @@ def _create(build: Build, interpreter: dict[str, Any], folder: Path, say: Say) -
     if build.paddle is None:
         # The user's own environment shows through this one, and is never written to.
         (site_packages,) = folder.glob("lib/python*/site-packages")
-        lines = [f"import site; site.addsitedir({path!r})\n" for path in interpreter["sites"]]
+        lines = [f"import site; site.addsitedir({path!a})\n" for path in interpreter["sites"]]
         (site_packages / "build.pth").write_text("".join(lines))
     install.install_paddle(build, python)
     if build.paddle is not None or "torch" not in interpreter["has"]:

@@ -30,7 +30,7 @@ def _survey(files: list[str]) -> dict[str, Any]:
 
 def main(report: str, *files: str) -> None:
     # The user sees what Python prints as errors. What Paddle's C++ prints goes to the log, with standard output.
-    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
     os.dup2(1, 2)
     warnings.simplefilter("ignore")
     Path(report).write_text(json.dumps(_survey(list(files))))

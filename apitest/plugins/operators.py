@@ -80,7 +80,7 @@ def _compile(name: str, sources: list[Path], flags: list[str], folder: Path) -> 
         with _printing_to(log):
             cpp_extension.load(name, [*map(str, sources)], flags, flags, build_directory=str(folder), verbose=True)
     except Exception as error:
-        errors = [line for line in log.read_text(errors="replace").splitlines() if "error" in line.lower()]
+        errors = [line for line in log.read_text("utf-8", "replace").splitlines() if "error" in line.lower()]
         shown = "\n".join(errors[:_MOST_ERRORS_SHOWN]) or str(error)
         raise UsageError(
             f"{sources[0].name} does not compile for Paddle {paddle.__version__} ({log}):\n{shown}"
@@ -91,7 +91,11 @@ def _compile(name: str, sources: list[Path], flags: list[str], folder: Path) -> 
 @contextmanager
 def _printing_to(path: Path) -> Iterator[None]:
     saved = {number: os.dup(number) for number in (1, 2)}
-    with open(path, "w", buffering=1) as log, redirect_stdout(log), redirect_stderr(log):
+    with (
+        open(path, "w", buffering=1, encoding="utf-8", errors="surrogateescape") as log,
+        redirect_stdout(log),
+        redirect_stderr(log),
+    ):
         try:
             # Paddle's loggers hold on to the standard error that they were made with.
             logging.disable(logging.INFO)

@@ -76,7 +76,7 @@ def _traced(items: list[str], run: Callable[[str], object]) -> list[str]:
             paddle.set_default_dtype("float32")
         tracer.uninstall()
         os.chdir("/")
-        return out.read_text().splitlines()
+        return out.read_text(encoding="utf-8").splitlines()
 
 
 def training_step(name: str) -> None:
