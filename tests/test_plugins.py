@@ -2,11 +2,13 @@ import shutil
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 from apitest.cases import names
 from apitest.cases.parser import ParseError, parse_case
+from apitest.cli.run_options import RunOptions
 from apitest.errors import IncompleteError, UsageError
 from apitest.inputs import registry as input_registry
 from apitest.modes import loading as modes
@@ -15,6 +17,7 @@ from apitest.plugins import learning, loading, registry
 from apitest.settings import MODES, Settings
 from tests.command_line import ROOT, apitest, stored
 from tests.support import assert_status
+from tests.workers import descendants, running, survivors
 
 EXAMPLE = ROOT / "examples/custom_op"
 TENSOR = 'Tensor([4, 5],"float32")'
@@ -102,6 +105,7 @@ def test_a_mode_tells_its_assertions_from_its_own_faults_and_paddles_refusals(lo
         ("def broken(:", r"plugin\.py: SyntaxError.*line 2"),
         ("import no_such_module", r"plugin\.py, line 2: ModuleNotFoundError"),
         ("raise SystemExit(0)", "SystemExit"),
+        ("raise GeneratorExit", "line 2: GeneratorExit"),
         ("apitest.register_api('gelu', abs)", "dotted name"),
         ("apitest.register_api('paddle.abs', abs)", "outside `paddle.`"),
         ("apitest.register_api('c.x', abs)\napitest.register_api('c.x', abs)", "line 3: .*registered twice"),
@@ -135,6 +139,34 @@ def test_a_plugin_that_fails_or_dies_in_the_helper_is_reported(plugin):
         learning.learn([plugin("1 / 0")])
     with pytest.raises(IncompleteError, match="ended with status 7\nlast words"):
         learning.learn([plugin("import os\nprint('last words', flush=True)\nos._exit(7)", "dies.py")])
+
+
+@pytest.mark.parametrize("hang", ["time.sleep(600)", "while True: pass", "ctypes.PyDLL(None).sleep(600)"])
+def test_a_plugin_that_hangs_while_loading_is_named(plugin, monkeypatch, hang):
+    monkeypatch.setattr(learning, "_LEAST_SECONDS", 0)
+    with pytest.raises(IncompleteError, match=r"hangs\.py, line 2: it does not load within 1 s"):
+        RunOptions(plugin=[Path(plugin(f"import ctypes, time\n{hang}", "hangs.py"))], timeout=1).learn_plugins()
+
+
+def test_importing_paddle_and_compiling_do_not_count_as_a_hang(plugin, tmp_path, monkeypatch):
+    (tmp_path / "paddle").mkdir()
+    plugin("import time\ntime.sleep(2.5)", "paddle/__init__.py")
+    (tmp_path / "paddle/utils").mkdir()
+    plugin("import time\ndef load(): time.sleep(2.5)", "paddle/utils/cpp_extension.py")
+    sys.path.insert(0, str(tmp_path))
+    monkeypatch.setattr(learning, "_LEAST_SECONDS", 0)
+    source = "import apitest, paddle.utils.cpp_extension as c\nc.load()\napitest.register_mode('slow', print)"
+    learning.learn([plugin(source)], timeout=2)
+    assert "slow" in MODES
+
+
+def test_a_loading_plugin_and_its_children_die_with_the_coordinator(plugin, tmp_path):
+    ready = tmp_path / "ready"
+    hangs = plugin(f"import subprocess\nsubprocess.run(['sh', '-c', 'touch {ready}; sleep 100'])")
+    with running(["--plugin", hangs, "--case", f"paddle.abs({TENSOR}, )"], {}, ready.exists) as run:
+        family = descendants(run)
+    assert len(family) >= 2
+    assert survivors(family) == []
 
 
 @pytest.fixture(scope="module")

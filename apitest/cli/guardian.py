@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from apitest.engine.lifeline import dying_with_the_parent
 from apitest.errors import IncompleteError
+from apitest.lifeline import dying_with_the_parent
 
 
 @contextmanager

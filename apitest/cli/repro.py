@@ -80,9 +80,11 @@ def repro(
 def _load_plugins(finding: "Finding") -> None:
     """Those that the user names or has installed. A run folder may come from anywhere, so its list is only shown."""
     from apitest.cases.names import why_refused
-    from apitest.plugins import loading
+    from apitest.plugins import learning, loading
     from apitest.report.text import printable
 
+    # In this process nothing could end one that hangs.
+    learning.survey(finding.plugins)
     with redirect_stdout(sys.stderr):
         loading.load(finding.plugins)
     if finding.result.mode not in MODES or why_refused(finding.result.api):

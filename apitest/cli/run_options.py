@@ -76,7 +76,7 @@ class RunOptions:
         """In the build's own environment, where the plug-ins can be loaded, and their modes checked."""
         from apitest.plugins.learning import learn
 
-        learn(self.plugin or [])
+        learn(self.plugin or [], self.timeout)
         comma_list("--mode", self.mode, MODES)
         self.check()
 

@@ -13,9 +13,9 @@ import pebble
 
 from apitest.engine.deaths import FATAL_SIGNALS
 from apitest.engine.launching import Launcher
-from apitest.engine.lifeline import become_disposable
 from apitest.engine.resources import available_memory, data_size, default_workers, limit_data
 from apitest.errors import IncompleteError
+from apitest.lifeline import become_disposable
 from apitest.settings import Settings
 
 

@@ -10,6 +10,7 @@ import xxhash
 
 import apitest
 from apitest.engine.job import Job
+from apitest.engine.launching import START_SECONDS
 from apitest.engine.pool import open_pool
 from apitest.plugins.learning import learn
 from apitest.results.provenance import Provenance
@@ -51,7 +52,8 @@ class Node:
         main = vars(sys.modules["__main__"])
         main.pop("__file__", None)
         main["__spec__"] = None
-        learn(settings.plugins)
+        # The coordinator has loaded them within the run's own limit.
+        learn(settings.plugins, START_SECONDS)
         self._pool = pool = self._cleanup.enter_context(open_pool(settings, capacity, expected_jobs))
         return NodeFacts(pool.describe_build(), pool.workers, pool.memory_budget, pool.card_memory_budget)
 

@@ -18,10 +18,10 @@ from apitest.engine.admission import Grant
 from apitest.engine.environment import recorded_flags
 from apitest.engine.job import Job
 from apitest.engine.journal import Journal, JournalWriter
-from apitest.engine.lifeline import become_disposable
 from apitest.engine.resources import data_size, limit_data
 from apitest.engine.stack_names import name_frames
 from apitest.errors import IncompleteError
+from apitest.lifeline import become_disposable
 from apitest.modes.loading import prepare
 from apitest.modes.runner import run_case
 from apitest.plugins import loading as plugins

@@ -5,6 +5,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 from pathlib import Path
 
@@ -23,13 +24,14 @@ def installed() -> tuple[importlib.metadata.EntryPoint, ...]:
     return tuple(sorted(importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=lambda point: point.name))
 
 
-def load(files: Iterable[str]) -> None:
-    """Runs each plug-in that has not run yet. Raises `UsageError` for one that fails."""
-    for point in installed():
-        _run_once(f"{point.name} ({point.value})", partial(_import_entry_point, point))
-    for file in files:
-        path = Path(file).resolve()
-        _run_once(str(path), partial(_import_file, path))
+def load(files: Iterable[str], around: Callable[[str], AbstractContextManager[object]] = nullcontext) -> None:
+    """Runs each plug-in that has not run yet, inside `around(its name)`. Raises `UsageError` for one that fails."""
+    plugins = {f"{point.name} ({point.value})": partial(_import_entry_point, point) for point in installed()}
+    plugins |= {str(path): partial(_import_file, path) for path in (Path(file).resolve() for file in files)}
+    for name, run in plugins.items():
+        if name not in _digests:
+            with around(name):
+                _run(name, run)
 
 
 def note_source(content: bytes) -> None:
@@ -43,13 +45,13 @@ def loaded() -> dict[str, str]:
     return {name: code.hexdigest() for name, code in _digests.items()}
 
 
-def _run_once(name: str, run: Callable[[], None]) -> None:
-    if name in _digests:
-        return
+def _run(name: str, run: Callable[[], None]) -> None:
     _digests[name] = xxhash.xxh3_64()
     try:
         run()
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         del _digests[name]
         if isinstance(error, ApitestError):
             raise type(error)(f"the plug-in {name}: {error}") from None

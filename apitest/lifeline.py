@@ -1,8 +1,8 @@
-"""In a worker or the fork server: dying with the coordinator, however that ends. Linux only."""
+"""In a worker, the fork server or the plug-ins' helper: dying with the coordinator, however that ends. Linux only."""
 
 import ctypes
 import fcntl
-import multiprocessing
+import multiprocessing.connection
 import os
 import resource
 import signal
@@ -20,12 +20,17 @@ def become_disposable() -> None:
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     os.setpgid(0, 0)
-    parent = multiprocessing.parent_process()
-    if parent is not None and hasattr(fcntl, "F_SETSIG"):
-        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, -os.getpid())
-        fcntl.fcntl(parent.sentinel, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, fcntl.fcntl(parent.sentinel, fcntl.F_GETFL) | os.O_ASYNC)
-        if not parent.is_alive():
+    if parent := multiprocessing.parent_process():
+        die_with_pipe(parent.sentinel)
+
+
+def die_with_pipe(pipe: int) -> None:
+    """The group that this process leads is killed when the other end closes."""
+    if hasattr(fcntl, "F_SETSIG"):
+        fcntl.fcntl(pipe, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(pipe, fcntl.F_SETFL, fcntl.fcntl(pipe, fcntl.F_GETFL) | os.O_ASYNC)
+        if multiprocessing.connection.wait([pipe], 0):
             os._exit(1)
 
 
