@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from apitest.cases.model import INEXACT_DTYPES, Case, is_in_place
 from apitest.dtypes import NUMPY_DTYPES
-from apitest.engine.output_size import converted_bytes, output_bytes, shape_elements
+from apitest.engine.output_size import COUNTLESS, converted_bytes, output_bytes, shape_elements
 from apitest.inputs.registry import policy_for
 from apitest.settings import Settings, traits_of
 
@@ -52,7 +52,7 @@ def _with_room(peak: int) -> int:
 
 
 def elements_of(case: Case) -> int:
-    return max(case.elements, shape_elements(case) or 0)
+    return min(max(case.elements, shape_elements(case) or 0), COUNTLESS)
 
 
 def time_limit(elements: int) -> float:

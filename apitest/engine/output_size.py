@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +11,9 @@ import numpy as np
 from apitest.cases.model import INEXACT_DTYPES, Case, DtypeSpec, TensorSpec
 from apitest.dtypes import NUMPY_DTYPES
 from apitest.inputs.registry import policy_for
+
+# No machine holds so many elements. A count stops here, since a line can ask for one that no float holds either.
+COUNTLESS = 2**64
 
 _COMPARISON = r"eq|ne|lt|le|gt|ge|(not_|less_|greater_)?equal|(less|greater)(_than)?"
 _DIVISION = r"r?(true)?div|(true_)?divide"
@@ -48,7 +52,14 @@ def shape_elements(case: Case) -> int | None:
         return None
     shape = _argument(case, position, "shape", "size")
     sizes = shape if isinstance(shape, (list, tuple)) else [shape]
-    return math.prod(size for size in sizes if isinstance(size, int) and size >= 0)
+    return _product(size for size in sizes if isinstance(size, int) and size >= 0)
+
+
+def _product(sizes: Iterable[int]) -> int:
+    product = 1
+    for size in sizes:
+        product = min(product * size, COUNTLESS)
+    return product
 
 
 def _name(case: Case) -> str:
@@ -67,7 +78,7 @@ def _output_elements(case: Case, name: str) -> int:
     # Shapes that do not fit one another make the call invalid, whatever it would have needed.
     with suppress(ValueError, IndexError):
         if _lists_positions(case, name):
-            return int(_NONZERO_SHARE * largest * len(shapes[0]))
+            return int(_NONZERO_SHARE * min(largest, COUNTLESS) * len(shapes[0]))
         if _BROADCASTS.fullmatch(name):
             return math.prod(np.broadcast_shapes(*shapes))
         if _REDUCES.fullmatch(name):

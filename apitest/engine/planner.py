@@ -13,6 +13,7 @@ from apitest.cases.sources import BadLine
 from apitest.engine.budget import Budget, Entry
 from apitest.engine.job import Job
 from apitest.engine.needs import elements_of, needs_of, time_limit
+from apitest.engine.output_size import COUNTLESS
 from apitest.engine.pace import MOST_JOBS, Pace
 from apitest.engine.shards import HEAVY_ELEMENTS, HeavyCases, shard_by_hash
 from apitest.inputs.variations import may_apply
@@ -209,7 +210,9 @@ class Planner:
         if selection.skip and (reason := selection.skip(self._build, entry.api, text, mode, variation)) is not None:
             return Result(text, entry.api, mode, variation, Status.SKIPPED, Stage.NONE, reason)
         elements, host, card = needs_of(entry, self._settings, variation)
-        if selection.max_elements is not None and elements > selection.max_elements:
+        if elements == COUNTLESS:
+            cause = "it has 2^64 elements or more"
+        elif selection.max_elements is not None and elements > selection.max_elements:
             cause = f"it has {elements:,} elements, and --max-elements is {selection.max_elements:,}"
         elif host > pool.memory_budget:
             cause = f"it needs about {host >> 20:,} MiB, and the budget is {pool.memory_budget >> 20:,} MiB"
