@@ -169,6 +169,39 @@ def test_a_loading_plugin_and_its_children_die_with_the_coordinator(plugin, tmp_
     assert survivors(family) == []
 
 
+LEAVING = """
+import sys, apitest, paddle, torch
+class Leave(BaseException): pass
+def leave(*_): raise Leave("left")
+def garbled(x): raise OSError("no file \\udcff")
+def only_narrow(x): return sys.exit(0) if x.dtype == torch.float64 else torch.cos(x)
+apitest.register_api("e.fine", paddle.sin, reference=torch.sin)
+apitest.register_api("e.reference", paddle.sin, reference=lambda x: sys.exit(0))
+apitest.register_api("e.refused", lambda x: 1 / 0, reference=leave)
+apitest.register_api("e.further", paddle.sin, reference=only_narrow)
+apitest.register_api("e.inputs", paddle.sin, inputs=lambda x: sys.exit(0))
+apitest.register_api("e.function", leave, reference=torch.sin)
+apitest.register_api("e.garbled", paddle.sin, reference=garbled)
+"""
+
+
+def test_whatever_a_plugins_function_raises_costs_only_its_case(plugin, tmp_path):
+    expected = dict.fromkeys(["reference", "refused", "further", "garbled"], "reference_error")
+    expected |= {"inputs": "input_error", "function": "paddle_error", "fine": "pass"}
+    cases = [f"--case=e.{name}({TENSOR}, )" for name in expected]
+    done = apitest("run", "--plugin", plugin(LEAVING), *cases, "--workers=1", "--out", tmp_path / "run")
+    results = {result.api.removeprefix("e."): result for result in stored(tmp_path / "run").values()}
+    assert {name: result.status for name, result in results.items()} == expected, done.stderr
+    assert results["reference"].message == "SystemExit: 0"
+
+
+def test_a_mode_that_exits_is_the_plugins_fault(load):
+    load("import sys\napitest.register_mode('exits', lambda api, x: sys.exit(0), prepare=sys.exit)")
+    assert_status(f"paddle.sin({TENSOR}, )", "reference_error", mode="exits")
+    with pytest.raises(IncompleteError, match="mode exits cannot run here: SystemExit"):
+        modes.prepare(Settings(mode="exits"))
+
+
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     """Runs the example, to whose source a copy with a wrong gradient is added, so that one compilation serves both."""

@@ -97,6 +97,7 @@ class JournalWriter:
         os.dup2(self._output, 1)
         os.dup2(self._output, 2)
         self._steps = self._done = 0
+        self.stage = Stage.INPUTS
 
     def begin_batch(self) -> None:
         self._done = 0
@@ -104,6 +105,7 @@ class JournalWriter:
 
     def enter(self, stage: Stage) -> None:
         self._steps += 1
+        self.stage = stage
         _POSITION.pack_into(self._position, 0, self._steps, _STAGE_NUMBERS[stage], self._done)
 
     @property

@@ -20,10 +20,11 @@ from apitest.engine.job import Job
 from apitest.engine.journal import Journal, JournalWriter
 from apitest.engine.resources import data_size, limit_data
 from apitest.engine.stack_names import name_frames
-from apitest.errors import IncompleteError
+from apitest.errors import ApitestError, IncompleteError
 from apitest.lifeline import become_disposable
 from apitest.modes.loading import prepare
 from apitest.modes.runner import run_case
+from apitest.outcome import describe_error
 from apitest.plugins import loading as plugins
 from apitest.results.provenance import Provenance
 from apitest.results.result import Result
@@ -79,6 +80,7 @@ def run_jobs(jobs: list[Job], grant: Grant) -> Condition:
             result = _run(job)
         last = None
         if result is not None:
+            result.message, result.detail = _storable(result.message), _storable(result.detail)
             last = _last_result_on_card(result) if is_on_card else None
             last = last or (result if result.status is Status.OOM else None)
         _writer.finish_job(last or result)
@@ -95,6 +97,24 @@ def _run(job: Job) -> Result | None:
         return job.result(_settings.mode, Status.PARSE_ERROR, Stage.PARSE, str(error))
     except MemoryError as error:
         return job.result(_settings.mode, Status.OOM, Stage.COMPARE, f"MemoryError: {error}")
+    except ApitestError:
+        raise
+    except BaseException as error:
+        # Such as a plug-in's `sys.exit`. Ctrl-C never reaches a worker.
+        return job.result(_settings.mode, _blame(error, _writer.stage), _writer.stage, describe_error(error))
+
+
+def _blame(error: BaseException, stage: Stage) -> Status:
+    if stage is Stage.INPUTS:
+        return Status.INPUT_ERROR
+    # Backends catch an API's ordinary errors, so one that gets this far is ours.
+    is_the_apis = stage in (Stage.FORWARD, Stage.BACKWARD) and not isinstance(error, Exception)
+    return Status.PADDLE_ERROR if is_the_apis else Status.REFERENCE_ERROR
+
+
+def _storable(text: str) -> str:
+    """An error can quote bytes that are not UTF-8, such as a file's name, and SQLite takes none."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _last_result_on_card(result: Result) -> Result | None:

@@ -32,7 +32,7 @@ class AddedMode:
         try:
             if self._addition.prepare:
                 self._addition.prepare()
-        except Exception as error:
+        except BaseException as error:
             raise IncompleteError(f"mode {settings.mode} cannot run here: {describe_error(error)}") from None
 
     def check(self, trial: Trial) -> Verdict:
@@ -72,7 +72,7 @@ def _call_api(api: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Paddle's errors become a `Failure` here, since it has assertions of its own."""
     try:
         return api(*args, **kwargs)
-    except Exception as error:
+    except BaseException as error:
         raise classify(error, Stage.FORWARD) from None
 
 
@@ -86,7 +86,7 @@ def _run_check(check: Function, /, *args: Any, **kwargs: Any) -> None:
         raise Failure(
             Status.MISMATCH, Stage.FORWARD, " ".join(str(error).split()) or f"failed: {frames[-1].line}"
         ) from None
-    except Exception as error:
+    except BaseException as error:
         failure = classify(error, Stage.FORWARD)
         if failure.status in (Status.UNSUPPORTED, Status.OOM):
             raise failure from None
