@@ -2,6 +2,8 @@
 
 import os
 import signal
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
@@ -32,6 +34,8 @@ def unwinding_on_interrupt() -> Iterator[None]:
     def interrupt(*_: object) -> None:
         nonlocal is_interrupted
         is_interrupted = True
+        # A native module prints what it meets while it is imported, and Python drops what a finaliser meets.
+        sys.excepthook, sys.unraisablehook = lambda *_: None, _interrupt_again
         raise _Interrupt
 
     try:
@@ -44,6 +48,11 @@ def unwinding_on_interrupt() -> Iterator[None]:
         raise
     finally:
         quit_on_interrupt()
+
+
+def _interrupt_again(dropped: "sys.UnraisableHookArgs") -> None:
+    if dropped.exc_type is _Interrupt:
+        threading.Timer(0.01, os.kill, [os.getpid(), signal.SIGTERM]).start()
 
 
 def _handle_with(handler: Callable[..., None]) -> None:

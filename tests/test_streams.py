@@ -71,25 +71,45 @@ def test_a_full_standard_output_is_named():
 
 
 HOOK = """
-import os, signal, sys
+import os, signal, sys, time
+
+def in_an_import():
+    signal.raise_signal(signal.SIGINT)
+
+def plainly():
+    exec("signal.raise_signal(signal.SIGINT)")
+
+def in_a_native_module():
+    try:
+        plainly()
+    except KeyboardInterrupt:
+        sys.excepthook(*sys.exc_info())
+        raise ImportError("it failed to import")
+
+def in_a_finaliser():
+    type("Dying", (), {"__del__": lambda self: plainly()})()
+    time.sleep(20)
 
 class Interrupting:
     def find_spec(self, name, *_):
         if name == os.environ["MODULE"]:
             sys.meta_path.remove(self)
-            try:
-                exec("signal.raise_signal(signal.SIGINT)")
-            except KeyboardInterrupt:
-                if name == "apitest.cases.editing":
-                    raise ImportError("as a native module reports it")
-                raise
+            globals()[os.environ["HOW"]]()
 
 sys.meta_path.insert(0, Interrupting())
 """
 
 
-@pytest.mark.parametrize("module", ["typer", "apitest.cli.cases", "apitest.plugins.learning", "apitest.cases.editing"])
-def test_an_interrupt_during_an_import_is_one_line(tmp_path, module):
+@pytest.mark.parametrize(
+    ("module", "how"),
+    [
+        ("apitest.errors", "in_an_import"),
+        ("typer", "plainly"),
+        ("apitest.cli.cases", "plainly"),
+        *(("apitest.cases.editing", how) for how in ("plainly", "in_a_native_module", "in_a_finaliser")),
+    ],
+)
+def test_an_interrupt_during_an_import_is_one_line(tmp_path, module, how):
     (tmp_path / "sitecustomize.py").write_text(HOOK)
-    done = started("cases", "tidy", "smoke", env={"PYTHONPATH": str(tmp_path), "MODULE": module})
+    done = started("cases", "tidy", "smoke", env={"PYTHONPATH": str(tmp_path), "MODULE": module, "HOW": how})
     assert (done.returncode, done.stderr) == (3, "apitest: interrupted\n")
