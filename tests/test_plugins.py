@@ -11,11 +11,12 @@ from apitest.cases.parser import ParseError, parse_case
 from apitest.cli.run_options import RunOptions
 from apitest.errors import IncompleteError, UsageError
 from apitest.inputs import registry as input_registry
+from apitest.matrix import IN_BUILD_VARIABLE
 from apitest.modes import loading as modes
 from apitest.paddle2torch.registry import RULES
 from apitest.plugins import learning, loading, registry
 from apitest.settings import MODES, Settings
-from tests.command_line import ROOT, apitest, stored
+from tests.command_line import ROOT, apitest, make_run, result, stored
 from tests.support import assert_status
 from tests.workers import descendants, running, survivors
 
@@ -193,6 +194,14 @@ def test_whatever_a_plugins_function_raises_costs_only_its_case(plugin, tmp_path
     results = {result.api.removeprefix("e."): result for result in stored(tmp_path / "run").values()}
     assert {name: result.status for name, result in results.items()} == expected, done.stderr
     assert results["reference"].message == "SystemExit: 0"
+
+
+def test_repro_says_that_a_reference_exited(plugin, tmp_path):
+    exits = result(f"e.reference({TENSOR}, )", "reference_error")
+    run = make_run(tmp_path / "run", [exits])
+    done = apitest("repro", run, exits.id, "--plugin", plugin(LEAVING), env={IN_BUILD_VARIABLE: "1"})
+    assert (done.returncode, done.stdout) == (3, "")
+    assert "a plug-in called sys.exit(0)" in done.stderr
 
 
 def test_a_mode_that_exits_is_the_plugins_fault(load):

@@ -64,13 +64,17 @@ def repro(
         continue_in_build(build or _release_of(finding), matrix, "paddle", chosen=chosen)
     if is_added or plugin:
         _load_plugins(finding)
-    suspects = find_suspects(finding)
-    if not suspects.has_same_inputs:
-        say("apitest: note that this apitest or NumPy draws other inputs for the case than the run had")
-    if is_here:
-        reproducer = reproduce(finding, suspects, seconds, check, say)
-    else:
-        reproducer = Reproducer(finding, write(finding, suspects.numbers[0]))
+    try:
+        suspects = find_suspects(finding)
+        if not suspects.has_same_inputs:
+            say("apitest: note that this apitest or NumPy draws other inputs for the case than the run had")
+        if is_here:
+            reproducer = reproduce(finding, suspects, seconds, check, say)
+        else:
+            reproducer = Reproducer(finding, write(finding, suspects.numbers[0]))
+    except SystemExit as error:
+        # Its status would pass for ours, with no script printed.
+        raise IncompleteError(f"no script can be written: a plug-in called sys.exit({error.code!r})") from None
     sys.stdout.buffer.write((bug_report(reproducer) if issue else reproducer.script).encode(errors="replace"))
     sys.stdout.flush()
     if check:
