@@ -38,7 +38,7 @@ def decode_line(line: bytes) -> str:
 
 def decode_argument(text: str) -> str:
     """Python leaves the bytes of an argument or a file's name undecoded if the locale cannot read them."""
-    return decode_line(text.encode(errors="surrogateescape"))
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _encoding(start: bytes) -> str:
