@@ -19,6 +19,13 @@ SEGFAULT = 'paddle.Tensor.__getitem__(Tensor([3, 4],"float32"), tuple(slice(None
 WHERE = 'paddle.where(Tensor([8],"bool"), Tensor([8],"float64"), 0.1, )'
 GATHER = 'paddle.gather(Tensor([3, 5],"float64"), Tensor([2],"int64"), axis=1, )'
 CUMMIN = 'paddle.cummin(Tensor([2, 0],"float32"), axis=1, )'
+NEW_FORMS = [
+    'paddle.ones(2, 3, 1, dtype="float64", )',
+    'paddle.nn.functional.one_hot(Tensor([4],"int64"), )',
+    'paddle.gather(Tensor([4, 5],"float32"), 1, Tensor([3, 7],"int64"), )',
+    'paddle.expand(Tensor([1, 3],"float32"), 6, 3, )',
+    'paddle.expand(Tensor([],"float32"), 6, 3, )',
+]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
@@ -84,7 +91,7 @@ def test_an_installed_wheel_compares_a_real_release_with_an_interpreter(tmp_path
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     pip = [sys.executable, "-m", "pip", f"--python={environment / 'bin' / 'python'}"]
     subprocess.run([*pip, "install", "--quiet", "--no-compile", ROOT], check=True)
-    cases = case_file(tmp_path / "cases.txt", [SEGFAULT, WHERE, GATHER, CUMMIN, unary("abs")])
+    cases = case_file(tmp_path / "cases.txt", [SEGFAULT, WHERE, GATHER, CUMMIN, unary("abs"), *NEW_FORMS])
 
     command = [environment / "bin" / "apitest", "compare", "3.0.0", sys.executable, cases.name, "--json"]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -95,7 +102,8 @@ def test_an_installed_wheel_compares_a_real_release_with_an_interpreter(tmp_path
         WHERE: ("regressed", "pass", "imprecise"),
         GATHER: ("fixed", "mismatch", "pass"),
         CUMMIN: ("fixed", "crash", "pass"),
+        **dict.fromkeys(NEW_FORMS, ("new", "unsupported", "pass")),
     }
     (report,) = tmp_path.glob("reports/*/report.html")
     assert "2 broken (2 regressions in 2 APIs)" in report.read_text()
-    assert len(stored(report.parent / "base")) == 5
+    assert len(stored(report.parent / "base")) == 5 + len(NEW_FORMS)

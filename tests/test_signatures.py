@@ -1,4 +1,4 @@
-"""Each rule takes its arguments as the installed Paddle does."""
+"""Each rule takes its arguments as the installed Paddle does, and a form that a build lacks is no finding."""
 
 import inspect
 
@@ -8,6 +8,7 @@ from apitest.backends.eager import resolve
 from apitest.outcome import Failure
 from apitest.paddle2torch.converter import load_rules
 from apitest.paddle2torch.registry import RULES
+from tests.support import check
 
 load_rules()
 VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
@@ -47,3 +48,30 @@ def test_rule_has_paddles_parameters_and_defaults(name):
         assert parameter.name in ours
         if isinstance(parameter.default, (bool, int, float, str, type(None))):
             assert ours[parameter.name].default == parameter.default, parameter.name
+
+
+@pytest.mark.parametrize(
+    ("case", "kernel"),
+    [
+        ('paddle.expand(Tensor([1, 3],"float32"), 6, 3, )', "expand"),
+        ('paddle.transpose(Tensor([2, 3],"float32"), 0, 1, )', "transpose"),
+    ],
+)
+@pytest.mark.parametrize("mode", ["accuracy", "static"])
+def test_a_failure_in_a_form_that_the_build_offers_through_a_decorator_is_no_missing_signature(monkeypatch, case, kernel, mode):  # fmt: skip
+    def fail(*args):
+        raise TypeError("(InvalidType) argument (position 2) must be list, but got int")
+
+    monkeypatch.setattr(f"paddle._C_ops.{kernel}", fail)
+    assert check(case, mode=mode).status != "unsupported"
+
+
+@pytest.mark.parametrize("mode", ["accuracy", "static"])
+def test_a_form_that_the_build_lacks_is_unsupported_and_a_meaningless_one_invalid(monkeypatch, mode):
+    def ones(shape, dtype=None, name=None):
+        raise NotImplementedError
+
+    ones.__module__ = "paddle.tensor.creation"
+    monkeypatch.setattr("paddle.ones", ones)
+    assert check('paddle.ones(2, 3, 1, dtype="float64", )', mode=mode).status == "unsupported"
+    assert check('paddle.ones(list[2,], "float64", dtype="float64", )', mode=mode).status == "invalid"

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from apitest.backends import eager, torch_reference
+from apitest.backends.signatures import lacks_signature, takes_number_as_name
 from apitest.cases.model import find_all
 from apitest.inputs.draw import Draw
 from apitest.inputs.operand import Operand
@@ -15,7 +16,7 @@ from apitest.oracle.account import preview, preview_inputs
 from apitest.oracle.compare import check_contracts, check_form, compare_outcomes, full_account
 from apitest.oracle.verdict import Verdict
 from apitest.outcome import Failure, Outcome, describe_error, is_out_of_memory
-from apitest.paddle2torch.converter import guide_for, has_rule, load_rules
+from apitest.paddle2torch.converter import convert, guide_for, has_rule, load_rules
 from apitest.paddle2torch.registry import InvalidCall, PromisedError, WrongAnswer
 from apitest.status import Stage, Status
 
@@ -35,7 +36,11 @@ def check(trial: Trial) -> Verdict:
         subject = trial.subject = eager.run(draw, trial.enter)
     except Failure as failure:
         return _judge_refusal(trial, failure)
-    return judge_by_rule(trial, subject)
+    verdict = judge_by_rule(trial, subject)
+    if verdict.status is Status.MISMATCH and _ignores_last_argument(draw):
+        message = f"this build's signature has no place for the last argument, {draw.args[-1]}, and takes it as a name"
+        return Verdict(Status.UNSUPPORTED, Stage.FORWARD, message)
+    return verdict
 
 
 def judge_by_rule(trial: Trial, subject: Outcome) -> Verdict:
@@ -93,7 +98,8 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
         if own.status is Status.OOM or isinstance(error, (NameError, NotImplementedError)):
             return own
         return Verdict(Status.INVALID, Stage.FORWARD, failure.message, f"reference: {describe_error(error)}")
-    if _names_a_later_parameter(failure, trial.draw):
+    # The rule has the newest signature, so a form that only the rule accepts is one that this build lacks.
+    if lacks_signature(trial.draw, failure):
         return Verdict(Status.UNSUPPORTED, Stage.FORWARD, failure.message)
     if _would_resize_a_view(trial.draw, reference):
         message = "`out` is a view of another shape than the result"
@@ -109,11 +115,9 @@ def judge_shared_refusal(trial: Trial, failure: Failure, error: InvalidCall) -> 
     return Verdict(Status.INVALID, Stage.FORWARD, str(error), f"Paddle: {failure.message}")
 
 
-def _names_a_later_parameter(failure: Failure, draw: Draw) -> bool:
-    """The rule has the newest signature, so a parameter that only the rule knows is one that this build lacks."""
-    name = draw.api.rpartition(".")[2]
-    phrases = [f"got an unexpected keyword argument '{keyword}'" for keyword in draw.kwargs]
-    return any(phrase in failure.message for phrase in (*phrases, f" {name}() takes ", "has too many arguments"))
+def _ignores_last_argument(draw: Draw) -> bool:
+    """Whether the build does, though it has a meaning in the rule's signature."""
+    return takes_number_as_name(draw) and convert(draw.api).for_rule(draw.args, {})[0] != draw.args[:-1]
 
 
 def _would_resize_a_view(draw: Draw, reference: Outcome) -> bool:

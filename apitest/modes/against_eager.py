@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from apitest.backends import eager, torch_reference
+from apitest.backends.signatures import lacks_signature
 from apitest.dtypes import same_bits
 from apitest.inputs.draw import Draw
 from apitest.inputs.registry import policy_for
@@ -51,6 +52,12 @@ def check(
     try:
         reference = run_baseline(trial, trial.draw, baseline)
     except Failure as failure:
+        if (
+            failure.status is not Status.UNSUPPORTED
+            and lacks_signature(trial.draw, failure)
+            and _has_meaning(trial.draw)
+        ):
+            failure.status = Status.UNSUPPORTED
         return _no_verdict(failure, baseline)
     return check_against(trial, run, reference, is_seeded=is_seeded, baseline=baseline)
 
@@ -78,6 +85,13 @@ def check_against(
     if trial.settings.explain and not verdict.detail:
         verdict.detail = full_account(draw, subject, reference if policy_for(draw.api).output == "determined" else None)
     return verdict
+
+
+def _has_meaning(draw: Draw) -> bool:
+    with suppress(Exception):
+        torch_reference.run(draw)
+        return True
+    return False
 
 
 def _no_verdict(failure: Failure, baseline: Baseline) -> Verdict:
