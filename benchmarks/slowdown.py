@@ -72,7 +72,7 @@ def try_slowdown(number: int, cases: Path, scratch: Path) -> bool:
     alarms += [change for change in flagged if change not in found]
     size = statistics.median([change.size or 0.0 for change in found] or [0.0])
     print(
-        f"try {number + 1}: {len(alarms)} false alarms ({len(regressions(base, same))} before measuring again); "
+        f"try {number + 1}: {len(alarms)} false alarms; "
         f"found {len(found)} of {len(slow_apis) * len(SIDES)} cases of {' and '.join(slow_apis)}, at {size:+.0%}",
         flush=True,
     )
