@@ -61,7 +61,7 @@ def unless_given(session: nox.Session, default: str, *flags: str) -> list[str]:
 
 @nox.session(python=False)
 def regression(session: nox.Session) -> None:
-    """Compare two builds on smoke. After --: [--gate] [--runtime WHERE] [A B | --build B] [SOURCE ...] [options]."""
+    """Compare two builds on smoke, in three modes. After --: [--gate] [A B | --build B] [SOURCE ...] [options]."""
     arguments = [argument for argument in session.posargs if argument != "--gate"]
     codes = (0,) if "--gate" in session.posargs else COMPLETED
     session.run(apitest_python(), "-m", "tools.regression", *arguments, success_codes=codes)

@@ -88,6 +88,8 @@ class Settings:
     against: str | None = None
     # The tool of compute-sanitizer under which workers run.
     sanitizer: str | None = None
+    # The modes of one command that share a fork server with this one, and so load the frameworks once.
+    preloaded_modes: tuple[str, ...] = ()
 
     def tolerance_for(self, api: str) -> Tolerance | None:
         return next((fixed for pattern, fixed in self.tolerances.items() if fnmatchcase(api, pattern)), None)

@@ -13,6 +13,7 @@ from apitest.matrix.index import is_reachable
 from apitest.matrix.schema import load_matrix
 from tests.command_line import ROOT, apitest, case_file, rows, stored, unary
 from tests.matrix_files import serving
+from tests.reporting import command
 
 MATRIX = "version: 1\nreference:\n  torch: 2.13.0\n  numpy: 2.2.6\nbuilds:\n  old:\n    paddle: 3.10\n"
 SEGFAULT = 'paddle.Tensor.__getitem__(Tensor([3, 4],"float32"), tuple(slice(None,None,-1),list[2,0,],), )'
@@ -85,6 +86,16 @@ def test_a_build_that_cannot_be_installed_is_incomplete_and_not_cached(tmp_path)
     assert not [path for path in (tmp_path / "envs").iterdir() if path.is_dir()]
 
 
+def test_several_modes_go_into_one_folder(tmp_path):
+    cases = case_file(tmp_path / "cases.txt", [unary("abs"), WHERE])
+    finished = apitest("run", cases, "--mode", "paddle-only, accuracy,static", "--workers=1", "--out", tmp_path / "run")
+    assert finished.returncode == 1, finished.stderr
+    results = rows(command("export", tmp_path / "run").stdout)
+    assert sorted(row["mode"] for row in results) == sorted(["paddle-only", "accuracy", "static"] * 2)
+    assert [row["status"] for row in results if (row["mode"], row["case"]) == ("accuracy", WHERE)] == ["imprecise"]
+    assert command("report", tmp_path / "run", "--gate").returncode == 1
+
+
 def test_an_installed_wheel_compares_a_real_release_with_an_interpreter(tmp_path):
     """Paddle 3.0.0 is installed for real. The head is this interpreter, which has 3.3.1."""
     environment = tmp_path / "environment"
@@ -93,8 +104,8 @@ def test_an_installed_wheel_compares_a_real_release_with_an_interpreter(tmp_path
     subprocess.run([*pip, "install", "--quiet", "--no-compile", ROOT], check=True)
     cases = case_file(tmp_path / "cases.txt", [SEGFAULT, WHERE, GATHER, CUMMIN, unary("abs"), *NEW_FORMS])
 
-    command = [environment / "bin" / "apitest", "compare", "3.0.0", sys.executable, cases.name, "--json"]
-    finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    words = [environment / "bin" / "apitest", "compare", "3.0.0", sys.executable, cases.name, "--json"]
+    finished = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
 
     assert finished.returncode == 1, finished.stderr
     assert {row["case"]: (row["change"], row["base"], row["head"]) for row in rows(finished.stdout)} == {

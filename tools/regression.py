@@ -1,4 +1,4 @@
-"""`apitest compare`, with the builds taken from matrix.yaml unless the arguments name them."""
+"""`apitest compare`, with the builds of matrix.yaml and three modes, unless the arguments name others."""
 
 import argparse
 import os
@@ -43,5 +43,7 @@ try:
 except ApitestError as error:
     print(f"apitest: {error}", file=sys.stderr)
     sys.exit(error.exit_status)
-options = [f"--runtime={own.runtime}", *[f"--matrix={own.matrix}"] * bool(own.matrix)]
+# A later --mode takes the place of this one. A saved model has no mixed precision.
+modes = "accuracy" if "--amp" in rest else "accuracy,to-static,inference"
+options = [f"--mode={modes}", f"--runtime={own.runtime}", *([f"--matrix={own.matrix}"] if own.matrix else [])]
 os.execv(sys.executable, [sys.executable, "-m", "apitest", "compare", *options, *builds, *rest])

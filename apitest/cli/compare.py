@@ -107,13 +107,13 @@ def _repeat_sample(runner: "Runner", chosen: RunOptions, base: Path, head: Path)
     with tempfile.TemporaryDirectory(dir=head.parent, prefix="sample-") as scratch, read_store(base) as origin:
         if left_out := sum(origin.provenance.left_out.values()):
             say(f"the budget left out {left_out:,} cases, on both sides")
-        for number, single in enumerate(chosen.for_each_mode()):
+        for number, mode in enumerate(chosen.modes()):
             sample = Path(scratch, f"{number}.txt")
             with sample.open("w", encoding="utf-8") as file:
-                file.writelines(f"{result.case}\n" for result in origin.results() if result.mode == single.mode)
+                file.writelines(f"{result.case}\n" for result in origin.results() if result.mode == mode)
             # A run takes no folder of another mode.
             out = Path(scratch, str(number)) if number else head
-            if (status := _run_file(runner, single, sample, out)) is not Exit.CLEAN:
+            if (status := _run_file(runner, replace(chosen, mode=mode), sample, out)) is not Exit.CLEAN:
                 return status
             if number:
                 merge([out], head)

@@ -56,9 +56,8 @@ def run(
     if not chosen.ray:
         require_device(chosen.device, chosen.capacity())
         continue_in_build(build, matrix, *chosen.frameworks(), chosen=chosen)
-        first = chosen.for_each_mode()[0]
-        if not chosen.plugin and first.mode in MODES:
-            start_early(first.settings())
+        if not chosen.plugin and MODES.keys() >= set(chosen.modes()):
+            start_early(chosen.settings_of(chosen.modes()[0]))
     chosen.learn_plugins()
     with ExitStack() as cleanup:
         if chosen.ray:

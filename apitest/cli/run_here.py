@@ -51,25 +51,25 @@ class _Command:
         parts = [part_name(mode, chosen.shard_numbers()) for mode in chosen.modes()]
         return [Request(part, chosen.variations(), ", ".join(names), self._survey[0]) for part in parts]
 
-    def run(self, single: RunOptions, store: Store) -> Budget | None:
+    def run(self, mode: str, store: Store) -> Budget | None:
         """Runs the cases in one of the modes, which share the budget equally."""
-        budget = None
-        if (seconds := single.budget_seconds()) is not None:
-            budget = Budget(seconds / len(self.chosen.modes()), self.files, single.shard_numbers())
+        chosen, budget = self.chosen, None
+        if (seconds := chosen.budget_seconds()) is not None:
+            budget = Budget(seconds / len(chosen.modes()), self.files, chosen.shard_numbers())
         selection = Selection(
-            variations=single.variations(),
-            shard=single.shard_numbers(),
+            variations=chosen.variations(),
+            shard=chosen.shard_numbers(),
             retest=self.retest,
-            max_elements=single.max_elements,
-            timeout=single.timeout,
+            max_elements=chosen.max_elements,
+            timeout=chosen.timeout,
             has_sources=bool(self.files),
             skip=self.known.skips(),
             budget=budget,
         )
-        work, settings = self._workload(single.mode, budget, store), single.settings(self.explains)
-        title = single.mode if len(self.chosen.modes()) > 1 else ""
+        work, settings = self._workload(mode, budget, store), chosen.settings_of(mode, self.explains)
+        title = mode if len(chosen.modes()) > 1 else ""
         with RunProgress(self.explains, budget.seconds if budget else None, title) as progress:
-            run_cases(work, store, settings, selection, single.capacity(), progress, single.ray)
+            run_cases(work, store, settings, selection, chosen.capacity(), progress, chosen.ray)
         return budget
 
     def _workload(self, mode: str, budget: Budget | None, store: Store) -> Workload:
@@ -97,7 +97,7 @@ def run_here(
             pass
     with write_store(out) as store:
         try:
-            budgets = [command.run(single, store) for single in chosen.for_each_mode()]
+            budgets = [command.run(mode, store) for mode in chosen.modes()]
         except KeyboardInterrupt:
             kept = f"; {store.counts().total():,} results are kept, and running again with --out {out} resumes"
             raise IncompleteError(f"interrupted{kept if is_kept else ''}") from None

@@ -61,8 +61,8 @@ class RunOptions:
 
     def check(self) -> None:
         """Raises for any mistake, before time goes into installs or imports."""
-        for single in self.for_each_mode():
-            single.settings()
+        for mode in self.modes():
+            self.settings_of(mode)
         self.capacity()
         self.variations()
         self.shard_numbers()
@@ -83,8 +83,14 @@ class RunOptions:
     def modes(self) -> list[str]:
         return list(dict.fromkeys(mode.strip() for mode in self.mode.split(",")))
 
-    def for_each_mode(self) -> "list[RunOptions]":
-        return [replace(self, mode=mode) for mode in self.modes()]
+    def settings_of(self, mode: str, explain: bool = False) -> Settings:
+        """For one of several modes."""
+
+        def start_up(name: str) -> object:
+            return traits_of(name).needs_torch, traits_of(name).environment
+
+        alike = tuple(other for other in self.modes() if start_up(other) == start_up(mode))
+        return replace(replace(self, mode=mode).settings(explain), preloaded_modes=alike if len(alike) > 1 else ())
 
     def frameworks(self) -> list[str]:
         return ["paddle", "torch"] if any(traits_of(mode).needs_torch for mode in self.modes()) else ["paddle"]

@@ -69,8 +69,9 @@ class Launcher:
         self.forks = can_fork(settings)
         self._context: Any = multiprocessing.get_context("forkserver" if self.forks else "spawn")
         self.Pipe, self.RLock = self._context.Pipe, self._context.RLock
+        first_mode = next(iter(settings.preloaded_modes), settings.mode)
         # Without what no import depends on, so that one server does for runs that differ only in that.
-        self._preloaded = replace(settings, explain=False, seed=0, tolerances={})
+        self._preloaded = replace(settings, mode=first_mode, explain=False, seed=0, tolerances={})
         self._environment = worker_environment(settings) | (pinning or {})
         self._environment[SETTINGS_VARIABLE] = pickle.dumps(self._preloaded).hex()
         # Workers then import what the coordinator would, whatever lies in the working folder.

@@ -28,7 +28,7 @@ from apitest.outcome import describe_error
 from apitest.plugins import loading as plugins
 from apitest.results.provenance import Provenance
 from apitest.results.result import Result
-from apitest.settings import Settings
+from apitest.settings import Settings, traits_of
 from apitest.status import Stage, Status
 
 _journal: Journal
@@ -57,6 +57,9 @@ def start(journal: Journal, settings: Settings, temporary: Path) -> int:
     prepare(settings)
     gc.freeze()
     gc.enable()
+    if traits_of(settings.mode).is_graph:
+        # Paddle formats the Python stack for each operator that it adds, which is a fifth of a graph's time.
+        sys.tracebacklimit = 1
     if settings.device != "cpu" and (trouble := card_health.card_trouble()):
         raise IncompleteError(f"the card does not work: {trouble}")
     # A sanitizer that cannot attach says so and lets the program run, which would pass every case unchecked.

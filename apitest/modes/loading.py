@@ -40,7 +40,8 @@ def preload(settings: Settings) -> None:
     if settings.device != "cpu":
         log_fallbacks()
     plugins.load(settings.plugins)
-    _module_of(settings.mode)
+    for mode in (settings.mode, *settings.preloaded_modes):
+        _module_of(mode)
 
 
 def prepare(settings: Settings) -> None:
