@@ -8,7 +8,7 @@ import pytest
 from paddle.jit.sot.utils.envs import min_graph_size_guard
 
 from apitest.backends.cinn import was_taken_by
-from apitest.backends.dynamic_shapes import declared_shape
+from apitest.backends.dynamic_shapes import BATCH_ONLY, declared_shape
 from apitest.backends.graph import _is_cast_of
 from apitest.backends.onednn import primitives_run
 from apitest.cases.parser import parse_case
@@ -16,7 +16,7 @@ from apitest.errors import IncompleteError
 from apitest.inputs.draw import make_draw
 from apitest.modes.loading import prepare
 from apitest.settings import Settings
-from tests.command_line import ROOT, apitest, case_file, stored
+from tests.command_line import ROOT, apitest, case_file, stored, unary
 from tests.support import assert_status, check
 
 WITH_BACKWARD = ("static", "to-static", "sot", "prim", "onednn")
@@ -70,7 +70,7 @@ def test_a_mode_passes_the_real_operator_and_catches_a_fault_that_only_graphs_ha
     faulty_softmax(lambda out: out * 1.0002)
     result = assert_status(SOFTMAX, "mismatch", mode=mode)
     assert result.stage == "forward"
-    assert result.message.startswith("as in mode") == (mode not in ("static", "to-static"))
+    assert ("as in mode" in result.message) == (mode not in ("static", "to-static"))
 
 
 @pytest.mark.parametrize("mode", WITH_BACKWARD)
@@ -124,7 +124,9 @@ def test_openvino_is_engaged_and_catches_a_fault(tmp_path):
         "paddle.nn.functional.relu = relu\n"
     )
     relu = 'paddle.nn.functional.relu(Tensor([3, 7],"float32"), )'
-    cases = case_file(tmp_path / "cases.txt", [SOFTMAX, LGAMMA, relu])
+    # In the legacy IR the first rejects its argument's type, the second fails within, and the third does nothing.
+    legacy = [unary("abs"), unary("fft.rfft"), unary("nn.functional.swiglu", 4)]
+    cases = case_file(tmp_path / "cases.txt", [SOFTMAX, LGAMMA, relu, *legacy])
     run = apitest("run", cases, "--mode", "openvino", "--plugin", plugin, "--workers", 1, "--out", tmp_path / "run")
     assert run.returncode == 1, run.stderr
     assert not (ROOT / "__cache__").exists()
@@ -132,6 +134,8 @@ def test_openvino_is_engaged_and_catches_a_fault(tmp_path):
     assert [results[case].status for case in (SOFTMAX, LGAMMA, relu)] == ["pass", "unsupported", "mismatch"]
     # Paddle has a kernel for it, so Paddle did not run the model.
     assert results[LGAMMA].message == "OpenVINO cannot convert the model"
+    if paddle.__version__ == "3.3.1":
+        assert [results[case].status for case in legacy] == ["unsupported", "paddle_error", "paddle_error"]
 
 
 @pytest.mark.parametrize(
@@ -223,8 +227,22 @@ def test_dynamic_shapes_keep_the_lengths_that_decide_the_rank(case, declared):
 def test_dynamic_shapes_narrow_to_what_the_api_accepts(in_graphs):
     conv = 'paddle.nn.functional.conv2d(Tensor([2, 3, 5, 5],"float32"), Tensor([4, 3, 3, 3],"float32"), )'
     assert_status(conv, "pass", mode="static", dynamic_shapes=True)
-    in_graphs("paddle.lgamma", lambda real, x: real(x).reshape([range(x.shape[0] + 1)[-1]]))
+
+    def asks_for_the_length(real, x):
+        if x.shape[0] < 0:
+            raise ValueError("The first dimension of the input should be defined.")
+        return real(x)
+
+    in_graphs("paddle.lgamma", asks_for_the_length)
     assert "needs static shapes" in assert_status(LGAMMA, "unsupported", mode="static", dynamic_shapes=True).message
+
+
+def test_computing_with_an_open_length_is_no_refusal_of_it(in_graphs):
+    in_graphs("paddle.lgamma", lambda real, x: real(x).reshape([range(x.shape[0] + 1)[-1]]))
+    assert assert_status(LGAMMA, "paddle_error", mode="static", dynamic_shapes=True).message.endswith(BATCH_ONLY)
+    # Here it is we who declare one of two equal lengths open, and the other not.
+    unlike = 'paddle.nn.functional.dice_loss(Tensor([3, 7, 5],"float32"), Tensor([3, 7, 1],"int64"), )'
+    assert "needs static shapes" in assert_status(unlike, "unsupported", mode="static", dynamic_shapes=True).message
 
 
 @pytest.mark.skipif(paddle.__version__ != "3.3.1", reason="a later release may have fixed them")

@@ -59,14 +59,18 @@ class ExportedCall(StaticCall):
         return next(path for path in map(prefix.with_suffix, (".json", ".pdmodel")) if path.exists()), len(nodes)
 
     def _refuse_what_cannot_be_saved(self, program: Any, ends: list[Any]) -> None:
-        if foreign := sorted({declared_dtype(node) for node in ends} - set(_PORTABLE)):
-            raise unsupported(f"a saved model cannot take or return {foreign[0]}")
+        refuse_foreign_dtypes(ends)
         for op in program.global_block().ops:
             is_old = isinstance(op, paddle.base.framework.Operator)
             name, attributes = (op.type, op.all_attrs()) if is_old else (op.name().partition(".")[2], op.attrs())
             is_training = attributes.get("is_test") is False and not attributes.get("use_global_stats")
             if is_training and name.startswith(_TRAINING_OPERATORS):
                 raise unsupported(f"a saved model runs {name} in evaluation mode only")
+
+
+def refuse_foreign_dtypes(ends: Sequence[Any]) -> None:
+    if foreign := sorted({declared_dtype(node) for node in ends} - set(_PORTABLE)):
+        raise unsupported(f"a saved model cannot take or return {foreign[0]}")
 
 
 def _parameter() -> Any:

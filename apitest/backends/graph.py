@@ -50,6 +50,8 @@ class GraphCall(eager.Call, ABC):
         self.dynamic = dynamic
         # Whether the API's Python code accepted the graph's placeholders.
         self.is_traced = False
+        # Why the outputs cannot be a pass, though they can show a fault that the plain graph does not have.
+        self.missing_proof: str | None = None
         # The API's results, with `_Node` for each that the graph computes.
         self._layout: list[Any] = []
 
@@ -61,7 +63,7 @@ class GraphCall(eager.Call, ABC):
         return super().backward(outputs)
 
     def forward(self, seed: int) -> Outcome:
-        with as_failure(Stage.FORWARD):
+        with as_failure(Stage.FORWARD, self.draw.api):
             values = self.run_forward(seed)
         nodes = [item for item in self._layout if type(item) is _Node]
         for number, (node, value) in enumerate(zip(nodes, values, strict=False), 1):
@@ -70,8 +72,12 @@ class GraphCall(eager.Call, ABC):
         return Outcome(self.arranged(values))
 
     def backward(self, outputs: list[Leaf]) -> list[Leaf]:
-        with as_failure(Stage.BACKWARD):
+        with as_failure(Stage.BACKWARD, self.draw.api):
             return self.run_backward(outputs)
+
+    @property
+    def has_returned_none(self) -> bool:
+        return self.is_traced and len(self._layout) == 1 and self._layout[0] is None
 
     def declared_shape(self, operand: Operand) -> list[int]:
         return declared_shape(self.draw, operand, self.dynamic)

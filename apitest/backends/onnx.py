@@ -28,7 +28,8 @@ else:
 
 _OPSET = 17
 _NOT_CONVERTED = re.compile(r"not supported yet|[Uu]nsupported|[Oo]nly support|[Nn]ot support|n't support")
-_NO_KERNEL = re.compile(r"NOT_IMPLEMENTED|Type Error: Type '.*' of input parameter .* is invalid")
+# Not INVALID_GRAPH: there the converter took the call, and wrote a model that breaks ONNX's rules.
+_NO_KERNEL = "NOT_IMPLEMENTED"
 _CHATTER = re.compile(r"\[(WARNING|INFO)\]|Start parsing|Use opset_version")
 _LONGEST_REASON = 400
 
@@ -52,7 +53,7 @@ class OnnxCall(ExportedCall):
         try:
             session = onnxruntime.InferenceSession(converted.read_bytes(), options, ["CPUExecutionProvider"])
         except Exception as error:
-            if _NO_KERNEL.search(str(error)):
+            if _NO_KERNEL in str(error):
                 raise unsupported(describe_error(error)) from None
             raise
         outputs = session.run(None, {item.name: feed[item.name] for item in session.get_inputs()})
@@ -72,8 +73,7 @@ def _convert(model: Path) -> Path:
         return converted
     lines = log.read_text(errors="replace").splitlines()
     said = " ".join(" ".join(line for line in lines if not _CHATTER.search(line)).split())
-    if found := _NOT_CONVERTED.search(said):
-        start = max(said.rfind("[Paddle2ONNX]", 0, found.start()), 0)
+    if (found := _NOT_CONVERTED.search(said)) and (start := said.rfind("[Paddle2ONNX]", 0, found.start())) >= 0:
         raise unsupported(said[start:][:_LONGEST_REASON])
     if code < 0 and code != -signal.SIGABRT:
         raise Failure(Status.CRASH, Stage.FORWARD, f"{signal.Signals(-code).name} in Paddle2ONNX")

@@ -8,16 +8,20 @@ from typing import Any
 import paddle
 import paddle.inference
 
+from apitest.backends.exported import refuse_foreign_dtypes
 from apitest.backends.graph import declared_dtype
-from apitest.backends.graph_errors import unsupported
+from apitest.backends.graph_errors import as_failure, unsupported
 from apitest.backends.inference import InferenceCall
 from apitest.dtypes import Array
-from apitest.outcome import Failure, Leaf, describe_error
+from apitest.outcome import Failure, Leaf
 from apitest.settings import Settings
+from apitest.status import Stage, Status
 
 _PLUGIN = "libopenvino_intel_cpu_plugin.so"
 _IGNORED = "Paddle Inference runs this model without OpenVINO"
 _NOT_CONVERTED = re.compile(r"Can't convert paddle model to openvino")
+# Paddle is dropping the legacy IR API by API. Those that have dropped it reject its tensors by their type.
+_ONLY_FOR_PIR = re.compile(r"must be Value, but got|got an instance with type 'Variable'|not support legacy static")
 
 
 class OpenvinoCall(InferenceCall):
@@ -33,16 +37,23 @@ class OpenvinoCall(InferenceCall):
         return super().why_unavailable(settings) if settings.device == "cpu" else "it needs --device cpu"
 
     def trace(self, inputs: Any) -> list[Any]:
+        self._refuse_dtypes(inputs)
         try:
-            outputs = super().trace(inputs)
-        except Failure:
+            with as_failure(Stage.FORWARD, self.draw.api):
+                outputs = super().trace(inputs)
+        except Failure as failure:
+            if _ONLY_FOR_PIR.search(failure.message):
+                raise unsupported(f"the legacy IR cannot express the call: {failure.message}") from None
+            if failure.status in (Status.INVALID, Status.PADDLE_ERROR):
+                failure.message = f"in the legacy IR: {failure.message}"
             raise
-        except Exception as error:
-            # Paddle is dropping the legacy IR API by API. Mode `static` checks the tracing.
-            raise unsupported(f"the legacy IR cannot express the call: {describe_error(error)}") from None
-        if any(declared_dtype(node) == "float64" for node in (*inputs, *outputs)):
-            raise unsupported("OpenVINO computes in float32 at best")
+        self._refuse_dtypes(outputs)
         return outputs
+
+    def _refuse_dtypes(self, nodes: list[Any]) -> None:
+        if any(declared_dtype(node) == "float64" for node in nodes):
+            raise unsupported("OpenVINO computes in float32 at best")
+        refuse_foreign_dtypes(nodes)
 
     def run_model(self, model: Path, feed: dict[str, Array], seed: int) -> list[Leaf]:
         # The engine takes a legacy model whole or raises, and it silently ignores any other model.

@@ -1,6 +1,7 @@
 """What an exception from Paddle means."""
 
 import re
+import traceback
 
 from apitest.outcome import Failure, describe_error
 from apitest.status import Stage, Status
@@ -8,12 +9,12 @@ from apitest.status import Stage, Status
 # Paddle's ways of saying that this build, device or dtype has no implementation.
 _NO_IMPLEMENTATION = (
     r"\(NotFound\) The kernel",
-    r"\(NotFound\) There are no kernels which are registered",
-    r"\(Unimplemented\)",
-    r"^NotImplementedError",
+    r"There are no kernels which are registered",
+    r"The kernel of \(\w+\) for input tensors is unimplemented",
     r"is not implemented (on the CPU|for data type)",
     r"The derivative of \w+ is not implemented",
-    r"module 'paddle[\w.]*(_C_ops|libpaddle[\w.]*)' has no attribute",
+    # A build for the CPU leaves these operators out, with their bindings. Any other missing binding is a fault.
+    r"module 'paddle[\w.]*(_C_ops|libpaddle[\w.]*)' has no attribute '(fused_\w+|resnet_unit)'",
     r"The data type of .* must be \[.*\], but received",
     r"Not supported numpy dtype",
     r"[Nn]ot compiled with",
@@ -23,7 +24,6 @@ _NO_IMPLEMENTATION = (
     r"Do not support \w+ for cpu",
     r"NOT supported quant",
     r"Currently, arch only support",
-    r"Flag FLAGS_cudnn\w+ cannot get its value",
     r"FLAGS_flash_attn_version is \d, conflicts",
 )
 # Its stated limits on ranks and sizes.
@@ -37,6 +37,20 @@ _PAST_A_LIMIT = (
     r"exceeds int32 range",
 )
 _UNSUPPORTED = re.compile("|".join((*_NO_IMPLEMENTATION, *_PAST_A_LIMIT)))
+# Paddle also calls the gaps in its own machinery "unimplemented". A refusal names what about the call it declines.
+_UNIMPLEMENTED = re.compile(r"^NotImplementedError|\(Unimplemented\)")
+_PROPERTY_OF_THE_CALL = re.compile(
+    r"""\b(?: cpu | gpu | xpu | npu | cuda | cudnn | hip | rocm | device | place | arch
+        | dtype | data\ ?type | b?float\d* | u?int\d+ | complex\d* | bool | [bf][fp]\d+ | bit
+        | layout | format | sparse | coo | csr | rank | dim | dimension | \d-?d | large | inplace )s?\b
+    # A stated limit.
+    | \bonly\b | [=<>]\ ?\d""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# The failed condition, the source file, and names from C++.
+_INTERNALS = re.compile(r"\[Hint:.*|\(at \S+.*|\S*::\S*")
+# On its way to kernels that only a CUDA build has, flash attention reads a flag that only such a build has.
+_NO_CUDNN_FLAG = re.compile(r"Flag FLAGS_cudnn\w+ cannot get its value")
 _WOULD_FALL_BACK = re.compile(
     r"with key \((\w+), .*?, (\w+)\) of kernel `(\w+)` is not registered.*api_kernel_fallback"
 )
@@ -44,7 +58,8 @@ _OUT_OF_MEMORY = re.compile(r"\(ResourceExhausted\)|^MemoryError|bad_alloc")
 _ARGUMENT_ERROR = re.compile(r"\((InvalidArgument|InvalidType|OutOfRange|PreconditionNotMet)\)")
 
 
-def classify(error: BaseException, stage: Stage) -> Failure:
+def classify(error: BaseException, stage: Stage, *, runs_eagerly: bool = False) -> Failure:
+    """If the call `runs_eagerly`, Paddle implements it, and "unimplemented" is the fault of what ran it this time."""
     if isinstance(error, Failure):
         return error
     message = describe_error(error)
@@ -53,7 +68,7 @@ def classify(error: BaseException, stage: Stage) -> Failure:
         return Failure(Status.UNSUPPORTED, stage, message)
     if _OUT_OF_MEMORY.search(message):
         status = Status.OOM
-    elif _UNSUPPORTED.search(message):
+    elif _UNSUPPORTED.search(message) or (not runs_eagerly and _is_declined(error, message)):
         status = Status.UNSUPPORTED
     elif stage is Stage.FORWARD and (
         isinstance(error, (ValueError, TypeError, IndexError, AssertionError)) or _ARGUMENT_ERROR.search(message)
@@ -63,3 +78,10 @@ def classify(error: BaseException, stage: Stage) -> Failure:
     else:
         status = Status.PADDLE_ERROR
     return Failure(status, stage, message)
+
+
+def _is_declined(error: BaseException, message: str) -> bool:
+    if _NO_CUDNN_FLAG.search(message):
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+        return any(module.endswith(".flash_attention") for module in modules)
+    return bool(_UNIMPLEMENTED.search(message) and _PROPERTY_OF_THE_CALL.search(_INTERNALS.sub("", message)))

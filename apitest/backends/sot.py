@@ -23,6 +23,8 @@ from apitest.settings import Settings
 
 _EAGER = "SOT ran the call eagerly"
 _ERROR_LINE = re.compile(r"^\s*(\w*(?:Error|Exception): .*)", re.MULTILINE)
+# SOT knows these methods only as users write them.
+_BUILTINS: dict[str, Any] = {"__bool__": bool, "__int__": int, "__float__": float, "__len__": len}
 _CACHES = ("CompileSIRCache", "InferMetaCache", "OpcodeExecutorCache", "SIRToCodeMap", "VariableCreator")
 
 
@@ -42,6 +44,8 @@ class SotCall(GraphCall):
                 paddle.jit.marker.dynamic_dims(tensor, axes)
         namespace, _, name = self.draw.api.rpartition(".")
         is_method = namespace == "paddle.Tensor" and args and isinstance(args[0], paddle.Tensor)
+        if is_method and name in _BUILTINS:
+            self.function, is_method = _BUILTINS[name], False
         entry = _set_item if name == "__setitem__" else _call_method if is_method else _call_function
         # SOT keeps what it compiles among the function's globals.
         entry = FunctionType(entry.__code__, dict(globals()))
@@ -51,8 +55,6 @@ class SotCall(GraphCall):
             try:
                 result, casts = compiled(name if is_method else self.function, args, kwargs)
             except InnerError as error:
-                if _has_broken(entry):
-                    raise unsupported(_EAGER) from None
                 # Its message is a traceback, with the cause at the end.
                 causes = _ERROR_LINE.findall(str(error))
                 raise InnerError(" ".join(causes[-1:]) or str(error)) from None
