@@ -90,6 +90,8 @@ class Settings:
     sanitizer: str | None = None
     # The modes of one command that share a fork server with this one, and so load the frameworks once.
     preloaded_modes: tuple[str, ...] = ()
+    # Only for the second try of a finding in mode `inference`: the predictor runs with oneDNN switched off.
+    without_onednn: bool = False
 
     def tolerance_for(self, api: str) -> Tolerance | None:
         return next((fixed for pattern, fixed in self.tolerances.items() if fnmatchcase(api, pattern)), None)

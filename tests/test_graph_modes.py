@@ -104,13 +104,13 @@ def test_to_static_is_unsupported_when_it_is_switched_off():
         paddle.jit.enable_to_static(True)
 
 
-def test_inference_runs_in_a_predictor_without_onednn(monkeypatch):
+def test_inference_runs_in_one_predictor_with_its_default_of_onednn(monkeypatch):
     predictors = []
     real = paddle.inference.create_predictor
     monkeypatch.setattr(paddle.inference, "create_predictor", lambda config: predictors.append(config) or real(config))
     with primitives_run() as primitives:
         assert_status(SOFTMAX, "pass", mode="inference")
-    assert (len(predictors), primitives) == (1, [])
+    assert (len(predictors), primitives) == (1, ["softmax"])
 
 
 def test_openvino_is_engaged_and_catches_a_fault(tmp_path):

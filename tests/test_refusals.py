@@ -88,6 +88,15 @@ def test_the_same_words_are_a_refusal_where_they_are_about_the_call_itself(mode,
 
 
 @only_on_3_3_1
+def test_onednn_needs_its_proof_for_a_pass_but_not_for_a_fault_of_its_own():
+    own = 'paddle.Tensor.__getitem__(Tensor([3, 5],"uint8"), tuple(-1,3,), )'
+    assert "computes [1]" in assert_status(own, "mismatch", mode="onednn").message
+    inherited = 'paddle.linalg.slogdet(Tensor([3, 6, 6],"float32"), )'
+    assert_status(inherited, "mismatch", mode="static")
+    assert assert_status(inherited, "unsupported", mode="onednn").outputs is None
+
+
+@only_on_3_3_1
 def test_an_error_of_sot_after_a_graph_break_is_a_finding(monkeypatch):
     def broken(x):
         paddle.jit.sot.psdb.breakgraph()

@@ -1,4 +1,4 @@
-"""A saved model in Paddle Inference, with its graph passes."""
+"""A saved model in Paddle Inference, with its defaults: the graph passes and, on the CPU, oneDNN."""
 
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ import paddle.inference
 
 from apitest.backends import placement
 from apitest.backends.exported import ExportedCall
-from apitest.backends.onednn import FLAG as ONEDNN_FLAG
+from apitest.backends.onednn import onednn_flags
 from apitest.dtypes import Array
 from apitest.outcome import Leaf
 
@@ -38,7 +38,16 @@ class InferenceCall(ExportedCall):
             config.set_xpu_device_id(place.get_device_id())
         elif isinstance(place, paddle.CustomPlace):
             config.enable_custom_device(place.get_device_type(), place.get_device_id())
-        elif not paddle.get_flags(ONEDNN_FLAG)[ONEDNN_FLAG]:
-            # It is on by default, and would repeat the findings of mode `onednn`.
-            config.disable_mkldnn()
+        return config
+
+
+class InferenceCallWithoutOnednn(InferenceCall):
+    def run_model(self, model: Path, feed: dict[str, Array], seed: int) -> list[Leaf]:
+        # A user's flag would overrule the config.
+        with onednn_flags(False):
+            return super().run_model(model, feed, seed)
+
+    def configure(self, model: Path) -> Any:
+        config = super().configure(model)
+        config.disable_mkldnn()
         return config

@@ -1,8 +1,10 @@
 """The Executor with oneDNN's kernels, which eager mode does not use."""
 
 import ctypes
+import fcntl
 import os
 import re
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,8 +20,8 @@ from apitest.dtypes import Array
 from apitest.outcome import Leaf
 from apitest.settings import Settings
 
-# Later releases have FLAGS_use_onednn too, and obey both.
-FLAG = "FLAGS_use_mkldnn"
+# Only later releases have the second, and they obey both.
+_FLAGS = ("FLAGS_use_mkldnn", "FLAGS_use_onednn")
 # A reorder only moves data, as into and out of oneDNN's layouts.
 _PRIMITIVE = re.compile(rb",exec,cpu,(?!reorder)(\w+)")
 _STANDARD_OUTPUT = 1
@@ -39,16 +41,23 @@ class OnednnCall(StaticCall):
         with primitives_run() as primitives:
             values = super().run_forward(seed)
         if not primitives:
-            raise unsupported("oneDNN ran no primitive")
+            # Its kernels that only move data leave no such trace, and can still be wrong.
+            self.missing_proof, self.leaves = "oneDNN ran no primitive", []
         return values
 
     def execute(self, nodes: list[Any], feed: dict[str, Array]) -> list[Leaf]:
-        before = paddle.get_flags(FLAG)
-        paddle.set_flags({FLAG: True})
-        try:
+        with onednn_flags(True):
             return super().execute(nodes, feed)
-        finally:
-            paddle.set_flags(before)
+
+
+@contextmanager
+def onednn_flags(enabled: bool) -> Iterator[None]:
+    before = paddle.get_flags([flag for flag in _FLAGS if flag in paddle.base.core.globals()])
+    paddle.set_flags(dict.fromkeys(before, enabled))
+    try:
+        yield
+    finally:
+        paddle.set_flags(before)
 
 
 @contextmanager
@@ -57,18 +66,34 @@ def primitives_run() -> Iterator[list[str]]:
     library = _library()
     assert library is not None
     primitives: list[str] = []
-    with tempfile.TemporaryFile() as log:
-        saved = os.dup(_STANDARD_OUTPUT)
-        os.dup2(log.fileno(), _STANDARD_OUTPUT)
+    with _output_in_a_file():
+        start = os.fstat(_STANDARD_OUTPUT).st_size
         library.dnnl_set_verbose(1)
         try:
             yield primitives
         finally:
             library.dnnl_set_verbose(0)
+        with open(f"/proc/self/fd/{_STANDARD_OUTPUT}", "rb") as log:
+            log.seek(start)
+            primitives += map(bytes.decode, _PRIMITIVE.findall(log.read()))
+        os.ftruncate(_STANDARD_OUTPUT, start)
+
+
+@contextmanager
+def _output_in_a_file() -> Iterator[None]:
+    """A worker's already is, and must stay there: Paddle prints the stack of a crash to it."""
+    is_appended = fcntl.fcntl(_STANDARD_OUTPUT, fcntl.F_GETFL) & os.O_APPEND
+    if is_appended and stat.S_ISREG(os.fstat(_STANDARD_OUTPUT).st_mode):
+        yield
+        return
+    with tempfile.TemporaryFile() as log:
+        saved = os.dup(_STANDARD_OUTPUT)
+        os.dup2(log.fileno(), _STANDARD_OUTPUT)
+        try:
+            yield
+        finally:
             os.dup2(saved, _STANDARD_OUTPUT)
             os.close(saved)
-        log.seek(0)
-        primitives += map(bytes.decode, _PRIMITIVE.findall(log.read()))
 
 
 @cache

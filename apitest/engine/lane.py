@@ -9,6 +9,7 @@ from apitest.engine.job import Job
 from apitest.engine.process import HandOver, WorkerProcess
 from apitest.engine.repeatability import is_same_outcome, with_repeats
 from apitest.engine.seat import Seat
+from apitest.results.causes import onednn_note
 from apitest.results.result import Result
 from apitest.settings import Settings, traits_of
 from apitest.status import FINDINGS, Stage, Status
@@ -193,11 +194,25 @@ class Lane:
         if self._is_against_eager and (eager := self._death_of([alone.job], "paddle-only")):
             return _as_eager_death(result, eager.to_result(alone.job, self._settings.mode).message)
         if result.status is not Status.REFERENCE_ERROR:
-            return result
+            return self._tried_without_onednn(alone.job, result)
         if traits_of(self._settings.mode).needs_torch and self._death_of([alone.job], "reference-only"):
             return result
         message = f"it damages the process, which dies soon after ({result.message})"
-        return replace(result, status=Status.CRASH, stage=Stage.FORWARD, message=message, is_erratic=True)
+        crash = replace(result, status=Status.CRASH, stage=Stage.FORWARD, message=message, is_erratic=True)
+        return self._tried_without_onednn(alone.job, crash)
+
+    def _tried_without_onednn(self, job: Job, result: Result) -> Result:
+        """The second try that mode `inference` gives its findings, for one that left no process to give it."""
+        if (self._settings.mode, self._settings.device) != ("inference", "cpu"):
+            return result
+        self.process.retire()
+        with self.seat.admitting([job], self.process, wants_all=False) as grant:
+            self.process.start(replace(self._settings, without_onednn=True))
+            results, death, _ = self.process.run([job], grant)
+            self.process.retire()
+        second = death.to_result(job, self._settings.mode) if death else results[0]
+        assert second is not None
+        return replace(result, message=onednn_note(result.status, second.status) + result.message)
 
     def _find_culprit(self, earlier: Sequence[Job], victim: Job) -> Job | None:
         """The one earlier job after which the victim dies, by halving."""

@@ -1,10 +1,12 @@
 """Paddle Inference against eager Paddle."""
 
-from apitest.backends.inference import InferenceCall
-from apitest.modes.graph import check_graph, require
+from apitest.backends.inference import InferenceCall, InferenceCallWithoutOnednn
+from apitest.modes.graph import check_graph, require, status_in
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
+from apitest.results.causes import is_onednns, onednn_note
 from apitest.settings import Settings
+from apitest.status import FINDINGS
 
 
 def prepare(settings: Settings) -> None:
@@ -12,4 +14,11 @@ def prepare(settings: Settings) -> None:
 
 
 def check(trial: Trial) -> Verdict:
-    return check_graph(trial, InferenceCall)
+    if trial.settings.without_onednn:
+        return check_graph(trial, InferenceCallWithoutOnednn)
+    verdict = check_graph(trial, InferenceCall)
+    if verdict.status in FINDINGS and trial.settings.device == "cpu":
+        status = status_in(trial, InferenceCallWithoutOnednn)
+        verdict.message = onednn_note(verdict.status, status) + verdict.message
+        verdict.blame = "onednn" if is_onednns(verdict.status, status) else None
+    return verdict

@@ -27,3 +27,5 @@ class Verdict:
     measures: dict[str, float] | None = None
     # Every output and gradient that is wrong, if all were compared. The message is about one of them.
     wrong: tuple[WrongValues, ...] = ()
+    # What the finding goes away without, such as "onednn".
+    blame: str | None = None

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from apitest.results.result import Result
-from apitest.status import Stage, Status
+from apitest.status import VERDICTS, Stage, Status
 
 _OPERATORS = {
     "add": "add", "sub": "subtract", "mul": "multiply", "div": "divide", "truediv": "divide", "pow": "pow",
@@ -19,6 +19,8 @@ _SYNONYMS = {"mod": "remainder", "floor_mod": "remainder", "mm": "matmul", "nega
 _APART = ("sparse", "compat", "geometric", "vision", "init")
 # What a variation puts before a message.
 _NOTE = re.compile(r"with (?:special values \((?P<special>[^()]*)\)|[^:]{1,80}): ")
+# What mode `inference` puts before a message, after the variation's note.
+_ONEDNN_NOTE = re.compile(r"^[a-z ]+ without oneDNN(?: too)?: ")
 # The parts of a message that differ from case to case. A NaN is kept: it is often memory that was never written.
 _VARYING = re.compile(
     r"""(?<=gradient\ of\ )[^:]+(?=:) | ;\ worst(?:[^:]*(?=:\ got\ nan)|.*) | (?<=:\ got\ nan).*
@@ -57,6 +59,20 @@ def family_of(api: str) -> str:
     return ".".join([*(home for home in homes if home in _APART), _SYNONYMS.get(name, name)])
 
 
+def is_onednns(found: Status, without: Status) -> bool:
+    """Whether a predictor's finding goes away without oneDNN. A finding of another kind may lie beneath it."""
+    return without in VERDICTS and without is not found
+
+
+def onednn_note(found: Status, without: Status) -> str:
+    """Starts the message of a predictor's finding. It is no part of the cause, which mode `onednn` may share."""
+    if without is Status.PASS:
+        return "passes without oneDNN: "
+    if is_onednns(found, without):
+        return "fails in another way without oneDNN: "
+    return "fails without oneDNN too: " if without is found else "has no verdict without oneDNN: "
+
+
 @lru_cache(maxsize=4096)
 def signature_of(message: str) -> str:
     start = "*"
@@ -64,7 +80,8 @@ def signature_of(message: str) -> str:
         message = message[note.end() :]
         # A wrong value for NaN is another fault than one for large numbers. An exception or a shape is not.
         if note["special"] and " elements are " in message:
-            start = note[0]
+            start = f"{note[0]}*"
+    message = _ONEDNN_NOTE.sub("", message)
     pattern = _RUN_OF_STARS.sub("*", start + _VARYING.sub("*", message))
     return pattern if len(pattern) <= _LONGEST_SIGNATURE else pattern[:_LONGEST_SIGNATURE] + "*"
 
@@ -73,7 +90,7 @@ def cause_of(result: Result, message: str) -> Cause:
     family, status = family_of(result.api), result.status
     if status is Status.PARSE_ERROR:
         return Cause("", status, result.stage, "*")
-    if status in (Status.CRASH, Status.TIMEOUT) and message.startswith(("SIG", "no answer")):
+    if status in (Status.CRASH, Status.TIMEOUT) and _ONEDNN_NOTE.sub("", message).startswith(("SIG", "no answer")):
         frames = _OWN_FRAME.findall(result.detail.replace("(anonymous namespace)::", ""))
         kernel = next((frame for frame in reversed(frames) if "Kernel" in frame), None)
         # Where a hang is caught is chance.
