@@ -5,11 +5,8 @@ import pytest
 
 from apitest.backends.onednn import onednn_flags
 from apitest.backends.openvino import OpenvinoCall
-from apitest.modes import inference
-from apitest.modes.trial import Trial
 from apitest.results.causes import cause_of
-from apitest.results.known import matches
-from apitest.settings import Settings
+from apitest.results.known import Entry, matches
 from apitest.triage.symptom import Symptom
 from tests.command_line import apitest, case_file, stored
 from tests.support import check, draw_of
@@ -33,9 +30,13 @@ RANKING = 'paddle.nn.functional.margin_ranking_loss(Tensor([47],"float64"), Tens
     ],
 )
 def test_a_finding_says_whether_it_needs_onednn(case, status, start, blame):
-    trial = Trial(draw_of(case), Settings(mode="inference"), lambda stage: None, lambda n: draw_of(case, n + 1))
-    verdict = inference.check(trial)
-    assert (verdict.status, verdict.message[: len(start)], verdict.blame) == (status, start, blame)
+    result = check(case, mode="inference")
+    assert (result.status, result.message[: len(start)], result.blame) == (status, start, blame)
+
+
+def test_a_known_entry_need_not_mention_onednn():
+    entry = Entry(api="paddle.unique", message="as in mode static: *", reason="on file")
+    assert entry.describes(check(UNIQUE, mode="inference"))
 
 
 def test_the_second_try_overrules_a_flag_that_turns_onednn_on():
@@ -67,6 +68,7 @@ def test_a_crash_gets_the_second_try_and_joins_its_twin(tmp_path):
     assert results[in_any_predictor].message.startswith("fails without oneDNN too: SIG")
     found, twin = results[needs_onednn], stored(tmp_path / "onednn")[needs_onednn]
     assert found.message.startswith("passes without oneDNN: SIG")
+    assert (found.blame, results[in_any_predictor].blame) == ("onednn", None)
     assert cause_of(found, found.message) == cause_of(twin, twin.message)
 
 

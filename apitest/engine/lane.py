@@ -9,7 +9,7 @@ from apitest.engine.job import Job
 from apitest.engine.process import HandOver, WorkerProcess
 from apitest.engine.repeatability import is_same_outcome, with_repeats
 from apitest.engine.seat import Seat
-from apitest.results.causes import onednn_note
+from apitest.results.causes import onednn_blame, onednn_note
 from apitest.results.result import Result
 from apitest.settings import Settings, traits_of
 from apitest.status import FINDINGS, Stage, Status
@@ -212,7 +212,8 @@ class Lane:
             self.process.retire()
         second = death.to_result(job, self._settings.mode) if death else results[0]
         assert second is not None
-        return replace(result, message=onednn_note(result.status, second.status) + result.message)
+        blame = onednn_blame(result.status, second.status)
+        return replace(result, message=onednn_note(result.status, second.status) + result.message, blame=blame)
 
     def _find_culprit(self, earlier: Sequence[Job], victim: Job) -> Job | None:
         """The one earlier job after which the victim dies, by halving."""

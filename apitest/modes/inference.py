@@ -4,7 +4,7 @@ from apitest.backends.inference import InferenceCall, InferenceCallWithoutOnednn
 from apitest.modes.graph import check_graph, require, status_in
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
-from apitest.results.causes import is_onednns, onednn_note
+from apitest.results.causes import onednn_blame, onednn_note
 from apitest.settings import Settings
 from apitest.status import FINDINGS
 
@@ -20,5 +20,5 @@ def check(trial: Trial) -> Verdict:
     if verdict.status in FINDINGS and trial.settings.device == "cpu":
         status = status_in(trial, InferenceCallWithoutOnednn)
         verdict.message = onednn_note(verdict.status, status) + verdict.message
-        verdict.blame = "onednn" if is_onednns(verdict.status, status) else None
+        verdict.blame = onednn_blame(verdict.status, status)
     return verdict

@@ -38,7 +38,7 @@ def run_case(case: Case, text: str, variation: str, settings: Settings, enter: E
     if spreads := [item.measures["spread"] for item in verdicts if item.measures and "spread" in item.measures]:
         result.measures = {**(verdict.measures or {}), "spread": max(spreads)}
     result.inputs, result.outputs, result.sketch = fingerprint.inputs, fingerprint.outputs, fingerprint.sketch
-    result.returned = fingerprint.returned
+    result.returned, result.blame = fingerprint.returned, verdict.blame
     if result.status in FINDINGS:
         result.faults = tuple(faults)
     # Only a finding is run again, which shows whether such values repeat.

@@ -20,7 +20,7 @@ _APART = ("sparse", "compat", "geometric", "vision", "init")
 # What a variation puts before a message.
 _NOTE = re.compile(r"with (?:special values \((?P<special>[^()]*)\)|[^:]{1,80}): ")
 # What mode `inference` puts before a message, after the variation's note.
-_ONEDNN_NOTE = re.compile(r"^[a-z ]+ without oneDNN(?: too)?: ")
+_ONEDNN_NOTE = re.compile(r"(?:^|(?<=: ))[a-z ]+ without oneDNN(?: too)?: ")
 # The parts of a message that differ from case to case. A NaN is kept: it is often memory that was never written.
 _VARYING = re.compile(
     r"""(?<=gradient\ of\ )[^:]+(?=:) | ;\ worst(?:[^:]*(?=:\ got\ nan)|.*) | (?<=:\ got\ nan).*
@@ -59,18 +59,22 @@ def family_of(api: str) -> str:
     return ".".join([*(home for home in homes if home in _APART), _SYNONYMS.get(name, name)])
 
 
-def is_onednns(found: Status, without: Status) -> bool:
-    """Whether a predictor's finding goes away without oneDNN. A finding of another kind may lie beneath it."""
-    return without in VERDICTS and without is not found
+def onednn_blame(found: Status, without: Status) -> str | None:
+    """oneDNN, if a predictor's finding goes away without it. A finding of another kind may lie beneath."""
+    return "onednn" if without in VERDICTS and without is not found else None
 
 
 def onednn_note(found: Status, without: Status) -> str:
     """Starts the message of a predictor's finding. It is no part of the cause, which mode `onednn` may share."""
     if without is Status.PASS:
         return "passes without oneDNN: "
-    if is_onednns(found, without):
+    if onednn_blame(found, without):
         return "fails in another way without oneDNN: "
     return "fails without oneDNN too: " if without is found else "has no verdict without oneDNN: "
+
+
+def without_onednn_note(message: str) -> str:
+    return _ONEDNN_NOTE.sub("", message, count=1)
 
 
 @lru_cache(maxsize=4096)
@@ -81,7 +85,7 @@ def signature_of(message: str) -> str:
         # A wrong value for NaN is another fault than one for large numbers. An exception or a shape is not.
         if note["special"] and " elements are " in message:
             start = f"{note[0]}*"
-    message = _ONEDNN_NOTE.sub("", message)
+    message = without_onednn_note(message)
     pattern = _RUN_OF_STARS.sub("*", start + _VARYING.sub("*", message))
     return pattern if len(pattern) <= _LONGEST_SIGNATURE else pattern[:_LONGEST_SIGNATURE] + "*"
 
@@ -90,7 +94,7 @@ def cause_of(result: Result, message: str) -> Cause:
     family, status = family_of(result.api), result.status
     if status is Status.PARSE_ERROR:
         return Cause("", status, result.stage, "*")
-    if status in (Status.CRASH, Status.TIMEOUT) and _ONEDNN_NOTE.sub("", message).startswith(("SIG", "no answer")):
+    if status in (Status.CRASH, Status.TIMEOUT) and without_onednn_note(message).startswith(("SIG", "no answer")):
         frames = _OWN_FRAME.findall(result.detail.replace("(anonymous namespace)::", ""))
         kernel = next((frame for frame in reversed(frames) if "Kernel" in frame), None)
         # Where a hang is caught is chance.

@@ -12,6 +12,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from apitest.results.causes import without_onednn_note
 from apitest.results.provenance import Provenance
 from apitest.results.result import Result
 from apitest.results.store import Store
@@ -141,8 +142,13 @@ class Entry(Schema):
             result.status in self.statuses
             and self.covers(result.case, result.mode, result.variation)
             and (not self.stage or result.stage in self.stage)
-            and (self.skip or self.message is None or matches(self.message, result.message))
+            and (self.skip or self._matches_message(result.message))
         )
+
+    def _matches_message(self, message: str) -> bool:
+        """An entry that was written before messages had a note on oneDNN still holds."""
+        pattern = self.message
+        return pattern is None or matches(pattern, message) or matches(pattern, without_onednn_note(message))
 
 
 class _File(Schema):
