@@ -58,6 +58,18 @@ def test_a_finding_has_the_cause_of_its_twin_in_onednn(case, variation):
     assert (symptom.fault, symptom.title) == (other.fault, other.title)
 
 
+def test_a_fault_of_every_graph_is_one_group_in_all_modes():
+    results = [check(UNIQUE, mode=mode) for mode in ("static", "to-static", "inference")]
+    assert len({cause_of(result, result.message) for result in results}) == 1
+
+
+def test_the_samples_of_a_random_api_come_from_one_predictor(monkeypatch):
+    made, real = [], paddle.inference.create_predictor
+    monkeypatch.setattr(paddle.inference, "create_predictor", lambda config: made.append(config) or real(config))
+    assert check("paddle.log_normal(0.2, 0.6, list[190,], )", mode="inference").status == "pass"
+    assert len(made) == 2
+
+
 def test_a_crash_gets_the_second_try_and_joins_its_twin(tmp_path):
     needs_onednn = 'paddle.nn.functional.max_pool2d(Tensor([0, 2, 4, 4],"float32"), 2, )'
     in_any_predictor = 'paddle.linalg.matrix_exp(Tensor([4, 4],"float32"), )'

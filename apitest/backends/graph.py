@@ -33,6 +33,8 @@ class GraphCall(eager.Call, ABC):
     has_backward = True
     # Whether its random numbers follow Paddle's seed.
     is_seeded = True
+    # Whether a further sample of the same draw can use the graph that is already built.
+    can_run_again = False
 
     @classmethod
     def why_unavailable(cls, settings: Settings) -> str | None:

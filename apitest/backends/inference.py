@@ -18,9 +18,23 @@ _FIRST_POOL_MEGABYTES = 64
 
 class InferenceCall(ExportedCall):
     needs_parameter = True
+    can_run_again = True
+    _predictor: Any = None
+    _count = 0
+
+    def run_forward(self, seed: int) -> list[Leaf]:
+        if self._predictor is not None:
+            return self._predict(self.feed(), seed)[: self._count]
+        values = super().run_forward(seed)
+        self._count = len(values)
+        return values
 
     def run_model(self, model: Path, feed: dict[str, Array], seed: int) -> list[Leaf]:
-        predictor = paddle.inference.create_predictor(self.configure(model))
+        self._predictor = paddle.inference.create_predictor(self.configure(model))
+        return self._predict(feed, seed)
+
+    def _predict(self, feed: dict[str, Array], seed: int) -> list[Leaf]:
+        predictor = self._predictor
         for name in predictor.get_input_names():
             predictor.get_input_handle(name).copy_from_cpu(feed[name])
         placement.seed(seed)

@@ -104,8 +104,10 @@ class _Backend:
         self.was_refused_late = isinstance(failure, Refusal) and self._call is not None and self._call.is_traced
 
     def _make_call(self, draw: Draw) -> GraphCall:
-        self._call = self._kind(draw, self.dynamic)
-        return self._call
+        last = self._call
+        if not (last and last.can_run_again and last.draw is draw and last.dynamic == self.dynamic):
+            last = self._call = self._kind(draw, self.dynamic)
+        return last
 
 
 def _refuses_open_length(draw: Draw, failure: Failure) -> bool:

@@ -21,6 +21,8 @@ _APART = ("sparse", "compat", "geometric", "vision", "init")
 _NOTE = re.compile(r"with (?:special values \((?P<special>[^()]*)\)|[^:]{1,80}): ")
 # What mode `inference` puts before a message, after the variation's note.
 _ONEDNN_NOTE = re.compile(r"(?:^|(?<=: ))[a-z ]+ without oneDNN(?: too)?: ")
+# What a mode puts before a fault that it has from the plain graph, with whose findings it belongs.
+_PLAIN_GRAPH_NOTE = re.compile(r"^as in mode [\w-]+: ")
 # The parts of a message that differ from case to case. A NaN is kept: it is often memory that was never written.
 _VARYING = re.compile(
     r"""(?<=gradient\ of\ )[^:]+(?=:) | ;\ worst(?:[^:]*(?=:\ got\ nan)|.*) | (?<=:\ got\ nan).*
@@ -85,7 +87,7 @@ def signature_of(message: str) -> str:
         # A wrong value for NaN is another fault than one for large numbers. An exception or a shape is not.
         if note["special"] and " elements are " in message:
             start = f"{note[0]}*"
-    message = without_onednn_note(message)
+    message = _PLAIN_GRAPH_NOTE.sub("", without_onednn_note(message))
     pattern = _RUN_OF_STARS.sub("*", start + _VARYING.sub("*", message))
     return pattern if len(pattern) <= _LONGEST_SIGNATURE else pattern[:_LONGEST_SIGNATURE] + "*"
 
