@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 
 # The public Python API. Each name loads on first use, so that commands start without it.
 _HOMES = {
-    "trace": "tracing",
+    "trace": "cases.tracing",
     "register_api": "plugins.registry",
     "register_backend": "plugins.registry",
     "register_mode": "plugins.registry",

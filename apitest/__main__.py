@@ -5,7 +5,7 @@ import sys
 
 def main() -> None:
     try:
-        from apitest.interrupts import quit_on_interrupt
+        from apitest.system.interrupts import quit_on_interrupt
 
         quit_on_interrupt()
         # Every worker re-imports the entry script, so the command line loads only when it is used.

@@ -16,10 +16,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from apitest.core.result import Result
+from apitest.core.status import Stage, Status
 from apitest.results.provenance import Provenance
-from apitest.results.result import Result
 from apitest.results.store import write_store
-from apitest.status import Stage, Status
 
 FULL_SIZE, APIS = 3_000_000, 1500
 BATCH, TIMED, BULK = 400, 30_000, 200_000

@@ -6,10 +6,10 @@ import time
 
 import psutil
 
+from apitest.core.settings import Capacity, Settings
+from apitest.core.status import Status
 from apitest.engine.job import Job
 from apitest.engine.pool import Pool, open_pool
-from apitest.settings import Capacity, Settings
-from apitest.status import Status
 
 MOST_SECONDS = 0.3
 # Paddle 3.3.1 dies of this.

@@ -14,8 +14,8 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from apitest.core.status import FINDINGS, VERDICTS, Status
 from apitest.results.store import read_store
-from apitest.status import FINDINGS, VERDICTS, Status
 
 CPU_MODES = ("static", "to-static", "sot", "prim", "onednn", "inference", "openvino", "onnx")
 # Of the cases that pass in eager mode, the share that must get a verdict.

@@ -16,9 +16,9 @@ from pathlib import Path
 
 from apitest.cases.parser import parse_case
 from apitest.cases.printer import format_case
-from apitest.results.result import Result
+from apitest.core.result import Result
+from apitest.core.status import FINDINGS, Stage, Status
 from apitest.results.store import read_store
-from apitest.status import FINDINGS, Stage, Status
 
 LEAST_CAUGHT = {"accuracy": 22, "to-static": 3}
 VARIATIONS_NEEDED = {

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kills import print_differences, rows
 
-from apitest.errors import UsageError
+from apitest.core.errors import UsageError
 from apitest.results.store import read_store
 
 sys.path.append(str(Path(__file__).parents[1]))

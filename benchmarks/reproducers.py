@@ -16,11 +16,11 @@ from pathlib import Path
 
 from apitest.cli.builds import open_builds
 from apitest.cli.run_options import RunOptions
+from apitest.core.status import FINDINGS, Status
 from apitest.results.store import read_store
-from apitest.status import FINDINGS, Status
-from apitest.triage.finding import Finding, Order, find_suspects
-from apitest.triage.reproduce import write_many
-from apitest.triage.rerun import run_script
+from apitest.workflows.repro.finding import Finding, Order, find_suspects
+from apitest.workflows.repro.reproduce import write_many
+from apitest.workflows.repro.rerun import run_script
 
 RELEASES = ("3.3.1", "3.0.0")
 # The other modes run on the newer release alone.

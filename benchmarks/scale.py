@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import psutil
 
-from apitest.errors import UsageError
+from apitest.core.errors import UsageError
 from apitest.results.store import read_store
 
 APIS = ("abs", "atan", "cos", "erf", "exp", "mean", "sin", "square", "sum", "tanh")

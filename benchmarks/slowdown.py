@@ -14,11 +14,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from apitest.errors import Exit
+from apitest.core.errors import Exit
+from apitest.core.status import Status
 from apitest.results.changes import Change, ChangedResult, classify
 from apitest.results.remeasure import RunCases, remeasure
 from apitest.results.store import read_store
-from apitest.status import Status
 
 UNARY = ("abs", "cumsum", "sin", "sort", "tanh", "sum", "exp", "logsumexp", "erf", "tril")
 OTHERS = ("mean", "argmax", "nn.functional.softmax", "nn.functional.gelu", "nn.functional.relu")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import paddle
 
-from apitest.tracing import trace
+from apitest.cases.tracing import trace
 
 ROUNDS = 9
 MOST_OVERHEAD = 0.2

@@ -6,10 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from apitest.core.result import Result
+from apitest.core.status import Status
 from apitest.results.provenance import Provenance
-from apitest.results.result import Result
 from apitest.results.store import read_store, write_store
-from apitest.status import Status
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "apitest"]

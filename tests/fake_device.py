@@ -49,8 +49,8 @@ def _start(variables, log):
 
 def prepare_and_check(text, variation="plain", flags=None, **settings):
     """As a worker does it. `flags` are set after the worker's own."""
+    from apitest.core.settings import Settings
     from apitest.modes.loading import prepare
-    from apitest.settings import Settings
     from tests.support import check
 
     settings = {"device": NAME, **settings}

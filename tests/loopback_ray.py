@@ -3,7 +3,9 @@
 import os
 import socket
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 from unittest.mock import patch
 
 LOCAL_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
@@ -26,7 +28,7 @@ def node_options() -> dict[str, object]:
 
 
 @contextmanager
-def loopback_cluster(**system_config):
+def loopback_cluster(**system_config: Any) -> Iterator[Any]:
     with tempfile.TemporaryDirectory(prefix="ray") as folder, ExitStack() as patches:
         patches.enter_context(patch.dict(os.environ, LOCAL_ONLY, RAY_TMPDIR=folder))
         from ray._private import services
@@ -37,7 +39,7 @@ def loopback_cluster(**system_config):
         patches.enter_context(patch.object(Node, "start_api_server", lambda *args, **kwargs: None))
         started, start = [], services.start_ray_process
 
-        def start_without_metrics(command, *args, **kwargs):
+        def start_without_metrics(command: list[str], *args: Any, **kwargs: Any) -> Any:
             if command[0] == services.RAYLET_EXECUTABLE:
                 command = [*command, *NO_METRICS]
             started.append(start(command, *args, **kwargs))

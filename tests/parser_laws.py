@@ -1,14 +1,14 @@
 """What must hold for any line at all, for the property tests and the fuzzer."""
 
-from apitest.cases.grammar import Parser
 from apitest.cases.parser import ParseError, parse_case, parse_line
 from apitest.cases.printer import format_case
+from apitest.cases.steps import ProgramParser
 
 
 def _without_the_shortcut(line):
-    parser = Parser(line)
+    parser = ProgramParser(line)
     while not parser.at_end():
-        yield parser.call()
+        yield parser.program()
 
 
 def _read(parse, line):

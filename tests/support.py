@@ -2,9 +2,9 @@
 
 from apitest.cases.parser import parse_case
 from apitest.cases.printer import format_case
-from apitest.inputs.draw import make_draw
+from apitest.core.settings import Settings
+from apitest.generate.draw import make_draw
 from apitest.modes.runner import run_case
-from apitest.settings import Settings
 
 
 def check(text, variation="plain", **settings):

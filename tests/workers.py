@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+from apitest.core.settings import Settings
 from apitest.engine.job import Job
 from apitest.engine.pool import open_pool
-from apitest.settings import Settings
 from tests.command_line import COMMAND, ROOT, rows, unary
 
 FAULTS = str(ROOT / "tests" / "faults")

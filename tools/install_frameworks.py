@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from apitest.matrix.builds import DEFAULT_BUILD, resolve_build
-from apitest.matrix.install import install_paddle, install_torch
-from apitest.matrix.schema import load_matrix
+from apitest.builds.install import install_paddle, install_torch
+from apitest.builds.lookup import DEFAULT_BUILD, resolve_build
+from apitest.builds.schema import load_matrix
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--build", default=DEFAULT_BUILD)

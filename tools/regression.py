@@ -5,10 +5,10 @@ import os
 import sys
 from pathlib import Path
 
+from apitest.builds.lookup import DEFAULT_BUILD, find_entry
+from apitest.builds.schema import Matrix, load_matrix
 from apitest.cases.sources import suite_names
-from apitest.errors import ApitestError, UsageError
-from apitest.matrix.builds import DEFAULT_BUILD, find_entry
-from apitest.matrix.schema import Matrix, load_matrix
+from apitest.core.errors import ApitestError, UsageError
 
 
 def names_builds(words: list[str], matrix: Matrix) -> bool:

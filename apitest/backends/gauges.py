@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from paddle.base import core
 
-from apitest.backends import placement
+from apitest.backends.paddle import placement
 
 _MALLINFO_FIELDS = (
     "arena",

@@ -8,14 +8,16 @@ import numpy as np
 import paddle
 import torch
 
-from apitest.backends import eager, paddle_tensors, placement, torch_reference
-from apitest.cases.model import map_leaves
-from apitest.dtypes import is_inexact
-from apitest.inputs.draw import Draw
-from apitest.inputs.operand import Operand
-from apitest.outcome import flatten
+from apitest.backends.paddle import eager, placement
+from apitest.backends.paddle import tensors as paddle_tensors
+from apitest.backends.torch import reference as torch_reference
+from apitest.core.dtypes import is_inexact
+from apitest.core.outcome import flatten
+from apitest.core.program import map_leaves
+from apitest.generate.draw import Draw
+from apitest.ops.operand import Operand
+from apitest.ops.sparse.layouts import unpack
 from apitest.paddle2torch.converter import convert
-from apitest.paddle2torch.rules.sparse_layouts import unpack
 
 Step = Callable[[], Any]
 

@@ -5,18 +5,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from apitest.cases.model import Case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine, read_line
 from apitest.cases.variety import most_varied
-from apitest.errors import UsageError
-from apitest.text_files import read_lines
-from apitest.writing import write_whole
+from apitest.core.errors import UsageError
+from apitest.core.program import Program
+from apitest.system.text_files import read_lines
+from apitest.system.writing import write_whole
 
 
-def tidy(cases: Iterable[Case], cap: int | None = None) -> list[str]:
+def tidy(cases: Iterable[Program], cap: int | None = None) -> list[str]:
     """Canonical, distinct and sorted, with at most `cap` for each API."""
-    by_api: dict[str, dict[str, Case]] = defaultdict(dict)
+    by_api: dict[str, dict[str, Program]] = defaultdict(dict)
     for case in cases:
         by_api[case.api][format_case(case)] = case
     if cap is None:
@@ -25,7 +25,7 @@ def tidy(cases: Iterable[Case], cap: int | None = None) -> list[str]:
     return sorted(format_case(case) for kept in chosen for case in kept)
 
 
-def move(paths: Iterable[Path], target: Path, is_chosen: Callable[[Case | BadLine], bool]) -> int:
+def move(paths: Iterable[Path], target: Path, is_chosen: Callable[[Program | BadLine], bool]) -> int:
     """Moves the chosen lines to the end of `target`. Every other line stays as it was written.
 
     The target is saved first, so an interruption can leave a line in both files but never in neither.
@@ -43,10 +43,10 @@ def move(paths: Iterable[Path], target: Path, is_chosen: Callable[[Case | BadLin
             choices = [is_chosen(entry) for entry in entries]
             if all(choices) and entries:
                 moved.append(line)
-            elif any(choices) and all(isinstance(entry, Case) for entry in entries):
+            elif any(choices) and all(isinstance(entry, Program) for entry in entries):
                 # Glued calls part here.
                 for entry, goes in zip(entries, choices, strict=True):
-                    assert isinstance(entry, Case)
+                    assert isinstance(entry, Program)
                     (moved if goes else kept).append(format_case(entry))
             else:
                 kept.append(line)

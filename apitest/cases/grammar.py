@@ -1,21 +1,21 @@
-"""A recursive-descent parser for case lines. Nothing in a line is ever evaluated."""
+"""A recursive-descent parser for calls and their arguments. Nothing in a line is ever evaluated."""
 
 import math
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from apitest.cases.model import (
+from apitest.cases.names import why_refused
+from apitest.core.program import (
     DTYPES,
     INTEGER_DTYPES,
-    Case,
+    Call,
     DtypeSpec,
     NumpyComplex,
     NumpyFloat,
     PlaceSpec,
     TensorSpec,
 )
-from apitest.cases.names import why_refused
 
 MAX_LINE_LENGTH = 1_000_000
 MAX_DEPTH = 32
@@ -91,14 +91,14 @@ class Parser:
             self.fail(f"expected {what}")
         return match[0]
 
-    def call(self) -> Case:
+    def call(self) -> Call:
         self.peek()
         start = self.position
         api = self.word(NAME, "an API name such as paddle.abs")
         if reason := why_refused(api):
             self.fail(reason, start)
         args, kwargs = self.arguments()
-        return Case(api, tuple(args), kwargs)
+        return Call(api, tuple(args), kwargs)
 
     def items(self, opener: str, closer: str) -> Iterator[None]:
         """Yields at the start of each item of a bracketed list, for the caller to read it."""
@@ -157,8 +157,13 @@ class Parser:
             return _FORMS[name](self)
         if name.startswith("paddle.") and name[7:] in DTYPES:
             return DtypeSpec("Dtype", name[7:])
-        cut_off = not self.text[self.position :].strip(". ")
-        self.fail(f"unknown name {name[:60]!r}" + (" at the end of the line (was it cut off?)" * cut_off), start)
+        return self.named(name, start)
+
+    def named(self, name: str, start: int) -> Any:
+        """The value that starts with a name which the syntax does not know."""
+        is_cut_off = not self.text[self.position :].strip(". ")
+        hint = " at the end of the line (was it cut off?)" if is_cut_off else ""
+        self.fail(f"unknown name {name[:60]!r}{hint}", start)
 
     def string(self, quote: str) -> str:
         start = self.position
@@ -264,6 +269,8 @@ _FORMS: dict[str, Callable[[Parser], Any]] = {
     "type": Parser.python_type,
     "Place": lambda parser: PlaceSpec(parser.bracketed(_PLACE, "a place such as gpu:0")),
 }
+# No step can take one of these names.
+RESERVED = frozenset({*_CONSTANTS, *_FORMS, "paddle", "math", "numpy", "np", "inf", "nan"})
 
 
 def _is_count(value: Any, signed: bool = False) -> bool:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 NAMESPACES = frozenset(
@@ -64,6 +65,12 @@ PLUGIN_APIS: dict[str, Callable[..., Any] | None] = {}
 def allow(api: str, function: Callable[..., Any] | None = None) -> None:
     PLUGIN_APIS[api] = function or PLUGIN_APIS.get(api)
     why_refused.cache_clear()
+
+
+@cache
+def tensor_methods() -> frozenset[str]:
+    """What may follow the dot in `x.abs()`."""
+    return frozenset(Path(__file__).with_name("tensor_methods.txt").read_text(encoding="ascii").split())
 
 
 @lru_cache(maxsize=4096)

@@ -1,4 +1,4 @@
-"""From a line of text to the cases on it. `grammar.py` has the syntax; this adds a shortcut for the usual line."""
+"""From a line of text to the cases on it. `steps.py` has the syntax; this adds a shortcut for the usual line."""
 
 import re
 from collections.abc import Iterator
@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 from apitest.cases.grammar import KEYWORD, MAX_LINE_LENGTH, NAME, PLAIN_TENSOR, ParseError, Parser, plain_shape
-from apitest.cases.model import DTYPES, Case, TensorSpec, find_all, map_leaves
 from apitest.cases.names import why_refused
+from apitest.cases.steps import ProgramParser
+from apitest.core.program import DTYPES, Call, Program, TensorSpec, find_all, map_leaves
 
 __all__ = ["MAX_LINE_LENGTH", "ParseError", "parse_case", "parse_line"]
 
@@ -16,28 +17,28 @@ _BETWEEN_ARGUMENTS = re.compile(r", (?![-\d, ]*\])")
 _LONGEST_SHORTCUT = 2000
 
 
-def parse_case(text: str) -> Case:
-    """The one call in `text`."""
+def parse_case(text: str) -> Program:
+    """The one case in `text`."""
     if case := _by_shortcut(text):
         return case
-    parser = Parser(text)
-    case = parser.call()
+    parser = ProgramParser(text)
+    case = parser.program()
     if not parser.at_end():
         parser.fail("expected the end of the case")
     return case
 
 
-def parse_line(line: str) -> Iterator[Case]:
-    """The calls on a line: none for a blank or a comment, several where a tracer glued them together."""
+def parse_line(line: str) -> Iterator[Program]:
+    """The cases on a line: none for a blank or a comment, several where a tracer glued them together."""
     if case := _by_shortcut(line):
         yield case
         return
-    parser = Parser(line)
+    parser = ProgramParser(line)
     while not parser.at_end():
-        yield parser.call()
+        yield parser.program()
 
 
-def _by_shortcut(text: str) -> Case | None:
+def _by_shortcut(text: str) -> Program | None:
     """Most lines are one tidy call whose arguments have been seen before. None leaves a line to the full parser."""
     api, _, rest = text.partition("(")
     if len(text) > _LONGEST_SHORTCUT or not _is_name(api) or why_refused(api):
@@ -59,7 +60,7 @@ def _by_shortcut(text: str) -> Case | None:
             return None
         else:
             kwargs[keyword] = value
-    return Case(api, tuple(args), kwargs)
+    return Call(api, tuple(args), kwargs)
 
 
 _is_name = lru_cache(maxsize=4096)(NAME.fullmatch)
@@ -78,4 +79,4 @@ def _argument(piece: str) -> tuple[str | None, Any, bool] | None:
         return None
     if parser.position != len(piece):
         return None
-    return keyword[1] if keyword else None, value, any(True for _ in find_all(value, list))
+    return keyword[1] if keyword else None, value, bool(find_all(value, list))

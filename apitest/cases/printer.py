@@ -4,16 +4,25 @@ import math
 import re
 from typing import Any
 
-from apitest.cases.model import Case, DtypeSpec, NumpyComplex, NumpyFloat, PlaceSpec, TensorSpec
+from apitest.core.program import Call, DtypeSpec, Name, NumpyComplex, NumpyFloat, PlaceSpec, Program, TensorSpec
 
 _ENDS_SINGLE_QUOTES = re.compile(r"'\s*[,)\]]")
 
 
-def format_case(case: Case) -> str:
-    text = f"{case.api}("
-    for value in case.args:
+def format_case(case: Program) -> str:
+    if type(case) is Call:
+        return _format_call(case)
+    return "; ".join([f"{name} = {format_value(value)}" if name else format_value(value) for name, value in case.steps])
+
+
+def _format_call(call: Call) -> str:
+    if call.is_method:
+        text, args = f"{format_value(call.args[0])}.{call.api.rpartition('.')[2]}(", call.args[1:]
+    else:
+        text, args = f"{call.api}(", call.args
+    for value in args:
         text += f"{format_value(value)}, "
-    for name, value in case.kwargs.items():
+    for name, value in call.kwargs.items():
         text += f"{name}={format_value(value)}, "
     return text + ")"
 
@@ -51,6 +60,10 @@ def format_value(value: Any) -> str:
             return f"type({value.name})"
         case DtypeSpec():
             return f"{value.form}({value.name})"
+        case Call():
+            return _format_call(value)
+        case Name():
+            return value.name + "".join(f"[{index}]" for index in value.path)
         case PlaceSpec():
             return f"Place({value.name})"
     if value is Ellipsis:

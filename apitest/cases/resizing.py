@@ -3,9 +3,11 @@
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from apitest.cases.model import Case, TensorSpec, map_leaves
+from apitest.core.program import Program, TensorSpec, map_leaves
+
+P = TypeVar("P", bound=Program)
 
 _MOST_ANCHORS = 8
 _MOST_ALTERNATIVES = 24
@@ -19,7 +21,7 @@ class Link:
     literals: frozenset[int] = frozenset()
 
 
-def resize(case: Case, link: Link, new_size: Callable[[int], int]) -> Case:
+def resize(case: P, link: Link, new_size: Callable[[int], int]) -> P:
     tensors, literals = itertools.count(), itertools.count()
 
     def change(value: Any) -> Any:
@@ -31,13 +33,14 @@ def resize(case: Case, link: Link, new_size: Callable[[int], int]) -> Case:
         shape = tuple(new_size(n) if (number, axis) in link.dimensions else n for axis, n in enumerate(value.shape))
         return value if shape == value.shape else TensorSpec(shape, value.dtype, value.place)
 
-    return Case(case.api, *map_leaves((case.args, case.kwargs), change))
+    resized: P = map_leaves(case, change)
+    return resized
 
 
-def guess_links(case: Case) -> Iterator[list[Link]]:
+def guess_links(case: Program) -> Iterator[list[Link]]:
     """For each dimension in turn, the ways in which it might be linked, the likeliest first."""
     literals: list[int] = []
-    map_leaves((case.args, case.kwargs), lambda value: literals.append(value) if type(value) is int else None)
+    map_leaves(case, lambda value: literals.append(value) if type(value) is int else None)
     shapes = [tensor.shape for tensor in case.tensors]
     if not shapes:
         # The sizes of a new tensor.

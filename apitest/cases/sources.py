@@ -11,10 +11,10 @@ from pathlib import Path
 
 import xxhash
 
-from apitest.cases.model import Case
 from apitest.cases.parser import MAX_LINE_LENGTH, ParseError, parse_line
-from apitest.errors import UsageError
-from apitest.text_files import decode_argument, read_lines
+from apitest.core.errors import UsageError
+from apitest.core.program import Program
+from apitest.system.text_files import decode_argument, read_lines
 
 SUITES = Path(__file__).parent / "suites"
 _CASE_FILE_ENDINGS = (".txt", ".txt.gz")
@@ -104,11 +104,11 @@ def source_names(files: Iterable[CaseFile]) -> list[str]:
     return list(dict.fromkeys(file.label if file.source == str(file.path) else file.source for file in files))
 
 
-def read_cases(files: Iterable[CaseFile]) -> Iterator[Case | BadLine]:
+def read_cases(files: Iterable[CaseFile]) -> Iterator[Program | BadLine]:
     return parse_lines(numbered_lines(files))
 
 
-def parse_lines(lines: Iterable[tuple[str, str]]) -> Iterator[Case | BadLine]:
+def parse_lines(lines: Iterable[tuple[str, str]]) -> Iterator[Program | BadLine]:
     for line, origin in lines:
         yield from read_line(line, origin)
 
@@ -122,7 +122,7 @@ def numbered_lines(files: Iterable[CaseFile]) -> Iterator[tuple[str, str]]:
                 yield line, f"{label}:{number}"
 
 
-def read_line(line: str, origin: str) -> Iterator[Case | BadLine]:
+def read_line(line: str, origin: str) -> Iterator[Program | BadLine]:
     line = line.lstrip(_INVISIBLE).rstrip(_LINE_ENDS)
     try:
         yield from parse_line(line)

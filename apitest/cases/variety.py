@@ -5,14 +5,14 @@ import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from apitest.cases.model import Case, TensorSpec
+from apitest.core.program import Program, TensorSpec
 
 
-def most_varied(cases: Sequence[Case], count: int) -> list[Case]:
+def most_varied(cases: Sequence[Program], count: int) -> list[Program]:
     return list(cases if len(cases) <= count else itertools.islice(varied_first(cases), count))
 
 
-def varied_first(cases: Sequence[Case]) -> Iterator[Case]:
+def varied_first(cases: Sequence[Program]) -> Iterator[Program]:
     """Greedily, each time the case with the most features not yet seen; among equals the smallest, then the first."""
     features = {number: set(_features(case)) for number, case in enumerate(cases)}
     sizes = [case.elements for case in cases]
@@ -31,12 +31,14 @@ def varied_first(cases: Sequence[Case]) -> Iterator[Case]:
                 heapq.heappush(queue, (-gain, elements, number))
 
 
-def _features(case: Case) -> Iterator[Hashable]:
-    yield len(case.args), tuple(sorted(case.kwargs))
+def _features(case: Program) -> Iterator[Hashable]:
+    last = case.calls[-1]
+    yield len(last.args), tuple(sorted(last.kwargs))
+    yield from (call.api for call in case.calls[:-1])
     yield tuple(dict.fromkeys(tensor.dtype for tensor in case.tensors))
     yield "same shapes", len({tensor.shape for tensor in case.tensors}) < 2
     yield "size", case.elements.bit_length() // 3
-    for name, value in (*enumerate(case.args), *case.kwargs.items()):
+    for name, value in (*enumerate(last.args), *last.kwargs.items()):
         if name != "name":
             yield from ((name, trait) for trait in _traits(value))
 

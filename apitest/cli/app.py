@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 import apitest
-from apitest.errors import ApitestError, Exit, IncompleteError
-from apitest.interrupts import unwinding_on_interrupt
+from apitest.core.errors import ApitestError, Exit, IncompleteError
+from apitest.system.interrupts import unwinding_on_interrupt
 
 # Each command is the function of its name in one of these modules, or else the module's own group, `app`.
 _MODULES = {

@@ -14,15 +14,15 @@ import typer
 from apitest.cli import options
 from apitest.cli.builds import Runtime, builds_for, say
 from apitest.cli.run_options import RunOptions, takes_run_options
-from apitest.errors import ApitestError, Exit, IncompleteError, UsageError
-from apitest.status import FINDINGS, Status
+from apitest.core.errors import ApitestError, Exit, IncompleteError, UsageError
+from apitest.core.status import FINDINGS, Status
 
 if TYPE_CHECKING:
-    from apitest.matrix import runtimes
-    from apitest.matrix.builds import Build
-    from apitest.matrix.schema import Catalog
-    from apitest.results.result import Result
-    from apitest.triage.bisection import Boundary
+    from apitest.builds import runtimes
+    from apitest.builds.lookup import Build
+    from apitest.builds.schema import Catalog
+    from apitest.core.result import Result
+    from apitest.workflows.bisection import Boundary
 
 _BUILDS = "Oldest first: versions, wheels, folders of wheels, interpreters, or builds in matrix.yaml."
 
@@ -47,10 +47,10 @@ def bisect(
     chosen: RunOptions,
 ) -> None:
     """Find the first build on which a case fails. Exits 1 if it finds one, and 3 if skipped builds leave it open."""
+    from apitest.builds import runtimes
+    from apitest.builds.schema import load_matrix
     from apitest.devices import require_device
-    from apitest.matrix import runtimes
-    from apitest.matrix.schema import load_matrix
-    from apitest.triage.bisection import find_boundary
+    from apitest.workflows.bisection import find_boundary
 
     if (case is None) == (finding is None):
         raise UsageError("give either --case TEXT or --finding DIR ID")
@@ -140,7 +140,7 @@ def _checked(text: str, chosen: RunOptions) -> str:
 
 def _of_finding(folder: Path, prefix: str, chosen: RunOptions) -> tuple[str, RunOptions]:
     """The run's settings, where the command line gives no others."""
-    from apitest.triage.finding import load_finding
+    from apitest.workflows.repro.finding import load_finding
 
     finding = load_finding(folder, prefix)
     settings = finding.settings
@@ -162,7 +162,7 @@ def _of_finding(folder: Path, prefix: str, chosen: RunOptions) -> tuple[str, Run
 def _named(specs: list[str], catalog: "Catalog", chosen: RunOptions) -> "list[Build]":
     from packaging.version import Version
 
-    from apitest.triage.bisection import wheels_in
+    from apitest.workflows.bisection import wheels_in
 
     every: list[str] = []
     for spec in specs:
@@ -184,7 +184,7 @@ def _named(specs: list[str], catalog: "Catalog", chosen: RunOptions) -> "list[Bu
 def _nightlies(
     catalog: "Catalog", chosen: RunOptions, index: str | None, since: str | None, until: str | None
 ) -> "list[Build]":
-    from apitest.matrix.builds import nightly_builds
+    from apitest.builds.lookup import nightly_builds
 
     first, last = _date("--since", since or "0001-01-01"), _date("--until", until or "9999-12-31")
     # A nightly's date is its version's last part. Two lines of development may share an index, so dates set the order.

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from apitest.builds import IN_BUILD_VARIABLE
 from apitest.cli.options import one_of
 from apitest.cli.run_options import RunOptions
-from apitest.errors import IncompleteError
-from apitest.matrix import IN_BUILD_VARIABLE
+from apitest.core.errors import IncompleteError
 
 if TYPE_CHECKING:
-    from apitest.matrix.builds import Build
-    from apitest.matrix.runtimes import Runner
-    from apitest.matrix.schema import Catalog
+    from apitest.builds.lookup import Build
+    from apitest.builds.runtimes import Runner
+    from apitest.builds.schema import Catalog
 
 # How a requirement or a wheel's name starts.
 _CPU_ONLY = re.compile(r"paddlepaddle(==|-\d)")
@@ -51,8 +51,8 @@ def continue_in_build(spec: str | None, matrix: Path | None, *needed: str, chose
             raise IncompleteError(f"this needs {missing[0]} beside Paddle: {advice}")
         return
 
-    from apitest.matrix.builds import default_build
-    from apitest.matrix.schema import load_matrix
+    from apitest.builds.lookup import default_build
+    from apitest.builds.schema import load_matrix
 
     chosen = chosen or RunOptions()
     if spec is None:
@@ -64,9 +64,9 @@ def continue_in_build(spec: str | None, matrix: Path | None, *needed: str, chose
 
 def open_builds(specs: Sequence[str], matrix: Path | None, chosen: RunOptions, runtime: str = "venv") -> "list[Runner]":
     """Installs the builds, with all that a run with these options needs. Without the device, it downloads nothing."""
+    from apitest.builds import runtimes
+    from apitest.builds.schema import load_matrix
     from apitest.devices import require_device
-    from apitest.matrix import runtimes
-    from apitest.matrix.schema import load_matrix
 
     catalog = load_matrix(matrix)
     require_device(chosen.device, chosen.capacity())
@@ -75,7 +75,7 @@ def open_builds(specs: Sequence[str], matrix: Path | None, chosen: RunOptions, r
 
 
 def builds_for(specs: Sequence[str], catalog: "Catalog", chosen: RunOptions) -> "list[Build]":
-    from apitest.matrix.builds import resolve_build
+    from apitest.builds.lookup import resolve_build
 
     builds = [resolve_build(spec, catalog, chosen.device).for_mode(*chosen.modes()) for spec in specs]
     for build in builds:

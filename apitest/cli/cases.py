@@ -9,15 +9,15 @@ from typing import Annotated
 
 import typer
 
-from apitest.cases.model import Case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import SUITES, BadLine, open_sources, read_cases, require_sources
 from apitest.cli import options
 from apitest.cli.builds import continue_in_build, say
-from apitest.errors import Exit, UsageError
+from apitest.core.errors import Exit, UsageError
+from apitest.core.program import Program
+from apitest.core.status import Status
 from apitest.report.text import printable
-from apitest.status import Status
-from apitest.text_files import decode_argument
+from apitest.system.text_files import decode_argument
 
 app = typer.Typer(help="Check, tidy, move, count, mutate and generate case files.", no_args_is_help=True)
 
@@ -78,7 +78,7 @@ def move(
         raise UsageError(f"--pattern is not a regular expression: {error}") from None
     with_status = _cases_with_status(run, status) if run and status else None
 
-    def is_chosen(entry: Case | BadLine) -> bool:
+    def is_chosen(entry: Program | BadLine) -> bool:
         text = entry.text if isinstance(entry, BadLine) else format_case(entry)
         is_named = not api or any(fnmatchcase(text.partition("(")[0], name) for name in api)
         return is_named and bool(expression.search(text)) and (with_status is None or text in with_status)
@@ -125,7 +125,7 @@ def mutate(
     """Derive cases of other sizes that are still valid calls."""
     from apitest.cases import editing
     from apitest.cases.parser import parse_case
-    from apitest.corpus.mutate import mutate as derive
+    from apitest.workflows.corpus.mutate import mutate as derive
 
     if zero_size == big_tensor:
         raise UsageError("give either --zero-size or --big-tensor")
@@ -150,21 +150,23 @@ def generate(
     matrix: options.MatrixFile = None,
 ) -> None:
     """Make the suites from a build's own docstring examples and models."""
-    from apitest.corpus.generate import generate as make_suites
+    from apitest.workflows.corpus.generate import generate as make_suites
 
     continue_in_build(build, matrix, "paddle", "torch")
     make_suites(out, say)
 
 
-def _read(sources: list[str], plugins: list[Path] | None = None) -> tuple[list[Case], list[BadLine]]:
-    from apitest.plugins.learning import learn
+def _read(sources: list[str], plugins: list[Path] | None = None) -> tuple[list[Program], list[BadLine]]:
+    from apitest.plugins.plugin_discovery import learn
 
     if plugins:
         continue_in_build(None, None, "paddle")
     learn(plugins or [])
     with open_sources(sources) as files:
         entries = list(read_cases(files))
-    return [item for item in entries if isinstance(item, Case)], [item for item in entries if isinstance(item, BadLine)]
+    return [item for item in entries if isinstance(item, Program)], [
+        item for item in entries if isinstance(item, BadLine)
+    ]
 
 
 def _write(lines: Iterable[str], out: Path | None) -> None:
@@ -184,7 +186,7 @@ def _cases_with_status(run: Path, statuses: str) -> set[str]:
         return {result.case for result in store.results(wanted)}
 
 
-def _size_class(case: Case) -> tuple[int, str]:
+def _size_class(case: Program) -> tuple[int, str]:
     if not case.tensors:
         return -2, "no tensors"
     if any(tensor.size == 0 for tensor in case.tensors):

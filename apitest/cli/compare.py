@@ -14,10 +14,10 @@ from apitest.cli import options
 from apitest.cli.builds import Runtime, open_builds, say
 from apitest.cli.results import show_diff
 from apitest.cli.run_options import RunOptions, takes_run_options
-from apitest.errors import Exit, UsageError
+from apitest.core.errors import Exit, UsageError
 
 if TYPE_CHECKING:
-    from apitest.matrix.runtimes import Runner
+    from apitest.builds.runtimes import Runner
 
 _BUILD = "a version, a wheel, a Python interpreter or a build in matrix.yaml."
 

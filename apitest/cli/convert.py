@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from apitest.errors import IncompleteError, UsageError
-from apitest.text_files import decode_argument
+from apitest.core.errors import IncompleteError, UsageError
+from apitest.system.text_files import decode_argument
 
 if TYPE_CHECKING:
-    from apitest.inputs.draw import Draw
+    from apitest.generate.draw import Draw
 
 # The values are drawn in memory before they are described.
 _MOST_ELEMENTS = 2**28
@@ -26,8 +26,8 @@ def convert(
 def script_for(text: str, seed: int = 0) -> str:
     from apitest.cases.parser import ParseError, parse_case
     from apitest.cases.printer import format_case
-    from apitest.inputs.draw import make_draw
-    from apitest.inputs.operand import NoValidValues
+    from apitest.generate.draw import make_draw
+    from apitest.ops.operand import NoValidValues
 
     try:
         case = parse_case(text)
@@ -52,9 +52,9 @@ def script_for(text: str, seed: int = 0) -> str:
 
 
 def _script(draw: "Draw", text: str) -> str:
-    from apitest.cases.model import DtypeSpec, PlaceSpec, map_leaves
     from apitest.cli.torch_inputs import tensor_code
-    from apitest.inputs.operand import Operand
+    from apitest.core.program import DtypeSpec, PlaceSpec, map_leaves
+    from apitest.ops.operand import Operand
     from apitest.paddle2torch.source import Code, Source
 
     source = Source()

@@ -12,7 +12,7 @@ from apitest.cli import options
 from apitest.cli.builds import continue_in_build
 
 if TYPE_CHECKING:
-    from apitest.corpus.coverage import Coverage
+    from apitest.workflows.corpus.coverage import Coverage
 
 _MOST_NAMES = 30
 
@@ -28,10 +28,10 @@ def coverage(
     matrix: options.MatrixFile = None,
 ) -> None:
     """Show which of a build's APIs and kernels have a rule, have cases, and are reached (by default, by core)."""
-    from apitest.cases.model import Case
     from apitest.cases.sources import open_sources, read_cases, read_line, require_sources
-    from apitest.corpus.coverage import measure
+    from apitest.core.program import Program
     from apitest.results.store import read_store
+    from apitest.workflows.corpus.coverage import measure
 
     require_sources(sources or [])
     continue_in_build(build, matrix, "paddle", "torch")
@@ -41,7 +41,7 @@ def coverage(
             entries = [entry for result in store.results() for entry in read_line(result.case, "")]
         else:
             entries = list(read_cases(cleanup.enter_context(open_sources(sources or ["core"]))))
-        measured = measure((entry for entry in entries if isinstance(entry, Case)), store)
+        measured = measure((entry for entry in entries if isinstance(entry, Program)), store)
     if json:
         _print_rows(measured)
     else:

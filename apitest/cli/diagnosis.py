@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from apitest.cache import cache_folder
+from apitest.builds.docker_engine import connect
+from apitest.core.errors import IncompleteError
+from apitest.core.settings import MODES, Capacity, Settings
 from apitest.devices import custom
 from apitest.devices.card import Card
 from apitest.devices.inventory import cards_for, find_cards
@@ -21,9 +23,7 @@ from apitest.engine.admission import HostMemory, workers_that_fit
 from apitest.engine.pool import open_pool
 from apitest.engine.resources import available_memory, default_workers
 from apitest.engine.sanitizer import find_sanitizer
-from apitest.errors import IncompleteError
-from apitest.matrix.docker_engine import connect
-from apitest.settings import MODES, Capacity, Settings
+from apitest.system.cache import cache_folder
 
 _WHEELS = {"gpu": "paddlepaddle-gpu", "xpu": "paddlepaddle-xpu"}
 # The modes that must be compiled into Paddle, each with the device that it runs on.

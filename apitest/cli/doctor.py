@@ -8,7 +8,7 @@ import typer
 
 from apitest.cli import options
 from apitest.cli.builds import continue_in_build
-from apitest.errors import IncompleteError
+from apitest.core.errors import IncompleteError
 
 
 def doctor(

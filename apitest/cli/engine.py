@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from apitest.builds import IN_BUILD_VARIABLE
 from apitest.cli.builds import continue_in_build, say
-from apitest.errors import IncompleteError, UsageError
-from apitest.matrix import IN_BUILD_VARIABLE
+from apitest.core.errors import IncompleteError, UsageError
 
 if TYPE_CHECKING:
     from argparse import Namespace

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 
 from apitest.cli.options import id_list
 from apitest.cli.run_options import RunOptions
-from apitest.errors import UsageError
-from apitest.settings import traits_of
+from apitest.core.errors import UsageError
+from apitest.core.settings import traits_of
 
 MODE_FLAGS = {
     "accuracy": "accuracy",

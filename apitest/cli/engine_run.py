@@ -10,27 +10,27 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from apitest.cases.line_sets import LineLog, survey
-from apitest.cases.model import Case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine, CaseFile, numbered_lines, read_line, source_names
 from apitest.cli.builds import say
 from apitest.cli.options import comma_list
 from apitest.cli.run_options import RunOptions
+from apitest.compat import class_files as upstream
+from apitest.compat.log_folder import LogFolder, open_log_folder
+from apitest.core.errors import Exit, IncompleteError, UsageError
+from apitest.core.program import Program
+from apitest.core.result import Result, result_id
+from apitest.core.status import FINDINGS, Status
 from apitest.engine.planner import Selection
 from apitest.engine.run import Workload, run_cases
-from apitest.errors import Exit, IncompleteError, UsageError
-from apitest.report import upstream
-from apitest.report.log_folder import LogFolder, open_log_folder
 from apitest.report.progress import RunProgress
 from apitest.report.terminal import make_console, print_account
 from apitest.results.known import Acceptance, Known, load_known
 from apitest.results.provenance import Provenance
 from apitest.results.requests import Request
-from apitest.results.result import Result, result_id
 from apitest.results.run import Run
 from apitest.results.store import Store, write_store
-from apitest.status import FINDINGS, Status
-from apitest.writing import replacing
+from apitest.system.writing import replacing
 
 _MOST_SCRIPTS_FOR_AN_API = 20
 _NOTHING_LEFT = f"no case was run: {upstream.CHECKPOINT} already lists them all, or --retest found none"
@@ -54,7 +54,7 @@ class _Run:
 
     def entries(
         self, lines: Iterator[tuple[str, str]], is_repeated: bool
-    ) -> Iterator[tuple[Case | BadLine, list[str]]]:
+    ) -> Iterator[tuple[Program | BadLine, list[str]]]:
         """With `is_repeated`, the checkpoint is not consulted."""
         for line, origin in lines:
             found = list(read_line(line, origin))
@@ -173,7 +173,7 @@ def _write_extras(flags: Namespace, store: Store, folder: Path) -> None:
     if flags.test_tol or flags.mode == "performance":
         _write_measures(store, folder / ("performance.csv" if flags.mode == "performance" else "tol.csv"))
     if flags.generate_failed_tests:
-        from apitest.triage.reproduce import write_folder
+        from apitest.workflows.repro.reproduce import write_folder
 
         count = write_folder(store, folder / "failed_tests", _MOST_SCRIPTS_FOR_AN_API, say)
         say(f"apitest: {count:,} scripts are in {folder / 'failed_tests'}")

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from apitest.cli import options
-from apitest.errors import Exit, UsageError
-from apitest.status import FINDINGS, Status
-from apitest.text_files import decode_argument
+from apitest.core.errors import Exit, UsageError
+from apitest.core.status import FINDINGS, Status
+from apitest.system.text_files import decode_argument
 
 if TYPE_CHECKING:
+    from apitest.core.result import Result
     from apitest.results.known import Use
-    from apitest.results.result import Result
     from apitest.results.store import Store
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Accept findings, so that they fail no gate.")

@@ -9,8 +9,8 @@ from typer import Option
 
 from apitest.cli import options
 from apitest.cli.builds import Runtime, say
-from apitest.errors import Exit, IncompleteError, UsageError
-from apitest.writing import naming
+from apitest.core.errors import Exit, IncompleteError, UsageError
+from apitest.system.writing import naming
 
 app = typer.Typer(help="List, plan, build, run and report the cells of matrix.yaml.", no_args_is_help=True)
 
@@ -67,8 +67,8 @@ def plan(
 ) -> None:
     """Show the jobs: one for each cell and shard, or for a pair that must share a machine."""
     from apitest.cli.matrix_plans import Request, print_jobs
-    from apitest.matrix.github import job_matrix
-    from apitest.matrix.plan import save_plan
+    from apitest.workflows.matrix.github import job_matrix
+    from apitest.workflows.matrix.plan import save_plan
 
     request = Request(matrix, words, only, device, mode, build, use, shards, nightly)
     planned, jobs = request.plan(), request.jobs()
@@ -102,9 +102,9 @@ def build_environments(
     matrix: options.MatrixFile = None,
 ) -> None:
     """Make the images, or the venvs, that the cells need, and print each one's name. It needs no device."""
+    from apitest.builds import runtimes
     from apitest.cli.matrix_jobs import Jobs, by_environment
     from apitest.cli.matrix_plans import Request
-    from apitest.matrix import runtimes
 
     request = Request(matrix, None, only, device, mode, build, use, saved=plan)
     needed = by_environment(request.jobs())
@@ -131,11 +131,11 @@ def run(
     matrix: options.MatrixFile = None,
 ) -> None:
     """Run cells, each in its build's image or venv. One that fails does not stop the others."""
+    from apitest.builds import runtimes
     from apitest.cli.matrix_jobs import Jobs, commands_of
     from apitest.cli.matrix_plans import Request
     from apitest.cli.run_options import RunOptions
-    from apitest.matrix import runtimes
-    from apitest.matrix.plan import add_to_plan
+    from apitest.workflows.matrix.plan import add_to_plan
 
     part = RunOptions(shard=shard).shard_numbers()
     if part and shards not in (None, part[1]):
@@ -187,9 +187,9 @@ def report(
 
 
 def _report(folder: Path, last_night: Path | None, known: Path | None, keep: Path | None) -> Exit:
-    from apitest.matrix import night
-    from apitest.matrix.plan import load_plan
     from apitest.report.matrix import report_matrix
+    from apitest.workflows.matrix import night
+    from apitest.workflows.matrix.plan import load_plan
 
     planned = load_plan(folder)
     known = known or next((Path(cell.options["known"]) for cell in planned.cells if "known" in cell.options), None)
@@ -213,7 +213,7 @@ def last_night(
     branch: Annotated[str, Option(metavar="NAME", help="The branch on which the nightly runs.")] = "main",
 ) -> None:
     """Download the last complete night of the nightly workflow. It reads GITHUB_TOKEN."""
-    from apitest.matrix.github import fetch_last_night
+    from apitest.workflows.matrix.github import fetch_last_night
 
     date = fetch_last_night(repository, branch, out)
     say(f"The night of {date} is in {out}" if date else f"{repository} has no complete night yet")
@@ -222,9 +222,9 @@ def last_night(
 @app.command(hidden=True)
 def apis(out: Annotated[Path, Option()], new: Annotated[bool, Option("--new")] = False) -> None:
     """In a build: list its APIs in `out`. With --new, make cases for those that the list there lacks."""
+    from apitest.builds import NEW_CASES
     from apitest.cases.editing import save_lines
-    from apitest.corpus.new_apis import cases_for, examples_by_api
-    from apitest.matrix import NEW_CASES
+    from apitest.workflows.corpus.new_apis import cases_for, examples_by_api
 
     examples, listing = examples_by_api(), out / "base-apis.txt"
     if not new:

@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from apitest.builds import NEW_CASES
+from apitest.builds.runtimes import Runner, Runtime
 from apitest.cases.sources import require_sources
 from apitest.cli.builds import builds_for, say
 from apitest.cli.compare import run_both
 from apitest.cli.matrix_options import options_of
+from apitest.core.errors import ApitestError, Exit, IncompleteError, UsageError
+from apitest.core.settings import traits_of
 from apitest.devices import require_device
-from apitest.errors import ApitestError, Exit, IncompleteError, UsageError
-from apitest.matrix import NEW_CASES, night
-from apitest.matrix.cells import NEW_APIS, Cell
-from apitest.matrix.plan import Job, Plan
-from apitest.matrix.runtimes import Runner, Runtime
 from apitest.results.known import Known
 from apitest.results.run import Run, has_finished
 from apitest.results.store import read_store
-from apitest.settings import traits_of
+from apitest.workflows.matrix import night
+from apitest.workflows.matrix.cells import NEW_APIS, Cell
+from apitest.workflows.matrix.plan import Job, Plan
 
 _MOST_REASON_LINES = 12
 

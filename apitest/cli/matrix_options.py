@@ -8,9 +8,9 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from apitest.cli.run_options import RunOptions
-from apitest.errors import UsageError
-from apitest.matrix.cells import BadOption, Cell
-from apitest.yaml_files import suggest
+from apitest.core.errors import UsageError
+from apitest.system.yaml_files import suggest
+from apitest.workflows.matrix.cells import BadOption, Cell
 
 _RUN_OPTIONS = TypeAdapter(RunOptions)
 _KEYS_OF_A_CELL = {"mode": "modes", "device": "device", "shard": "shards", "plugin": "plugins"}

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from apitest.builds.index import without_password
+from apitest.builds.schema import Matrix, open_matrix, parse_matrix
 from apitest.cases.sources import require_sources
 from apitest.cli.matrix_options import check_options, split_arguments
-from apitest.errors import UsageError
-from apitest.matrix.cells import Cell, expand
-from apitest.matrix.index import without_password
-from apitest.matrix.plan import Job, Plan, Selection, load_plan, make_plan
-from apitest.matrix.schema import Matrix, open_matrix, parse_matrix
+from apitest.core.errors import UsageError
+from apitest.workflows.matrix.cells import Cell, expand
+from apitest.workflows.matrix.plan import Job, Plan, Selection, load_plan, make_plan
 
 
 @dataclass

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from apitest.errors import UsageError
-from apitest.text_files import decode_argument
+from apitest.core.errors import UsageError
+from apitest.system.text_files import decode_argument
 
 Sources = Annotated[
     list[str] | None,

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from apitest.builds import IN_BUILD_VARIABLE
 from apitest.cli import options
 from apitest.cli.builds import continue_in_build, say
 from apitest.cli.run_options import RunOptions
-from apitest.errors import IncompleteError, UsageError
-from apitest.matrix import IN_BUILD_VARIABLE
-from apitest.settings import MODES, traits_of
-from apitest.status import FINDINGS
+from apitest.core.errors import IncompleteError, UsageError
+from apitest.core.settings import MODES, traits_of
+from apitest.core.status import FINDINGS
 
 if TYPE_CHECKING:
-    from apitest.triage.finding import Finding
-    from apitest.triage.reproduce import Reproducer
+    from apitest.workflows.repro.finding import Finding
+    from apitest.workflows.repro.reproduce import Reproducer
 
 _CHECK = "Run the script first, if the build is at hand, and say whether it fails."
 
@@ -44,9 +44,9 @@ def repro(
     matrix: options.MatrixFile = None,
 ) -> None:
     """Print a script, needing only NumPy, Paddle and torch, that fails until a finding is fixed."""
-    from apitest.triage.finding import find_suspects, load_finding
-    from apitest.triage.issue import bug_report
-    from apitest.triage.reproduce import Reproducer, reproduce, write
+    from apitest.workflows.repro.finding import find_suspects, load_finding
+    from apitest.workflows.repro.issue import bug_report
+    from apitest.workflows.repro.reproduce import Reproducer, reproduce, write
 
     seconds = options.duration_in_seconds("--shrink-time", shrink_time) if shrink else 0
     finding = load_finding(folder, result_id, RunOptions(plugin=plugin).settings().plugins)
@@ -84,11 +84,11 @@ def repro(
 def _load_plugins(finding: "Finding") -> None:
     """Those that the user names or has installed. A run folder may come from anywhere, so its list is only shown."""
     from apitest.cases.names import why_refused
-    from apitest.plugins import learning, loading
+    from apitest.plugins import loading, plugin_discovery
     from apitest.report.text import printable
 
     # In this process nothing could end one that hangs.
-    learning.survey(finding.plugins)
+    plugin_discovery.survey(finding.plugins)
     with redirect_stdout(sys.stderr):
         loading.load(finding.plugins)
     if finding.result.mode not in MODES or why_refused(finding.result.api):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from apitest.cli import options
-from apitest.errors import Exit, IncompleteError, UsageError
+from apitest.core.errors import Exit, IncompleteError, UsageError
 
 if TYPE_CHECKING:
     from apitest.results.summary import Summary
@@ -52,7 +52,8 @@ def show_diff(
     is_shard: bool = False,
 ) -> Exit:
     """With `is_shard`, one shard is all that was asked for."""
-    from apitest.report import commands, jsonl, upstream
+    from apitest.compat import class_files as upstream
+    from apitest.report import commands, jsonl
     from apitest.results.diff import Diff
     from apitest.results.known import load_known
     from apitest.results.run import Run
@@ -156,7 +157,8 @@ def export(
     known: options.KnownFile = None,
 ) -> None:
     """Print a run's results, one row for each."""
-    from apitest.report import jsonl, junit, spreadsheet, upstream
+    from apitest.compat import class_files as upstream
+    from apitest.report import jsonl, junit, spreadsheet
     from apitest.report.text import printable
     from apitest.results.known import Known, load_known
     from apitest.results.run import Run

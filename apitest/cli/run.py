@@ -10,9 +10,9 @@ import typer
 from apitest.cli import options
 from apitest.cli.builds import continue_in_build
 from apitest.cli.run_options import RunOptions, takes_run_options
-from apitest.errors import UsageError
-from apitest.settings import MODES
-from apitest.status import Status
+from apitest.core.errors import UsageError
+from apitest.core.settings import MODES
+from apitest.core.status import Status
 
 _CUT_OFF = (
     "the run was cut off, as it is when Ray's head or this machine's node is lost; "
@@ -61,7 +61,7 @@ def run(
     chosen.learn_plugins()
     with ExitStack() as cleanup:
         if chosen.ray:
-            from apitest.cli.guardian import guarded
+            from apitest.cli.exit_status import guarded
 
             # Ray ends a process that has lost its head or its own node with status 1, which here means findings.
             cleanup.enter_context(guarded(_CUT_OFF))

@@ -8,24 +8,24 @@ from functools import cached_property
 from pathlib import Path
 
 from apitest.cases.line_sets import LineLog, survey
-from apitest.cases.model import Case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine, CaseFile, numbered_lines, parse_lines, read_line, source_names
 from apitest.cli.run_options import RunOptions
+from apitest.core.errors import Exit, IncompleteError, UsageError
+from apitest.core.program import Program
+from apitest.core.result import Result, result_id
+from apitest.core.status import Status
 from apitest.engine.budget import Budget
 from apitest.engine.planner import Selection
 from apitest.engine.run import Workload, run_cases
-from apitest.errors import Exit, IncompleteError, UsageError
 from apitest.report.progress import RunProgress
 from apitest.report.terminal import make_console, print_account, print_run
 from apitest.results.groups import Kind
 from apitest.results.known import Acceptance, Known, load_known
 from apitest.results.provenance import part_name
 from apitest.results.requests import Request
-from apitest.results.result import Result, result_id
 from apitest.results.run import Run, why_unchecked
 from apitest.results.store import Store, read_store, write_store
-from apitest.status import Status
 
 
 @dataclass
@@ -120,19 +120,21 @@ def run_here(
         return Exit.FINDINGS if has_findings else Exit.CLEAN
 
 
-def _stored_entries(store: Store, mode: str, statuses: frozenset[Status]) -> list[tuple[Case | BadLine, Iterable[str]]]:
+def _stored_entries(
+    store: Store, mode: str, statuses: frozenset[Status]
+) -> list[tuple[Program | BadLine, Iterable[str]]]:
     """A stored line that still does not parse keeps its result, which says where in its file it is."""
     return [
         (entry, [result.variation])
         for result in store.results(statuses)
         if result.mode == mode
         for entry in read_line(result.case, "")
-        if isinstance(entry, Case)
+        if isinstance(entry, Program)
     ]
 
 
 def _print_accounts(
-    store: Store, given: list[Case | BadLine], mode: str, variations: tuple[str, ...], acceptance: Acceptance
+    store: Store, given: list[Program | BadLine], mode: str, variations: tuple[str, ...], acceptance: Acceptance
 ) -> list[Result]:
     console = make_console()
     shown = []

@@ -14,8 +14,8 @@ from typer import Option
 
 from apitest.cli import options
 from apitest.cli.options import comma_list, one_of
-from apitest.errors import UsageError
-from apitest.settings import AMP_DTYPES, MODES, VARIATIONS, Capacity, Settings, Tolerance, traits_of
+from apitest.core.errors import UsageError
+from apitest.core.settings import AMP_DTYPES, MODES, VARIATIONS, Capacity, Settings, Tolerance, traits_of
 
 _SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
 _MODE = f"One of {', '.join(MODES)}, or a plug-in's. run and compare take several, with commas."
@@ -74,7 +74,7 @@ class RunOptions:
 
     def learn_plugins(self) -> None:
         """In the build's own environment, where the plug-ins can be loaded, and their modes checked."""
-        from apitest.plugins.learning import learn
+        from apitest.plugins.plugin_discovery import learn
 
         learn(self.plugin or [], self.timeout)
         comma_list("--mode", self.mode, MODES)

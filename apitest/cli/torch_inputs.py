@@ -1,7 +1,7 @@
 """A case's tensors as torch code, for `apitest convert`."""
 
-from apitest.inputs.operand import Operand
-from apitest.triage.literals import filled_call, shortest
+from apitest.ops.operand import Operand
+from apitest.workflows.repro.literals import filled_call, shortest
 
 _MOST_LITERAL_ELEMENTS = 64
 

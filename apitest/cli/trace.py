@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from apitest.cli.builds import say
-from apitest.errors import UsageError
+from apitest.core.errors import UsageError
 
 
 def trace(
@@ -27,8 +27,8 @@ def trace(
 ) -> None:
     """Run a program unchanged, and record its Paddle calls as cases. Exits as the program does."""
     from apitest.cases.sources import CaseFile, count_lines
-    from apitest.lending import lend_apitest
-    from apitest.tracing.children import request_tracing
+    from apitest.cases.tracing.children import request_tracing
+    from apitest.system.package_path import lend_apitest
 
     command = _command((["-m", module] if module else []) + (program or []))
     if out.exists() and any(Path(word).exists() and out.samefile(word) for word in command if len(word) < 256):

@@ -1,7 +1,7 @@
 import os
 from dataclasses import dataclass, field
 
-from apitest.errors import IncompleteError
+from apitest.core.errors import IncompleteError
 
 
 class NoDevice(IncompleteError):

@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
+from apitest.core.settings import Capacity
 from apitest.devices import custom, nvml, xpu
 from apitest.devices.inventory import cards_for
-from apitest.settings import Capacity
 
 
 def container_access(device: str) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from apitest.core.settings import Capacity
 from apitest.devices import custom, nvml, xpu
 from apitest.devices.card import Card, NoDevice
-from apitest.settings import Capacity
 
 _VENDORS = {"gpu": nvml.find_cards, "xpu": xpu.find_cards}
 

@@ -2,9 +2,9 @@
 
 import math
 
+from apitest.core.settings import Capacity
 from apitest.devices.card import Card
 from apitest.results.provenance import joint_hardware
-from apitest.settings import Capacity
 
 # For `--workers-per-card auto` with no `--worker-memory`.
 _WORKER_MEMORY = 4 * 2**30

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from apitest.errors import IncompleteError
+from apitest.core.errors import IncompleteError
 
 _SECONDS = 300
 _MARK = "apitest-probe "

@@ -12,14 +12,14 @@ from contextlib import closing
 import xxhash
 
 from apitest.cases.line_sets import LineLog
-from apitest.cases.model import Case
 from apitest.cases.names import why_refused
 from apitest.cases.sources import BadLine, CaseFile, numbered_lines, read_line
 from apitest.cases.variety import varied_first
+from apitest.core.program import Program
 from apitest.engine.job import Job
-from apitest.engine.needs import elements_of
+from apitest.engine.resource_estimate import elements_of
 
-Entry = Case | BadLine
+Entry = Program | BadLine
 
 SECONDS_PER_ELEMENT = 50e-9
 # What any case costs, in elements.
@@ -55,7 +55,7 @@ class Budget:
         if jobs and sum(job.elements for job in jobs) * SECONDS_PER_ELEMENT >= self.remaining:
             return False
         self._reached += 1
-        if isinstance(entry, Case):
+        if isinstance(entry, Program):
             self._reached_apis.add(entry.api)
         return True
 
@@ -113,7 +113,7 @@ class Budget:
             entries = [entry for line, origin in lines for entry in read_line(line, origin)]
             self._cases += len(entries) - len(lines)
             yield from ((spent, entry) for entry in entries if isinstance(entry, BadLine))
-            cases = [entry for entry in entries if isinstance(entry, Case)]
+            cases = [entry for entry in entries if isinstance(entry, Program)]
             ordered = list(varied_first(cases)) if number == 0 else cases
             costs = [(_OVERHEAD + elements_of(case), case) for case in ordered]
             # The small cases keep their order. A large one must not hold them up.

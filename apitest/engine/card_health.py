@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from apitest.outcome import describe_error
-from apitest.results.result import Result
-from apitest.status import FINDINGS, Stage, Status
+from apitest.core.outcome import describe_error
+from apitest.core.result import Result
+from apitest.core.status import FINDINGS, Stage, Status
 
 # A kernel's bad address or instruction. On the CPU, the same would be a fatal signal.
 _FAULT = re.compile(r"CUDA error ?\((700|71[4-8])\)|illegal memory access|illegal instruction|misaligned address")

@@ -9,12 +9,12 @@ from typing import Any
 
 import ray
 
+from apitest.core.errors import IncompleteError
+from apitest.core.result import Result
+from apitest.core.settings import Capacity, Settings
 from apitest.engine.job import Job
-from apitest.engine.recruiting import BATCHES_PER_WORKER, Member, connect, first_line, recruit
-from apitest.errors import IncompleteError
+from apitest.engine.ray_nodes import BATCHES_PER_WORKER, Member, connect, first_line, recruit
 from apitest.results.provenance import Provenance, joint_hardware
-from apitest.results.result import Result
-from apitest.settings import Capacity, Settings
 
 
 class Cluster:

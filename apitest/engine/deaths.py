@@ -4,10 +4,10 @@ import re
 import signal
 from dataclasses import dataclass
 
+from apitest.core.result import Result
+from apitest.core.status import Stage, Status
 from apitest.engine.admission import tells_of_refused_memory
 from apitest.engine.job import Job
-from apitest.results.result import Result
-from apitest.status import Stage, Status
 
 _PADDLE_STAGES = (Stage.FORWARD, Stage.BACKWARD)
 _NATIVE_FRAME = re.compile(r"^\d+ +(\S.*)$", re.MULTILINE)

@@ -1,7 +1,7 @@
 """The environment in which workers start."""
 
+from apitest.core.settings import Settings, traits_of
 from apitest.devices.numerics import numeric_switches
-from apitest.settings import Settings, traits_of
 
 SETTINGS_VARIABLE = "APITEST_PRELOAD_SETTINGS"
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")

@@ -1,7 +1,7 @@
 from typing import NamedTuple
 
-from apitest.results.result import Result
-from apitest.status import Stage, Status
+from apitest.core.result import Result
+from apitest.core.status import Stage, Status
 
 
 class Job(NamedTuple):

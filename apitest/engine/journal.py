@@ -10,8 +10,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from apitest.results.result import Result
-from apitest.status import Stage, Status
+from apitest.core.result import Result
+from apitest.core.status import Stage, Status
 
 _POSITION = struct.Struct("<qqq")
 # After the position: the number of jobs that the worker is to run, which the coordinator may lower meanwhile.

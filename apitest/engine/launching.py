@@ -22,8 +22,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from apitest.core.settings import Settings
 from apitest.engine.environment import SETTINGS_VARIABLE, can_fork, worker_environment
-from apitest.settings import Settings
 
 START_SECONDS = 300
 # The server listens on a socket under the temporary folder, and a socket's path must be short.

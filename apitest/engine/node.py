@@ -9,13 +9,13 @@ from typing import NamedTuple
 import xxhash
 
 import apitest
+from apitest.core.result import Result
+from apitest.core.settings import Capacity, Settings
 from apitest.engine.job import Job
 from apitest.engine.launching import START_SECONDS
 from apitest.engine.pool import open_pool
-from apitest.plugins.learning import learn
+from apitest.plugins.plugin_discovery import learn
 from apitest.results.provenance import Provenance
-from apitest.results.result import Result
-from apitest.settings import Capacity, Settings
 
 
 class NodeFacts(NamedTuple):

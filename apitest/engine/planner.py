@@ -6,22 +6,22 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from apitest.cases.model import Case
 from apitest.cases.parser import MAX_LINE_LENGTH, parse_case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine
+from apitest.core.program import Program
+from apitest.core.result import Result, result_id
+from apitest.core.settings import Settings
+from apitest.core.status import Stage, Status
+from apitest.engine.batch_size import MOST_JOBS, Pace
 from apitest.engine.budget import Budget, Entry
 from apitest.engine.job import Job
-from apitest.engine.needs import elements_of, needs_of, time_limit
-from apitest.engine.output_size import COUNTLESS
-from apitest.engine.pace import MOST_JOBS, Pace
+from apitest.engine.resource_estimate import elements_of, needs_of, time_limit
 from apitest.engine.shards import HEAVY_ELEMENTS, HeavyCases, shard_by_hash
-from apitest.inputs.variations import may_apply
+from apitest.generate.variations import may_apply
+from apitest.ops.output_size import COUNTLESS
 from apitest.results.provenance import Provenance
-from apitest.results.result import Result, result_id
 from apitest.results.store import Store
-from apitest.settings import Settings
-from apitest.status import Stage, Status
 
 # Cases, each with the variations to run.
 Entries = Iterable[tuple[Entry, Iterable[str]]]
@@ -146,7 +146,7 @@ class Planner:
         selection = self._selection
         heavy = HeavyCases()
         for entry, text, variations in items:
-            elements = elements_of(entry) if isinstance(entry, Case) else 0
+            elements = elements_of(entry) if isinstance(entry, Program) else 0
             is_heavy = HEAVY_ELEMENTS <= elements <= (selection.max_elements or elements)
             # The canonical text can be longer than the line that it came from, and so too long to parse again.
             if not is_heavy or len(text) > MAX_LINE_LENGTH:

@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from apitest.core.result import Result
+from apitest.core.settings import Capacity, Settings
 from apitest.engine.job import Job
 from apitest.engine.launching import start_early
-from apitest.engine.roster import Roster
 from apitest.engine.sanitizer import require_sanitizer
 from apitest.engine.scratch import scratch_folder
+from apitest.engine.slot_table import Roster
 from apitest.results.provenance import Provenance
-from apitest.results.result import Result
-from apitest.settings import Capacity, Settings
 
 Batch = list[Job]
 

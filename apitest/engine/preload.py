@@ -10,7 +10,7 @@ import warnings
 from contextlib import suppress
 
 from apitest.engine.environment import SETTINGS_VARIABLE
-from apitest.lifeline import dying_with_the_parent
+from apitest.system.parent_death import dying_with_the_parent
 
 
 def _preload() -> None:

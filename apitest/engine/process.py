@@ -12,6 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from apitest.core.errors import ApitestError, IncompleteError
+from apitest.core.result import Result
+from apitest.core.settings import Settings
 from apitest.engine import sanitizer, worker
 from apitest.engine.admission import Grant
 from apitest.engine.deaths import Death
@@ -21,10 +24,7 @@ from apitest.engine.launching import START_SECONDS, Launcher
 from apitest.engine.remote import Remote, has_answer
 from apitest.engine.watchdog import StuckInHandler, Watchdog
 from apitest.engine.worker import Condition
-from apitest.errors import ApitestError, IncompleteError
 from apitest.results.provenance import Provenance
-from apitest.results.result import Result
-from apitest.settings import Settings
 
 T = TypeVar("T")
 # Is offered the last jobs of a slow batch, and says whether another lane takes them.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from apitest.results.result import Result
+from apitest.core.result import Result
 
 
 def is_same_outcome(first: Result, second: Result) -> bool:

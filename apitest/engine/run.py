@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from apitest.cases.line_sets import LineLog, count_outside
+from apitest.core.errors import IncompleteError, UsageError
+from apitest.core.result import Result
+from apitest.core.settings import Capacity, Settings
 from apitest.engine.planner import Entries, Planner, Selection, Workers
 from apitest.engine.pool import open_pool
-from apitest.errors import IncompleteError, UsageError
 from apitest.results.provenance import Provenance, mode_of
 from apitest.results.requests import Request, with_requests
-from apitest.results.result import Result
 from apitest.results.store import Store
-from apitest.settings import Capacity, Settings
 
 
 @dataclass

@@ -8,9 +8,9 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from apitest.errors import IncompleteError
-from apitest.results.result import Result
-from apitest.status import Stage, Status
+from apitest.core.errors import IncompleteError
+from apitest.core.result import Result
+from apitest.core.status import Stage, Status
 
 _NAME = "compute-sanitizer"
 _LINE = re.compile(r"^========= ?(.*)$", re.MULTILINE)

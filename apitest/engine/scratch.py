@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from apitest.folder_lock import locked
+from apitest.system.folder_lock import locked
 
 _PREFIX = "apitest-workers-"
 

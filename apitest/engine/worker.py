@@ -13,6 +13,11 @@ from pathlib import Path
 import apitest
 from apitest.backends import poison
 from apitest.cases.parser import ParseError, parse_case
+from apitest.core.errors import ApitestError, IncompleteError
+from apitest.core.outcome import describe_error
+from apitest.core.result import Result
+from apitest.core.settings import Settings, traits_of
+from apitest.core.status import Stage, Status
 from apitest.engine import card_health, sanitizer
 from apitest.engine.admission import Grant
 from apitest.engine.environment import recorded_flags
@@ -20,16 +25,11 @@ from apitest.engine.job import Job
 from apitest.engine.journal import Journal, JournalWriter
 from apitest.engine.resources import data_size, limit_data
 from apitest.engine.stack_names import name_frames
-from apitest.errors import ApitestError, IncompleteError
-from apitest.lifeline import become_disposable
 from apitest.modes.loading import prepare
 from apitest.modes.runner import run_case
-from apitest.outcome import describe_error
 from apitest.plugins import loading as plugins
 from apitest.results.provenance import Provenance
-from apitest.results.result import Result
-from apitest.settings import Settings, traits_of
-from apitest.status import Stage, Status
+from apitest.system.parent_death import become_disposable
 
 _journal: Journal
 _writer: JournalWriter

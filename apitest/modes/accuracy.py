@@ -2,23 +2,24 @@
 
 from dataclasses import replace
 
-from apitest.backends import eager, torch_reference
-from apitest.backends.signatures import lacks_signature, takes_number_as_name
-from apitest.cases.model import find_all
-from apitest.inputs.draw import Draw
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import policy_for
+from apitest.backends.paddle import eager
+from apitest.backends.paddle.signatures import lacks_signature, takes_number_as_name
+from apitest.backends.torch import reference as torch_reference
+from apitest.core.outcome import Failure, Outcome, describe_error, is_out_of_memory
+from apitest.core.program import find_all
+from apitest.core.status import Stage, Status
+from apitest.generate.draw import Draw
 from apitest.modes import paddle_only
 from apitest.modes.evidence import TorchEvidence
 from apitest.modes.sampling import check_random
 from apitest.modes.trial import Trial, verdict_of
+from apitest.ops.operand import Operand
+from apitest.ops.registry import policy_for
+from apitest.ops.rules import InvalidCall, PromisedError, WrongAnswer
 from apitest.oracle.account import preview, preview_inputs
 from apitest.oracle.compare import check_contracts, check_form, compare_outcomes, full_account
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import Failure, Outcome, describe_error, is_out_of_memory
-from apitest.paddle2torch.converter import convert, guide_for, has_rule, load_rules
-from apitest.paddle2torch.registry import InvalidCall, PromisedError, WrongAnswer
-from apitest.status import Stage, Status
+from apitest.paddle2torch.converter import choice_rule_for, convert, has_rule, load_rules
 
 load_rules()
 
@@ -68,7 +69,7 @@ def judge_by_rule(trial: Trial, subject: Outcome) -> Verdict:
         verdict = verdict_of(failure_after)
         return replace(verdict, status=Status.OOM) if is_out_of_memory(failure_after) else verdict
     if trial.settings.explain and not verdict.detail:
-        is_comparable = policy_for(draw.api).output == "determined" or guide_for(draw.api)
+        is_comparable = policy_for(draw.api).output == "determined" or choice_rule_for(draw.api)
         verdict.detail = full_account(draw, subject, reference if is_comparable else None)
     return verdict
 
@@ -78,7 +79,7 @@ def _judge(trial: Trial, subject: Outcome, reference: Outcome) -> Verdict:
     output = policy_for(api).output
     if output == "random" and (verdict := check_random(trial, subject, reference)):
         return verdict
-    if output != "determined" and guide_for(api) is None:
+    if output != "determined" and choice_rule_for(api) is None:
         return Verdict(Status.PASS)
     evidence = TorchEvidence(trial, subject, reference)
     return compare_outcomes(trial.draw, subject, reference, evidence, trial.settings.tolerance_for(api))

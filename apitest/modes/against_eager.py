@@ -10,22 +10,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from apitest.backends import eager, torch_reference
-from apitest.backends.signatures import lacks_signature
-from apitest.dtypes import same_bits
-from apitest.inputs.draw import Draw
-from apitest.inputs.registry import policy_for
+from apitest.backends.paddle import eager
+from apitest.backends.paddle.signatures import lacks_signature
+from apitest.backends.torch import reference as torch_reference
+from apitest.core.dtypes import same_bits
+from apitest.core.outcome import EnterStage, Failure, Leaf, Outcome
+from apitest.core.settings import Tolerance
+from apitest.core.status import FINDINGS, Stage, Status
+from apitest.generate.draw import Draw
 from apitest.modes.accuracy import judge_by_rule, judge_shared_refusal
 from apitest.modes.eager_evidence import EagerEvidence
 from apitest.modes.trial import Trial, verdict_of
+from apitest.ops.registry import policy_for
+from apitest.ops.rules import InvalidCall
 from apitest.oracle.account import preview_inputs
 from apitest.oracle.compare import check_contracts, check_form, compare_outcomes, full_account
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import EnterStage, Failure, Leaf, Outcome
 from apitest.paddle2torch.converter import has_rule
-from apitest.paddle2torch.registry import InvalidCall
-from apitest.settings import Tolerance
-from apitest.status import FINDINGS, Stage, Status
 
 # As `eager.run`: a draw, the stage marker, and a seed in place of the draw's own. Raises `Failure`.
 Backend = Callable[[Draw, EnterStage, int | None], Outcome]

@@ -1,10 +1,10 @@
 """The CINN compiler against eager Paddle."""
 
-from apitest.backends.cinn import CinnCall
+from apitest.backends.paddle.cinn import CinnCall
+from apitest.core.settings import Settings
 from apitest.modes.graph import check_graph, require
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
-from apitest.settings import Settings
 
 
 def prepare(settings: Settings) -> None:

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import paddle
 
-from apitest.backends import eager, fallback, placement
-from apitest.errors import IncompleteError, UsageError
-from apitest.inputs.draw import Draw
-from apitest.inputs.registry import policy_for
+from apitest.backends.paddle import eager, fallback, placement
+from apitest.core.errors import IncompleteError, UsageError
+from apitest.core.outcome import EnterStage, Failure, Outcome
+from apitest.core.settings import Settings
+from apitest.core.status import FINDINGS, Stage, Status
+from apitest.generate.draw import Draw
 from apitest.modes import accuracy, against_eager
 from apitest.modes.trial import Trial, verdict_of
+from apitest.ops.registry import policy_for
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import EnterStage, Failure, Outcome
 from apitest.paddle2torch.converter import has_rule
 from apitest.results.recording import Origin, Recording
-from apitest.settings import Settings
-from apitest.status import FINDINGS, Stage, Status
 
 
 @dataclass

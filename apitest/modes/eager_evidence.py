@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from apitest.backends.torch_reference import Nudge
-from apitest.cases.model import map_leaves
-from apitest.dtypes import Array, dtype_name, widen
-from apitest.inputs.draw import Draw
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import policy_for
+from apitest.backends.torch.reference import Nudge
+from apitest.core.dtypes import Array, dtype_name, widen
+from apitest.core.outcome import Failure, Leaf, Outcome
+from apitest.core.program import map_leaves
+from apitest.generate.draw import Draw
 from apitest.modes.evidence import TorchEvidence
 from apitest.modes.trial import Trial
-from apitest.outcome import Failure, Leaf, Outcome
+from apitest.ops.operand import Operand
+from apitest.ops.registry import policy_for
 
 _OTHER_DRAWS = 4
 

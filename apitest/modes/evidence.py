@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from apitest.backends import torch_reference
-from apitest.backends.reduction_meter import ReductionMeter
-from apitest.dtypes import Array
-from apitest.inputs.registry import policy_for
+from apitest.backends.torch import reference as torch_reference
+from apitest.backends.torch.reduction_meter import ReductionMeter
+from apitest.core.dtypes import Array
+from apitest.core.outcome import Leaf, Outcome, is_out_of_memory
+from apitest.core.status import Stage
 from apitest.modes.trial import Trial
+from apitest.ops.registry import policy_for
 from apitest.oracle.tolerance import FLOAT64_EPSILON, Neighbour
-from apitest.outcome import Leaf, Outcome, is_out_of_memory
-from apitest.status import Stage
 
 _OTHER_DRAWS = 4
 _FAR = 2.0**20
@@ -42,7 +42,7 @@ class TorchEvidence:
         near, far = (self._pick(values, slot) for values in self._neighbours[number])
         if near is None:
             return None
-        # A guide may refuse the far run, whose ties have come apart. Then only rounding counts.
+        # A choice rule may refuse the far run, whose ties have come apart. Then only rounding counts.
         return Neighbour(near, near if far is None else far)
 
     def reduction_length(self, slot: int) -> int:

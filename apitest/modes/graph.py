@@ -3,21 +3,21 @@
 import re
 from dataclasses import replace
 
-from apitest.backends import eager
-from apitest.backends.dynamic_shapes import BATCH_ONLY, Dynamic, declared_shape
-from apitest.backends.graph import GraphCall
-from apitest.backends.graph_errors import Refusal
-from apitest.backends.static import StaticCall
-from apitest.backends.to_static import ToStaticCall
-from apitest.errors import IncompleteError
-from apitest.inputs.draw import Draw
+from apitest.backends.paddle import eager
+from apitest.backends.paddle.dynamic_shapes import BATCH_ONLY, Dynamic, declared_shape
+from apitest.backends.paddle.graph import GraphCall
+from apitest.backends.paddle.graph_errors import Refusal
+from apitest.backends.paddle.static import StaticCall
+from apitest.backends.paddle.to_static import ToStaticCall
+from apitest.core.errors import IncompleteError
+from apitest.core.outcome import EnterStage, Failure, Outcome
+from apitest.core.settings import Settings
+from apitest.core.status import FINDINGS, VERDICTS, Stage, Status
+from apitest.generate.draw import Draw
 from apitest.modes import against_eager
 from apitest.modes.trial import Trial
 from apitest.oracle.account import preview_inputs
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import EnterStage, Failure, Outcome
-from apitest.settings import Settings
-from apitest.status import FINDINGS, VERDICTS, Stage, Status
 
 _ASKS_FOR_A_LENGTH = re.compile(
     r"(should|must) be (defined|known|fixed|static|1\b)|(not|n't) support.{0,30}dynamic|unknown \w+ number"

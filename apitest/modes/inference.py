@@ -1,12 +1,12 @@
 """Paddle Inference against eager Paddle."""
 
-from apitest.backends.inference import InferenceCall, InferenceCallWithoutOnednn
+from apitest.backends.export.inference import InferenceCall, InferenceCallWithoutOnednn
+from apitest.core.settings import Settings
+from apitest.core.status import FINDINGS
 from apitest.modes.graph import check_graph, require, status_in
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
 from apitest.results.causes import onednn_blame, onednn_note
-from apitest.settings import Settings
-from apitest.status import FINDINGS
 
 
 def prepare(settings: Settings) -> None:

@@ -7,14 +7,14 @@ from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
-from apitest.backends.fallback import log_fallbacks
+from apitest.backends.paddle.fallback import log_fallbacks
 from apitest.backends.poison import keep_freed_memory
-from apitest.inputs.registry import load_families
+from apitest.core.settings import Settings
 from apitest.modes.trial import Trial
+from apitest.ops.registry import load_families
 from apitest.oracle.verdict import Verdict
 from apitest.plugins import loading as plugins
 from apitest.plugins.registry import ADDITIONS
-from apitest.settings import Settings
 
 Check = Callable[[Trial], Verdict]
 
@@ -26,7 +26,7 @@ _surround: Callable[[Check, Trial], Verdict] | None = None
 def _module_of(mode: str) -> Any:
     load_families()
     if mode in ADDITIONS:
-        return _import("modes.added").AddedMode(ADDITIONS[mode])
+        return _import("modes.plugin_modes").AddedMode(ADDITIONS[mode])
     return importlib.import_module(f"apitest.modes.{mode.replace('-', '_')}")
 
 
@@ -55,12 +55,12 @@ def prepare(settings: Settings) -> None:
 
 def _prepare_frameworks(settings: Settings) -> None:
     global _surround
-    _import("backends.placement").use_device(settings)
+    _import("backends.paddle.placement").use_device(settings)
     if settings.amp:
-        _import("backends.mixed_precision").require(settings.amp)
+        _import("backends.paddle.mixed_precision").require(settings.amp)
     _surround = None if settings.device == "cpu" else _import("modes.on_device").check_on_device
     # Only a mode that has a reference has loaded it.
-    if reference := sys.modules.get("apitest.backends.torch_reference"):
+    if reference := sys.modules.get("apitest.backends.torch.reference"):
         reference.configure(settings)
 
 

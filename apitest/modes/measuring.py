@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from apitest.backends.paddle_errors import classify
+from apitest.backends.paddle.errors import classify
+from apitest.core.status import Stage, Status
 from apitest.modes import paddle_only
 from apitest.modes.trial import Trial, verdict_of
 from apitest.oracle.verdict import Verdict
 from apitest.paddle2torch.converter import load_rules
-from apitest.status import Stage, Status
 
 load_rules()
 

@@ -8,12 +8,12 @@ from functools import partial
 
 from apitest.backends.gauges import Gauge, leak_gauges, paddle_peaks, torch_peaks
 from apitest.backends.repeating import PaddleRepeater, Repeater, Step, TorchRepeater, run_once, run_prepared
-from apitest.backends.torch_reference import autocast
+from apitest.backends.torch.reference import autocast
+from apitest.core.status import Stage, Status
 from apitest.modes.measuring import measure_if_it_runs
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
 from apitest.results.measures import Measures, describe_peaks
-from apitest.status import Stage, Status
 
 _WARM_UP_CALLS = 2
 # The calls in each window. A leak grows in every one; a cache stops growing, and most cases need only the first.

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from apitest.backends import eager, fallback, mixed_precision, placement
-from apitest.dtypes import dtype_name, epsilon, is_inexact
-from apitest.inputs.registry import policy_for
+from apitest.backends.paddle import eager, fallback, mixed_precision, placement
+from apitest.core.dtypes import dtype_name, epsilon, is_inexact
+from apitest.core.outcome import Failure, Outcome
+from apitest.core.settings import traits_of
+from apitest.core.status import Stage, Status
 from apitest.modes.trial import Trial
+from apitest.ops.registry import policy_for
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import Failure, Outcome
 from apitest.results.fingerprint import Fingerprint, size_of_change
-from apitest.settings import traits_of
-from apitest.status import Stage, Status
 
 Check = Callable[[Trial], Verdict]
 

@@ -1,10 +1,10 @@
 """Paddle2ONNX and onnxruntime against eager Paddle."""
 
-from apitest.backends.onnx import OnnxCall
+from apitest.backends.export.onnx import OnnxCall
+from apitest.core.settings import Settings
 from apitest.modes.graph import check_graph, require
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
-from apitest.settings import Settings
 
 
 def prepare(settings: Settings) -> None:

@@ -1,11 +1,11 @@
 """Eager Paddle alone: the forward and backward passes must run, and the call must keep its contracts."""
 
-from apitest.backends import eager
+from apitest.backends.paddle import eager
+from apitest.core.outcome import Failure
+from apitest.core.status import Status
 from apitest.modes.trial import Trial, verdict_of
 from apitest.oracle.compare import check_contracts, full_account
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import Failure
-from apitest.status import Status
 
 
 def check(trial: Trial) -> Verdict:

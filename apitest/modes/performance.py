@@ -8,15 +8,15 @@ from contextlib import suppress
 from functools import cache
 
 from apitest.backends.repeating import PaddleRepeater, Repeater, TorchRepeater, run_once
-from apitest.backends.torch_reference import autocast
-from apitest.inputs.draw import Draw
+from apitest.backends.torch.reference import autocast
+from apitest.core.settings import Settings
+from apitest.core.status import Stage, Status
+from apitest.generate.draw import Draw
 from apitest.modes.measuring import measure_if_it_runs
 from apitest.modes.stopwatch import Burst, Clock, Yardstick, time_burst
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
 from apitest.results.measures import PASSES, Measures, describe_times
-from apitest.settings import Settings
-from apitest.status import Stage, Status
 
 _ROUNDS, _FEWEST_ROUNDS = 7, 3
 _TORCH_ROUNDS = 3

@@ -1,10 +1,10 @@
 """Operators decomposed into primitives against eager Paddle."""
 
-from apitest.backends.prim import PrimCall
+from apitest.backends.paddle.prim import PrimCall
+from apitest.core.settings import Settings
 from apitest.modes.graph import check_graph, require
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
-from apitest.settings import Settings
 
 
 def prepare(settings: Settings) -> None:

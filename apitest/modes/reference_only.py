@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from apitest.backends import torch_reference
+from apitest.backends.torch import reference as torch_reference
+from apitest.core.status import Stage, Status
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
-from apitest.status import Stage, Status
 
 
 def check(trial: Trial) -> Verdict:

@@ -4,25 +4,25 @@ import itertools
 import time
 from collections.abc import Iterator
 
-from apitest.cases.model import Case
-from apitest.errors import IncompleteError
-from apitest.inputs.draw import make_draw
-from apitest.inputs.operand import NoValidValues
-from apitest.inputs.registry import policy_for
-from apitest.inputs.variations import draws
+from apitest.core.errors import IncompleteError
+from apitest.core.outcome import EnterStage, describe_error
+from apitest.core.program import Program
+from apitest.core.result import Fault, Result
+from apitest.core.settings import Settings, traits_of
+from apitest.core.status import FINDINGS, GAPS, Stage, Status
+from apitest.generate.draw import make_draw
+from apitest.generate.variations import draws
 from apitest.modes.loading import load_mode
 from apitest.modes.trial import Trial
+from apitest.ops.operand import NoValidValues
+from apitest.ops.registry import policy_for
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import EnterStage, describe_error
 from apitest.results.fingerprint import Fingerprint, digest_of
-from apitest.results.result import Fault, Result
-from apitest.settings import Settings, traits_of
-from apitest.status import FINDINGS, GAPS, Stage, Status
 
 _MOST_OTHER_FINDINGS = 20
 
 
-def run_case(case: Case, text: str, variation: str, settings: Settings, enter: EnterStage) -> Result | None:
+def run_case(case: Program, text: str, variation: str, settings: Settings, enter: EnterStage) -> Result | None:
     """None if the variation has no draw for this case."""
     started = time.perf_counter()
     fingerprint, faults = Fingerprint(), list[Fault]()
@@ -49,7 +49,7 @@ def run_case(case: Case, text: str, variation: str, settings: Settings, enter: E
 
 
 def _verdicts(
-    case: Case,
+    case: Program,
     text: str,
     variation: str,
     settings: Settings,
@@ -103,7 +103,7 @@ def _verdicts(
         yield verdict
 
 
-def _is_defined(case: Case, settings: Settings) -> bool:
+def _is_defined(case: Program, settings: Settings) -> bool:
     """Some random APIs ignore the seed. A mode that compares no values would not notice, and would show false drift."""
     output = policy_for(case.api).output
     return output == "determined" or (output == "random" and traits_of(settings.mode).compares)

@@ -9,22 +9,23 @@ from typing import Any
 import numpy as np
 import torch
 
-from apitest.backends import eager, torch_reference
-from apitest.cases.model import map_leaves
-from apitest.dtypes import Array, is_inexact, same_bits, widen
-from apitest.inputs.draw import Draw
-from apitest.inputs.operand import Operand
+from apitest.backends.paddle import eager
+from apitest.backends.torch import reference as torch_reference
+from apitest.core.dtypes import Array, is_inexact, same_bits, widen
+from apitest.core.outcome import Failure, Leaf, Outcome
+from apitest.core.program import map_leaves
+from apitest.core.status import Stage, Status
+from apitest.generate.draw import Draw
 from apitest.modes.evidence import TorchEvidence
 from apitest.modes.trial import Trial, verdict_of
+from apitest.ops.operand import Operand
+from apitest.ops.rules import WrongAnswer
 from apitest.oracle.account import form_of, preview, preview_inputs
 from apitest.oracle.compare import compare_outcomes
 from apitest.oracle.distribution import MOST_ELEMENTS, Frame, Run, find_discrepancy
 from apitest.oracle.tolerance import typical_size
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import Failure, Leaf, Outcome
-from apitest.paddle2torch.converter import convert, guide_for
-from apitest.paddle2torch.registry import WrongAnswer
-from apitest.status import Stage, Status
+from apitest.paddle2torch.converter import choice_rule_for, convert
 
 _LEAST_RUNS, _USUAL_RUNS, _MOST_RUNS = 2, 64, 384
 # Fewer values than this show only gross faults, so the smallest outputs get more than the usual runs.
@@ -49,17 +50,17 @@ def check_random(trial: Trial, subject: Outcome, reference: Outcome) -> Verdict 
     """The verdict on outputs whose form has been checked, or None if they are a plausible sample.
 
     `reference` is the rule's latest run. After None, the caller compares values and gradients with it if it followed
-    a guide.
+    a choice rule.
     """
     draw = trial.draw
-    has_guide = guide_for(draw.api) is not None
+    has_choice_rule = choice_rule_for(draw.api) is not None
     if not _reference_drew_numbers(draw):
         evidence = TorchEvidence(trial, subject, reference)
         return compare_outcomes(draw, subject, reference, evidence, trial.settings.tolerance_for(draw.api))
 
-    # Where no guide can recover the noise from the outputs, the gradients are a sample too.
+    # Where no choice rule can recover the noise from the outputs, the gradients are a sample too.
     has_random_gradients = _have_gradients(subject, reference) and (
-        not has_guide
+        not has_choice_rule
         or (
             not any(map(_is_nonzero, reference.gradients))
             and any(map(_is_nonzero, torch_reference.run(draw).gradients))
@@ -98,7 +99,7 @@ class _Sampler:
         self.subject = subject
         self.run = trial.rerun or eager.run
         self.draw = trial.draw if with_gradients else _without_gradients(trial.draw)
-        self.has_guide = guide_for(self.draw.api) is not None
+        self.has_choice_rule = choice_rule_for(self.draw.api) is not None
         self.seed_argument = convert(self.draw.api).seed_argument(self.draw.args, self.draw.kwargs)
         self.seeds = itertools.count(self.draw.key % 2**30 + 1)
         values = self._values(subject)
@@ -146,7 +147,7 @@ class _Sampler:
     def _frames(self, pilot: list[Run]) -> list[Frame]:
         inputs = [operand.values for operand in self.draw.operands]
         least_size = 0.0
-        if not self.has_guide:
+        if not self.has_choice_rule:
             sizes = [typical_size(np.abs(widen(array))) for array in pilot[0] if is_inexact(array)]
             least_size = _COMPOSITE_ROUNDING * max(sizes, default=0.0)
         return [
@@ -164,7 +165,7 @@ class _Sampler:
             raise outcome.backward_failure
         if list(map(form_of, outcome.outputs)) != list(map(form_of, self.subject.outputs)):
             raise _Finding("the shape or dtype of the result changes with the seed", outcome.outputs)
-        if self.has_guide and self.size < MOST_ELEMENTS:
+        if self.has_choice_rule and self.size < MOST_ELEMENTS:
             self.trial.enter(Stage.REFERENCE)
             try:
                 torch_reference.run(self.draw, outcome.outputs)

@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from apitest.backends import eager, poison
-from apitest.dtypes import Array, as_bytes, same_bits
-from apitest.inputs.draw import Draw
-from apitest.inputs.registry import policy_for
+from apitest.backends import poison
+from apitest.backends.paddle import eager
+from apitest.core.dtypes import Array, as_bytes, same_bits
+from apitest.core.outcome import Failure, Leaf, Outcome
+from apitest.core.status import Stage, Status
+from apitest.generate.draw import Draw
 from apitest.modes.on_device import spread_of
 from apitest.modes.trial import Trial, verdict_of
+from apitest.ops.registry import policy_for
 from apitest.oracle.account import describe_largest_gap, form_of, preview, preview_inputs
 from apitest.oracle.compare import full_account
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import Failure, Leaf, Outcome
-from apitest.status import Stage, Status
 
 # What fresh memory holds in each further run. Were it always the same, reading it would look stable.
 _FILLS = (poison.USUAL_FILL, poison.USUAL_FILL, 0x00, poison.OTHER_FILL)

@@ -1,10 +1,10 @@
 """A hand-built Program against eager Paddle."""
 
-from apitest.backends.static import StaticCall
+from apitest.backends.paddle.static import StaticCall
+from apitest.core.settings import Settings
 from apitest.modes.graph import check_graph, require
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
-from apitest.settings import Settings
 
 
 def prepare(settings: Settings) -> None:

@@ -1,10 +1,10 @@
 """TensorRT against eager Paddle."""
 
-from apitest.backends.tensorrt import TensorrtCall
+from apitest.backends.export.tensorrt import TensorrtCall
+from apitest.core.settings import Settings
 from apitest.modes.graph import check_graph, require
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
-from apitest.settings import Settings
 
 
 def prepare(settings: Settings) -> None:

@@ -1,10 +1,10 @@
 """Full-graph `to_static` against eager Paddle."""
 
-from apitest.backends.to_static import ToStaticCall
+from apitest.backends.paddle.to_static import ToStaticCall
+from apitest.core.settings import Settings
 from apitest.modes.graph import check_graph, require
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
-from apitest.settings import Settings
 
 
 def prepare(settings: Settings) -> None:

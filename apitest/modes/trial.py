@@ -1,10 +1,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from apitest.inputs.draw import Draw
+from apitest.core.outcome import EnterStage, Failure, Outcome
+from apitest.core.settings import Settings
+from apitest.generate.draw import Draw
 from apitest.oracle.verdict import Verdict
-from apitest.outcome import EnterStage, Failure, Outcome
-from apitest.settings import Settings
 
 
 @dataclass

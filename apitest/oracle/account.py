@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from apitest.dtypes import CHUNK, Array, chunks, dtype_name, is_inexact, same_bits, widen
-from apitest.inputs.draw import Draw
+from apitest.core.dtypes import CHUNK, Array, chunks, dtype_name, is_inexact, same_bits, widen
+from apitest.core.outcome import Leaf
+from apitest.generate.draw import Draw
 from apitest.oracle.arrays import Difference
-from apitest.outcome import Leaf
 
 _MOST_INPUTS_SHOWN = 6
 _LONGEST_PREVIEW = 900

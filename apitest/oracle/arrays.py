@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from apitest.dtypes import (
+from apitest.core.dtypes import (
     CHUNK,
     Array,
     chunks,
@@ -19,8 +19,8 @@ from apitest.dtypes import (
     take,
     widen,
 )
+from apitest.core.settings import Tolerance
 from apitest.oracle.tolerance import Allowance, Evidence, PickedEvidence, slack, typical_size
-from apitest.settings import Tolerance
 
 _QUICK_ULPS = 4.0
 _FAIR_SAMPLE = 2048

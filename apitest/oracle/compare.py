@@ -7,18 +7,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from apitest.cases.model import INEXACT_DTYPES
-from apitest.dtypes import Array, as_bytes, dtype_name, epsilon, is_inexact
-from apitest.inputs.draw import Draw
-from apitest.inputs.registry import policy_for
-from apitest.inputs.special import KINDS as PLANTED_KINDS
+from apitest.core.dtypes import Array, as_bytes, dtype_name, epsilon, is_inexact
+from apitest.core.outcome import Leaf, Outcome
+from apitest.core.program import INEXACT_DTYPES
+from apitest.core.settings import Tolerance
+from apitest.core.status import Stage, Status
+from apitest.generate.draw import Draw
+from apitest.generate.special import KINDS as PLANTED_KINDS
+from apitest.ops.registry import policy_for
 from apitest.oracle.account import describe_difference, describe_largest_gap, form_of, preview, preview_inputs
 from apitest.oracle.arrays import Difference, Terms, compare_arrays
 from apitest.oracle.tolerance import Evidence
 from apitest.oracle.verdict import Verdict, WrongValues
-from apitest.outcome import Leaf, Outcome
-from apitest.settings import Tolerance
-from apitest.status import Stage, Status
 
 _RETURNS = {"argument": "its argument", "none": "None", "other": "another object"}
 _GROSS_ERROR, _MOST_AT_KINKS = 0.25, 0.01
@@ -168,7 +168,7 @@ def _precision(draw: Draw, actual: Array, upstream: list[Leaf]) -> str:
 
 def _is_mostly_nan(leaves: list[Leaf]) -> bool:
     samples = [leaf.flat[:32] for leaf in leaves if isinstance(leaf, np.ndarray) and is_inexact(leaf)]
-    # A guide hands back an output that the API leaves unwritten, and that holds the poison: bytes of 0xff.
+    # A choice rule hands back an output that the API leaves unwritten, and that holds the poison: bytes of 0xff.
     return any(
         np.count_nonzero(values != values) * 3 > values.size and as_bytes(values).min() < 255
         for values in samples

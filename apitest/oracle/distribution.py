@@ -15,7 +15,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from apitest.dtypes import Array, dtype_name, epsilon, is_inexact, widen
+from apitest.core.dtypes import Array, dtype_name, epsilon, is_inexact, widen
 from apitest.oracle.tolerance import slack, typical_size
 
 # One run's random arrays.

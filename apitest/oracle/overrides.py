@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import Field, model_validator
 
-from apitest.settings import Tolerance
-from apitest.yaml_files import Schema, YamlFile
+from apitest.core.settings import Tolerance
+from apitest.system.yaml_files import Schema, YamlFile
 
 FORMAT_VERSION = 1
 

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from apitest.dtypes import Array, epsilon, float_info, take, widen
+from apitest.core.dtypes import Array, epsilon, float_info, take, widen
 
 FLOAT64_EPSILON = epsilon("float64")
 # Fewer elements than this say little about how large the output usually is.

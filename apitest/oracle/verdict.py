@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from apitest.status import Stage, Status
+from apitest.core.status import Stage, Status
 
 
 class WrongValues(NamedTuple):

@@ -6,7 +6,7 @@
 tensor([3., 3.])
 """
 
+from apitest.ops.rules import InvalidCall
 from apitest.paddle2torch.converter import NoRule, convert, has_rule
-from apitest.paddle2torch.registry import InvalidCall
 
 __all__ = ["InvalidCall", "NoRule", "convert", "has_rule"]

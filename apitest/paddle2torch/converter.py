@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from apitest.aliases import related_names, resolve_aliases, short_name
+from apitest.ops.aliases import related_names, resolve_aliases, short_name
+from apitest.ops.rules import CHOICE_RULES, RULES, InvalidCall
 from apitest.paddle2torch import rules
-from apitest.paddle2torch.registry import GUIDES, RULES, InvalidCall
 
 # In-place forms that give their argument a new shape. For any other, a result of another shape has no meaning.
 _RESHAPING = frozenset({"cumprod", "cumsum", "flatten", "reshape", "squeeze", "t", "transpose", "unsqueeze"})
@@ -134,19 +134,19 @@ def convert(api: str) -> Converted:
 
 
 @cache
-def guide_for(api: str) -> Callable[..., Any] | None:
-    """The API's guide, as a function of the answer, the rule's outputs and the call's arguments."""
+def choice_rule_for(api: str) -> Callable[..., Any] | None:
+    """The API's choice rule, as a function of the answer, the rule's outputs and the call's arguments."""
     converted = convert(api)
-    function = GUIDES.get(converted.rule_name)
+    function = CHOICE_RULES.get(converted.rule_name)
     if function is None:
         return None
     wanted = list(inspect.signature(function).parameters)[1:]
 
-    def guided(answer: list[Any], expected: list[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def follow_choices(answer: list[Any], expected: list[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         args, kwargs = converted.for_rule(args, kwargs)
         bound = converted.rule_signature.bind(*args, **kwargs)
         bound.apply_defaults()
         available = {**bound.arguments, "expected": expected}
         return function(answer, **{name: available[name] for name in wanted})
 
-    return guided
+    return follow_choices

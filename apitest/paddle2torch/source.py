@@ -16,7 +16,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch import converter, registry
+from apitest.ops import rules as registry
+from apitest.paddle2torch import converter
 from apitest.paddle2torch.syntax import Located, ModuleSyntax, outside_names, syntax_of
 
 _PACKAGE = __name__.partition(".")[0]
@@ -90,16 +91,18 @@ class Source:
             f"{overwrite}({target}, {call})" if isinstance(out, Code) else f"tuple(map({overwrite}, {target}, {call}))"
         )
 
-    def guided(self, api: str, args: tuple[Any, ...], kwargs: dict[str, Any], answer: Code, expected: Code) -> str:
-        """The expression for a call of the API's guide."""
+    def follow_choices(
+        self, api: str, args: tuple[Any, ...], kwargs: dict[str, Any], answer: Code, expected: Code
+    ) -> str:
+        """The expression for a call of the API's choice rule."""
         converted = converter.convert(api)
-        guide = registry.GUIDES[converted.rule_name]
+        choice_rule = registry.CHOICE_RULES[converted.rule_name]
         args, kwargs = converted.for_rule(args, kwargs)
         bound = converted.rule_signature.bind(*args, **kwargs)
         bound.apply_defaults()
         available = {**bound.arguments, "expected": expected}
-        wanted = {name: available[name] for name in list(inspect.signature(guide).parameters)[1:]}
-        return f"{self.expression(guide)}({self._arguments([answer], wanted)})"
+        wanted = {name: available[name] for name in list(inspect.signature(choice_rule).parameters)[1:]}
+        return f"{self.expression(choice_rule)}({self._arguments([answer], wanted)})"
 
     def text(self) -> tuple[str, str]:
         """The imports and the definitions that the expressions so far need."""
@@ -289,7 +292,7 @@ def _is_own(module: str) -> bool:
 
 def _is_registration(module: ModuleSyntax, decorator: ast.expr) -> bool:
     called = decorator.func if isinstance(decorator, ast.Call) else None
-    return isinstance(called, ast.Name) and module.values.get(called.id) in (registry.rule, registry.guide)
+    return isinstance(called, ast.Name) and module.values.get(called.id) in (registry.rule, registry.choice_rule)
 
 
 def _renamed(definition: str, name: str) -> str:

@@ -1,4 +1,4 @@
-"""The process that runs plug-ins for the coordinator, and reports what they register. See `learning.py`."""
+"""The process that runs plug-ins for the coordinator, and reports what they register. See `plugin_discovery.py`."""
 
 import json
 import os
@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from apitest.cases.names import PLUGIN_APIS
-from apitest.errors import ApitestError
-from apitest.lifeline import die_with_pipe
+from apitest.core.errors import ApitestError
+from apitest.core.settings import MODES
 from apitest.plugins.alarm import alarm
 from apitest.plugins.loading import load
 from apitest.plugins.registry import ADDITIONS
-from apitest.settings import MODES
+from apitest.system.parent_death import die_with_pipe
 
 
 def _survey(files: list[str], seconds: float, record: Path) -> dict[str, Any]:

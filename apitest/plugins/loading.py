@@ -11,7 +11,7 @@ from pathlib import Path
 
 import xxhash
 
-from apitest.errors import ApitestError, UsageError
+from apitest.core.errors import ApitestError, UsageError
 
 ENTRY_POINT_GROUP = "apitest.plugins"
 

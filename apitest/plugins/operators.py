@@ -15,9 +15,9 @@ import xxhash
 from filelock import FileLock
 from paddle.utils import cpp_extension
 
-from apitest.cache import cache_folder
-from apitest.errors import IncompleteError, UsageError
+from apitest.core.errors import IncompleteError, UsageError
 from apitest.plugins.loading import note_source
+from apitest.system.cache import cache_folder
 
 _HEADER_SUFFIXES = (".h", ".hpp", ".cuh")
 # Operators need none of pybind11, whose headers are most of the compiler's time.

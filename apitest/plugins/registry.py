@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from apitest.cases import names
-from apitest.inputs import registry as input_registry
-from apitest.outcome import Failure
-from apitest.settings import MODES, ModeTraits
-from apitest.status import Stage, Status
+from apitest.core.outcome import Failure
+from apitest.core.settings import MODES, ModeTraits
+from apitest.core.status import Stage, Status
+from apitest.ops import registry as input_registry
 
 Function = Callable[..., Any]
 
@@ -69,7 +69,7 @@ def register_api(
     if reference:
         # By name, since this loads torch, which an API without a reference can do without.
         importlib.import_module("apitest.paddle2torch.converter").load_rules()
-        importlib.import_module("apitest.paddle2torch.registry").rule(name)(_with_signature(reference))
+        importlib.import_module("apitest.ops.rules").rule(name)(_with_signature(reference))
     names.allow(name, function)
 
 

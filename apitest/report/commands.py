@@ -5,13 +5,13 @@ import shlex
 from collections.abc import Collection
 from pathlib import Path
 
+from apitest.core.status import FINDINGS, Status
 from apitest.report.text import one_line, write_text
 from apitest.results.changes import Change
 from apitest.results.diff import Regressions
 from apitest.results.groups import Member
 from apitest.results.provenance import Provenance
 from apitest.results.run import Run
-from apitest.status import FINDINGS, Status
 
 
 def commands_for(member: Member, is_brief: bool) -> list[tuple[str, str]]:

@@ -5,10 +5,10 @@ import math
 import sys
 from typing import Any, TextIO
 
+from apitest.core.result import Result
 from apitest.results.changes import ChangedResult
 from apitest.results.groups import group_id
 from apitest.results.known import Acceptance
-from apitest.results.result import Result
 from apitest.results.run import Run
 
 

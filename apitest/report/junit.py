@@ -4,10 +4,10 @@ from typing import TextIO
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
+from apitest.core.result import Result
+from apitest.core.status import FINDINGS, Status
 from apitest.report.text import printable
-from apitest.results.result import Result
 from apitest.results.run import Run
-from apitest.status import FINDINGS, Status
 
 
 def write_results(run: Run, out: TextIO) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 
-from apitest.errors import Exit, UsageError
+from apitest.core.errors import Exit, UsageError
 from apitest.report import commands, html, markdown, terminal
 from apitest.results.grid import FILE_NAME, GridCell, Night, joined_nights, load_grid, save_grid
 from apitest.results.grid_summary import summarise_grid

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from apitest.core.status import FINDINGS, VERDICTS, Status
 from apitest.results.measures import MEASURING_MODES
 from apitest.results.run import Run
-from apitest.status import FINDINGS, VERDICTS, Status
 
 Values = dict[str, float]
 

@@ -7,10 +7,10 @@ from types import TracebackType
 
 from rich import progress as bars
 
+from apitest.core.result import Result
+from apitest.core.status import FINDINGS
 from apitest.report.terminal import make_console
 from apitest.results.provenance import Provenance
-from apitest.results.result import Result
-from apitest.status import FINDINGS
 
 _SECONDS_BETWEEN_LINES = 5.0
 

@@ -5,13 +5,13 @@ from textwrap import indent
 from rich.console import Console
 from rich.text import Text
 
+from apitest.core.result import Result
+from apitest.core.status import Status, group_of
 from apitest.report.text import one_line, printable
 from apitest.results.groups import AGES, REGRESSIONS, Group, Kind, Section
 from apitest.results.known import Entry, Known
-from apitest.results.result import Result
 from apitest.results.run import Run
 from apitest.results.summary import Summary, counted, summarise_run
-from apitest.status import Status, group_of
 
 _GROUP_STYLES = {"checked": "green", "finding": "red", "no verdict": "yellow", "our gap": "magenta"}
 _TONES = {"bad": "bold red", "good": "bold green", "warn": "bold yellow", "plain": "bold"}

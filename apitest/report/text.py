@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from apitest.writing import write_whole
+from apitest.system.writing import write_whole
 
 # Terminals act on these, XML cannot hold them, or they turn the text around them backward.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

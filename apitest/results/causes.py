@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from apitest.results.result import Result
-from apitest.status import VERDICTS, Stage, Status
+from apitest.core.result import Result
+from apitest.core.status import VERDICTS, Stage, Status
 
 _OPERATORS = {
     "add": "add", "sub": "subtract", "mul": "multiply", "div": "divide", "truediv": "divide", "pow": "pow",

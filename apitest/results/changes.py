@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from apitest.core.result import Result
+from apitest.core.status import FINDINGS, Label, Stage, Status
 from apitest.results.causes import cause_of
 from apitest.results.fingerprint import size_of_change
 from apitest.results.measures import Shift, largest_shift
-from apitest.results.result import Result
 from apitest.results.worsening import largest_change_of_error, worsening
-from apitest.status import FINDINGS, Label, Stage, Status
 
 
 class Change(Label):

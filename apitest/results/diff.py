@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from apitest.core.result import Result
+from apitest.core.status import VERDICTS, Status
 from apitest.results.changes import Change, ChangedResult, Regression, classify
 from apitest.results.measures import MEASURING_MODES
 from apitest.results.numerics import Numerics
 from apitest.results.provenance import BETWEEN_MODELS, Provenance
-from apitest.results.result import Result
 from apitest.results.run import Run
-from apitest.status import VERDICTS, Status
 
 MOST_VERDICTS_LOST = 0.01
 

@@ -12,8 +12,8 @@ from collections.abc import Iterable
 import numpy as np
 import xxhash
 
-from apitest.dtypes import CHUNK, Array, as_bytes, chunks, dtype_name
-from apitest.outcome import Leaf, Outcome
+from apitest.core.dtypes import CHUNK, Array, as_bytes, chunks, dtype_name
+from apitest.core.outcome import Leaf, Outcome
 
 _SAMPLES = 5
 _ROW = struct.Struct(f"<{3 + _SAMPLES}d")

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from apitest.errors import UsageError
+from apitest.core.errors import UsageError
 from apitest.results.changes import Change, Regression
 from apitest.results.run import Run
-from apitest.writing import write_whole
+from apitest.system.writing import write_whole
 
 FILE_NAME = "grid.json"
 FORMAT_VERSION = 1

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from apitest.errors import Exit, UsageError
+from apitest.core.errors import Exit, UsageError
+from apitest.core.settings import traits_of
+from apitest.core.status import Status
 from apitest.results.changes import Change, ChangedResult
 from apitest.results.diff import MOST_VERDICTS_LOST, Diff, Regressions, compare, is_same_build, is_same_hardware
 from apitest.results.grid import CellState, GridCell
@@ -23,8 +25,6 @@ from apitest.results.summary import (
     counted,
     stale_entries,
 )
-from apitest.settings import traits_of
-from apitest.status import Status
 
 _EXAMPLES_LOOKED_UP = 10
 

@@ -8,13 +8,13 @@ from enum import Enum
 
 import xxhash
 
+from apitest.core.result import Result
+from apitest.core.status import Stage, Status
 from apitest.results.causes import Cause, cause_of, family_of
 from apitest.results.changes import MEANINGS, Change, ChangedResult, Regression
 from apitest.results.known import Entry
-from apitest.results.result import Result
 from apitest.results.run import Run
 from apitest.results.traits import Traits, contrast, passing_sample, traits_of
-from apitest.status import Stage, Status
 
 # Only examples are kept, so that memory does not grow with the number of results.
 _EXAMPLES_PER_SECTION, _FEWEST_EXAMPLES, _MOST_EXAMPLES = 6000, 3, 200

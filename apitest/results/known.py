@@ -12,13 +12,13 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from apitest.core.result import Result
+from apitest.core.settings import MODES, VARIATIONS
+from apitest.core.status import FINDINGS, VERDICTS, Stage, Status
 from apitest.results.causes import without_onednn_note
 from apitest.results.provenance import Provenance
-from apitest.results.result import Result
 from apitest.results.store import Store
-from apitest.settings import MODES, VARIATIONS
-from apitest.status import FINDINGS, VERDICTS, Stage, Status
-from apitest.yaml_files import Schema, YamlFile, suggest
+from apitest.system.yaml_files import Schema, YamlFile, suggest
 
 DEFAULT_PATH = Path("reports", "known.yaml")
 FORMAT_VERSION = 1

@@ -10,9 +10,9 @@ from textwrap import indent
 import yaml
 
 from apitest.cases.editing import lines_of, save_lines
-from apitest.errors import UsageError
+from apitest.core.errors import UsageError
 from apitest.results.known import FORMAT_VERSION, Entry, as_mapping, load_known
-from apitest.yaml_files import YamlFile
+from apitest.system.yaml_files import YamlFile
 
 _EMPTY_LIST = re.compile(r"^(findings:) *(?:\[ *\]|null|~)(?= *(#|$))")
 

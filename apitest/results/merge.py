@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from apitest.cases.line_sets import LineSet
-from apitest.errors import UsageError
+from apitest.core.errors import UsageError
 from apitest.results.provenance import BETWEEN_MODELS, Provenance, joint_hardware
 from apitest.results.requests import Request, with_requests
 from apitest.results.store import FILE_NAME, Store, read_store, write_store

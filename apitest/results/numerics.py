@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from apitest.core.result import Result
+from apitest.core.status import Status
 from apitest.results.changes import Change, ChangedResult, Regression, outputs_differ
-from apitest.results.result import Result
-from apitest.status import Status
 
 # From best to worst.
 _COMPARED = (Status.PASS, Status.IMPRECISE, Status.MISMATCH)

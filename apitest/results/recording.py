@@ -15,12 +15,12 @@ import numpy as np
 import xxhash
 from filelock import FileLock
 
-from apitest.dtypes import NUMPY_DTYPES, Array, as_bytes, dtype_name
-from apitest.errors import UsageError
-from apitest.inputs.draw import Draw
-from apitest.outcome import Failure, Leaf, Outcome
-from apitest.status import Stage, Status
-from apitest.writing import replacing
+from apitest.core.dtypes import NUMPY_DTYPES, Array, as_bytes, dtype_name
+from apitest.core.errors import UsageError
+from apitest.core.outcome import Failure, Leaf, Outcome
+from apitest.core.status import Stage, Status
+from apitest.generate.draw import Draw
+from apitest.system.writing import replacing
 
 FORMAT_VERSION = 1
 _DESCRIPTION, _LOCK = "recording.json", ".lock"

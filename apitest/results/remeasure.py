@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from apitest.errors import Exit
+from apitest.core.errors import Exit
+from apitest.core.result import Result
 from apitest.results.measures import Measures, combined, describe_times, deserves_remeasuring, were_measured_in_turn
-from apitest.results.result import Result
 from apitest.results.store import read_store, write_store
 
 # Runs the cases of a file in one build, into a new run folder.

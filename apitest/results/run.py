@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from apitest.errors import Exit, UsageError
+from apitest.core.errors import Exit, UsageError
+from apitest.core.status import FINDINGS, VERDICTS, Status
 from apitest.results.known import Known
 from apitest.results.store import Store, Tally, read_store
-from apitest.status import FINDINGS, VERDICTS, Status
 
 _MOST_NAMED = 10
 _NO_RESULTS = "there are no results: no chosen variation applies to any case, or no case falls in the shard"

@@ -5,8 +5,8 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
-from apitest.results.result import Fault, Result
-from apitest.status import Stage, Status
+from apitest.core.result import Fault, Result
+from apitest.core.status import Stage, Status
 
 FORMAT_VERSION = 2
 APPLICATION_ID = 0x41504954

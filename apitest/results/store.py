@@ -10,14 +10,14 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from apitest.errors import IncompleteError, UsageError
-from apitest.folder_lock import locked
+from apitest.core.errors import IncompleteError, UsageError
+from apitest.core.result import Result
+from apitest.core.status import Status
 from apitest.results import schema
 from apitest.results.provenance import Provenance, mode_of
 from apitest.results.requests import Request, settled, unrecorded
-from apitest.results.result import Result
 from apitest.results.schema import FORMAT_VERSION
-from apitest.status import Status
+from apitest.system.folder_lock import locked
 
 FILE_NAME = "results.sqlite"
 

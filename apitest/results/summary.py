@@ -5,17 +5,17 @@ from collections.abc import Callable, Collection, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from apitest.errors import Exit
+from apitest.core.errors import Exit
+from apitest.core.result import Result
+from apitest.core.status import FINDINGS, GAPS, Status
 from apitest.results.changes import Change, ChangedResult, Regression
 from apitest.results.diff import Diff, Regressions
 from apitest.results.grid import CellState, Night
 from apitest.results.groups import REGRESSIONS, Group, Kind, Member, Section, Sections
 from apitest.results.known import Known, Use
 from apitest.results.numerics import Numerics
-from apitest.results.result import Result
 from apitest.results.run import Run
 from apitest.results.store import read_store
-from apitest.status import FINDINGS, GAPS, Status
 
 _KINDS_OF_STATUS = {
     Status.FLAKY: Kind.FLAKY,

@@ -5,9 +5,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
+from apitest.core.status import Status
 from apitest.results.causes import family_of
 from apitest.results.run import Run
-from apitest.status import Status
 
 # Words that follow "only", with a rank: among traits that tell as much, the lowest reads best.
 Trait = tuple[int, str]

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from apitest.results.result import Fault, Result
-from apitest.status import FINDINGS, Status
+from apitest.core.result import Fault, Result
+from apitest.core.status import FINDINGS, Status
 
 # How many times as large an error must be. Rounding to float32 varies by a few times with the order of the work.
 _CLEARLY, _CLEARLY_IF_IMPRECISE = 2, 10

@@ -4,7 +4,7 @@ import paddle
 import torch
 
 import apitest
-from apitest.backends import placement
+from apitest.backends.paddle import placement
 
 
 def wrong_with_the_cpu_as_default(x):

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import NUMPY_DTYPES
-from apitest.inputs.arguments import operands_in, pin
+from apitest.core.dtypes import NUMPY_DTYPES
 from apitest.inputs.families.unary import is_complex, off_zero, sprinkle
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in, pin
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 _ROUNDED_QUOTIENTS = ("floor_divide", "Tensor.__floordiv__", "remainder", "mod", "floor_mod", "Tensor.__mod__")
 _REFLECTED_ROUNDED_QUOTIENTS = ("Tensor.__rfloordiv__", "Tensor.__rmod__")

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import operands_in
 from apitest.inputs.families.dropout import fix_values
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 _FLASH = "nn.functional.flash_attention."
 _DENSE = ("nn.functional.scaled_dot_product_attention", "incubate.nn.functional.fused_dot_product_attention")

@@ -1,8 +1,8 @@
 """What a tensor says about itself, and its conversions to Python's types."""
 
 from apitest.inputs.families.reshaping import require_contiguous
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 policy("Tensor.element_size", "Tensor.numpy", no_widening="the answer depends on the dtype")
 policy("Tensor.is_contiguous", "Tensor.stride", "Tensor.get_strides", no_strided="it reports the layout")

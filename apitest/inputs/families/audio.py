@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint
 
 # The HTK formulas add and subtract 1, which rounds smaller values away.
 _HTK_LEAST = 100

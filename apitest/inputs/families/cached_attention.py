@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import operands_in
 from apitest.inputs.families.attention import NO_SPECIAL_SCORES
 from apitest.inputs.families.fused import FUSED
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 _MASKED, _BLOCK = f"{FUSED}masked_multihead_attention", f"{FUSED}block_multihead_attention"
 # The kernel loads keys 16 bytes at a time.

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import operands_in
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 policy("nn.functional.gumbel_softmax", "nn.functional.class_center_sample", "top_p_sampling", output="random")
 policy("top_p_sampling", no_backward="a choice of token has no gradient")

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from apitest.cases.model import DtypeSpec
-from apitest.dtypes import NUMPY_DTYPES, float_info
+from apitest.core.dtypes import NUMPY_DTYPES, float_info
+from apitest.core.program import DtypeSpec
 from apitest.inputs.families.unary import sprinkle
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint
 
 _OTHER_NAMES = {"byte": "uint8", "char": "int8", "short": "int16", "long": "int64", "bool_": "bool"}
 _INTEGERS = ("uint8", "uint32", "uint64", "int8", "int16", "int32", "int64")

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import operands_in
 from apitest.inputs.families.activations import INFINITIES_CANCEL, NAN_IN_A_MAXIMUM, functional
 from apitest.inputs.families.dense import distribution
 from apitest.inputs.families.losses import weights
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 
 def _class_count(scores: Operand, axis: int) -> int:

@@ -3,9 +3,9 @@
 import sys
 from typing import Any
 
-from apitest.inputs.arguments import operands_in, pin_each
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint
+from apitest.ops.input_arguments import operands_in, pin_each
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint
 
 
 def for_each_axis(value: Any, rank: int) -> list[Any]:

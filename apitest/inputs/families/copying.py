@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from apitest.cases.model import DtypeSpec
-from apitest.inputs.arguments import operands_in
+from apitest.core.program import DtypeSpec
 from apitest.inputs.families.reshaping import require_contiguous
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 _OUTSIDE_AUTOGRAD = "it replaces the tensor's data without telling autograd"
 
@@ -14,7 +14,7 @@ policy("Tensor.copy_", returns="either", no_backward=_OUTSIDE_AUTOGRAD)
 policy("Tensor.set_value", "Tensor.set_", "Tensor.resize_", no_backward=_OUTSIDE_AUTOGRAD)
 policy("Tensor.set_", "Tensor.resize_", no_strided="it addresses the storage, not the tensor")
 policy("Tensor.set_", no_widening="the offset counts bytes", shape_position=2)
-# Its guide checks the elements that are determined.
+# Its choice rule checks the elements that are determined.
 policy("Tensor.resize_", output="uninitialised", shape_position=1)
 
 

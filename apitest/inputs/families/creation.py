@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from apitest.inputs.arguments import count_sets_rank, operands_in
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import count_sets_rank, operands_in
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 policy("full", "ones", "zeros", "empty", shape_position=0)
 policy("Tensor.new_full", "Tensor.new_ones", "Tensor.new_zeros", "Tensor.new_empty", shape_position=1)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import Array, epsilon
+from apitest.core.dtypes import Array, epsilon
 from apitest.inputs.families.matrix_draws import (
     NOT_FINITE,
     REPEATED,
@@ -23,8 +23,8 @@ from apitest.inputs.families.matrix_draws import (
     with_singular_values,
 )
 from apitest.inputs.families.solvers import set_pivots
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 # A draw that gives the factors a verdict of their own, whatever becomes of the long backward pass.
 _FORWARD_ONLY = "no gradient"

@@ -4,8 +4,8 @@ from typing import Any
 
 from apitest.inputs.families.activations import functional
 from apitest.inputs.families.normalization import keep_direction_clear, leave_maximum_open
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 
 def distribution(operand: Operand, axis: int = -1) -> Operand:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import Array
+from apitest.core.dtypes import Array
 from apitest.inputs.families.regions import share_out
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 policy(
     *(

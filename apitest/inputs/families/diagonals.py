@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 policy("diag_embed", no_backward="Paddle defines no gradient for it, and marks its output as stopping gradients")
 policy("vander", no_special={"extremes": "the powers overflow, and signed overflow is undefined"})

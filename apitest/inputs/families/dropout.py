@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from apitest.inputs.arguments import pin
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import pin
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 _DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout", "rrelu")
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from apitest.inputs.arguments import pin
 from apitest.inputs.families.gather_scatter import OUT_OF_RANGE, axis_length, step_outside
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import pin
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 # For a number of classes or a length that is a tensor, or is left to be inferred.
 _FREE_LENGTH = 7

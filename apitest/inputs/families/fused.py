@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import operands_in
 from apitest.inputs.families.activations import INFINITIES_CANCEL
 from apitest.inputs.families.normalization import standardised
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 FUSED = "incubate.nn.functional."
 _NORMS = [FUSED + name for name in ("fused_layer_norm", "fused_rms_norm_ext", "fast_rms_norm", "fast_ln")]

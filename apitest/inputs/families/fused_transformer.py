@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from apitest.inputs.arguments import operands_in
 from apitest.inputs.families.attention import NO_SPECIAL_SCORES, attention_mask, fix_if_dropping
 from apitest.inputs.families.fused import FUSED
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 _RESIDUAL_NORM, _FEEDFORWARD, _ATTENTION, _TRANSFORMER = (
     f"{FUSED}fused_{name}"

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import length_of, pin_axis, pin_each
 from apitest.inputs.families.indexing import choose_mask, choose_subscript, make_ties_harmless
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import length_of, pin_axis, pin_each
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 # A special draw with one index just past the end, for the APIs that are documented to raise on it.
 OUT_OF_RANGE = "out of range"

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import pin
 from apitest.inputs.families.gather_scatter import axis_length, keep_ordered
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import pin
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 _SEGMENT_APIS = [
     f"{home}.segment_{name}" for home in ("geometric", "incubate") for name in ("sum", "mean", "max", "min")

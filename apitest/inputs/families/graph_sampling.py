@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import Array
-from apitest.inputs.arguments import operands_in
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.core.dtypes import Array
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 policy(
     "geometric.sample_neighbors",

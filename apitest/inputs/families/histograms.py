@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import Array
-from apitest.inputs.arguments import pin
+from apitest.core.dtypes import Array
 from apitest.inputs.families.reductions import survive_cast
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import pin
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 # The special values that lie outside any range that a call states.
 _OUT_OF_RANGE = ("inf", "nan", "extremes")

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from apitest.cases.model import map_leaves
-from apitest.dtypes import Array
-from apitest.inputs.arguments import operands_in, pin
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.core.dtypes import Array
+from apitest.core.program import map_leaves
+from apitest.ops.input_arguments import operands_in, pin
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 policy("Tensor.__setitem__", returns="none")
 

@@ -1,6 +1,6 @@
 """`paddle.nn.init`, whose functions overwrite their tensor without reading it."""
 
-from apitest.inputs.registry import policy
+from apitest.ops.registry import policy
 
 _FIXED = [f"nn.init.{name}_" for name in ("constant", "zeros", "ones", "eye", "dirac")]
 _RANDOM = [

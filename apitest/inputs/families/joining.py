@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import operands_in, pin, pin_each
 from apitest.inputs.families.reshaping import literals_of
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint
+from apitest.ops.input_arguments import operands_in, pin, pin_each
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint
 
 
 def _pin_suitable_axis(axis: Any, ndim: int, suits: Callable[[int], bool] = lambda candidate: True) -> Any:

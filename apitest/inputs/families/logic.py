@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import NUMPY_DTYPES, Array, widen
-from apitest.inputs.arguments import operands_in, pin
+from apitest.core.dtypes import NUMPY_DTYPES, Array, widen
 from apitest.inputs.families.unary import is_complex, sprinkle
-from apitest.inputs.operand import Operand, filled, mapped
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in, pin
+from apitest.ops.operand import Operand, filled, mapped
+from apitest.ops.registry import constraint, policy
 
 _COMPARISONS = (
     *("equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal"),

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import operands_in
 from apitest.inputs.families.activations import FINITE, INFINITIES_CANCEL, NAN_IN_A_MAXIMUM, functional
 from apitest.inputs.families.normalization import leave_maximum_open
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 
 def weights(*arguments: Any) -> None:

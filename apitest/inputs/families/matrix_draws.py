@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from apitest.dtypes import Array
-from apitest.inputs.operand import NoValidValues, Operand, draw_uniform
+from apitest.core.dtypes import Array
+from apitest.ops.operand import NoValidValues, Operand, draw_uniform
 
 SINGULAR = "singular"
 NOT_FINITE = "not finite"

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from apitest.inputs.arguments import operands_in
 from apitest.inputs.families.activations import FINITE, INFINITIES_CANCEL, functional
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 
 @constraint(*functional("layer_norm", "instance_norm", "rms_norm"), "layer_norm")

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from apitest.inputs.arguments import axes_of_length_one
 from apitest.inputs.families.matrix_draws import SCALED, well_conditioned
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import axes_of_length_one
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 
 @constraint("linalg.cond")

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from apitest.inputs.arguments import length_of, operands_in, pin_each
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint
+from apitest.ops.input_arguments import length_of, operands_in, pin_each
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint
 
 
 @constraint("nn.functional.pad", "compat.nn.functional.pad")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from apitest.inputs.arguments import operands_in
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.registry import constraint, policy
 
 _CLIPPERS = ("nn.utils.clip_grad_norm_", "nn.utils.clip_grad_value_")
 

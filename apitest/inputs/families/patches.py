@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from apitest.inputs.arguments import operands_in
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint
 
 
 @constraint("compat.nn.functional.unfold")

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import operands_in, pin_each, pin_sizes
 from apitest.inputs.families.convolution import for_each_axis
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in, pin_each, pin_sizes
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 policy(
     *(f"nn.functional.{kind}max_pool{rank}d" for kind in ("", "adaptive_") for rank in (1, 2, 3)),

@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from apitest.inputs.arguments import length_of, operands_in, pin_each
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import length_of, operands_in, pin_each
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 _WIDE_INTEGERS = "wide integers"
 

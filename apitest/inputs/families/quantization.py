@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import operands_in
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 _DEQUANTIZE = "incubate.nn.functional.fused_act_dequant"
 

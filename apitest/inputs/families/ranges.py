@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from apitest.cases.model import DtypeSpec
-from apitest.inputs.arguments import operands_in, pin
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.core.program import DtypeSpec
+from apitest.ops.input_arguments import operands_in, pin
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 policy("linspace", "logspace", shape_position=2)
 

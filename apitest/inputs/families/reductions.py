@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import pin_axis
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import pin_axis
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 
 def reduced_axes(x: Operand, axis: Any) -> list[int]:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import Array
+from apitest.core.dtypes import Array
 from apitest.inputs.families.convolution import for_each_axis, keep_finite
 from apitest.inputs.families.resampling import keep_ordinary, off_the_lattice, set_coordinates
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 _ATTEMPTS = 50
 

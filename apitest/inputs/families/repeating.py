@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import length_of, operands_in, pin_each, pin_sizes
 from apitest.inputs.families.reshaping import gathered
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import length_of, operands_in, pin_each, pin_sizes
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 policy("expand", "broadcast_to", shape_position=1)
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import Array
-from apitest.inputs.arguments import length_of, operands_in, pin_each, pin_sizes
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint
+from apitest.core.dtypes import Array
+from apitest.ops.input_arguments import length_of, operands_in, pin_each, pin_sizes
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint
 
 
 def keep_ordinary(pixels: Operand) -> None:

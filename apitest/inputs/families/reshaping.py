@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.cases.model import DtypeSpec
-from apitest.inputs.arguments import axes_of_length_one, count_sets_rank, length_of, operands_in, pin_axis, pin_each
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.core.program import DtypeSpec
+from apitest.ops.input_arguments import axes_of_length_one, count_sets_rank, length_of, operands_in, pin_axis, pin_each
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 policy(
     "view",

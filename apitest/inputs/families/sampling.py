@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import operands_in, pin, pin_sizes
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in, pin, pin_sizes
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 policy("rand", "randn", "standard_normal", "uniform", "randperm", output="random", shape_position=0)
 policy("normal", "log_normal", "randint", output="random", shape_position=2)
@@ -19,7 +19,7 @@ _ENOUGH_FOR_EDGES = 4
 
 
 def _plant_edges(operand: Operand, *edges: float) -> None:
-    """Puts parameters that make the outcome certain into a few places, where the guide checks it exactly."""
+    """Puts parameters that make the outcome certain into a few places, where the choice rule checks it exactly."""
     if operand.size >= _ENOUGH_FOR_EDGES:
         values = operand.values.flatten()
         values[operand.rng.choice(operand.size, len(edges), replace=False)] = edges

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import pin_axis
 from apitest.inputs.families.reductions import make_factors, row_length, survive_cast
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import pin_axis
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 
 @constraint("cumsum")

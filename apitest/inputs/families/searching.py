@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import NUMPY_DTYPES, Array
+from apitest.core.dtypes import NUMPY_DTYPES, Array
 from apitest.inputs.families.reductions import sprinkle_zeros
-from apitest.inputs.operand import NoValidValues, Operand, filled
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.operand import NoValidValues, Operand, filled
+from apitest.ops.registry import constraint, policy
 
 
 def _repeat_slices(x: Operand, axis: Any, *, in_runs: bool) -> None:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from apitest.dtypes import Array, widen
+from apitest.core.dtypes import Array, widen
 from apitest.inputs.families.activations import INFINITIES_CANCEL, functional
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 
 def _check_shapes(batch: int, labels: Operand, *lengths: Operand) -> None:

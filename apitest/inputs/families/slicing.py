@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from apitest.inputs.arguments import length_of, operands_in, pin, pin_axis, pin_each
 from apitest.inputs.families.indexing import keep_castable
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint
+from apitest.ops.input_arguments import length_of, operands_in, pin, pin_axis, pin_each
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint
 
 
 def _require_one_each(count: int, *vectors: Any) -> None:

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import epsilon
-from apitest.inputs.arguments import operands_in, pin
+from apitest.core.dtypes import epsilon
 from apitest.inputs.families.matrix_draws import (
     NOT_FINITE,
     SCALED,
@@ -19,8 +18,9 @@ from apitest.inputs.families.matrix_draws import (
     well_conditioned,
     with_singular_values,
 )
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in, pin
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 _DIAGONAL = "diagonal"
 _SMEARED = "an elimination spreads an infinity or a NaN in an order that nothing fixes"

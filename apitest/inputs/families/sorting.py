@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import epsilon
-from apitest.inputs.arguments import pin, pin_axis
-from apitest.inputs.operand import FLOAT_RANGE, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.core.dtypes import epsilon
+from apitest.ops.input_arguments import pin, pin_axis
+from apitest.ops.operand import FLOAT_RANGE, Operand
+from apitest.ops.registry import constraint, policy
 
 
 def avoid_ties(x: Operand, axis: Any) -> None:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from apitest.dtypes import Array
-from apitest.inputs.arguments import length_of, operands_in, pin_axis, pin_each
+from apitest.core.dtypes import Array
 from apitest.inputs.families.decompositions import pca_lowrank
 from apitest.inputs.families.unary import periodic
-from apitest.inputs.operand import NoValidValues, Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import length_of, operands_in, pin_axis, pin_each
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import constraint, policy
 
 CSR = "CSR layout"
 HYBRID = "a dense last axis"

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.arguments import operands_in
 from apitest.inputs.families.activations import NAN_IN_A_MAXIMUM
 from apitest.inputs.families.sparse import (
     CSR,
@@ -15,8 +14,9 @@ from apitest.inputs.families.sparse import (
     open_to_special_values,
     thin_out,
 )
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 _HOME = "sparse.nn.functional."
 _WIDE_RANGE = "wide range"

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from apitest.dtypes import Array, widen
+from apitest.core.dtypes import Array, widen
 from apitest.inputs.families.unary import exponential, inside_unit_interval
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint
 
 
 @constraint("erfinv")

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 
 def _forms(*names: str) -> list[str]:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from apitest.inputs.arguments import operands_in, pin_axis
 from apitest.inputs.families.reductions import sprinkle_nan, survive_cast
 from apitest.inputs.families.sorting import avoid_ties
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint
+from apitest.ops.input_arguments import operands_in, pin_axis
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint
 
 
 def _avoid_untold_ties(x: Operand, axis: Any, mode: str) -> None:

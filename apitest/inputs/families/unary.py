@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from apitest.dtypes import chunks
-from apitest.inputs.operand import Operand
-from apitest.inputs.registry import constraint, policy
+from apitest.core.dtypes import chunks
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
 
 
 def sprinkle(operand: Operand, *values: float) -> None:

@@ -5,8 +5,8 @@ import math
 import torch
 import torch.nn.functional as F
 
-from apitest.paddle2torch.arguments import DtypeLike, Tensor, is_inexact, require, to_axis, to_dtype
-from apitest.paddle2torch.registry import rename, rule
+from apitest.ops.rule_arguments import DtypeLike, Tensor, is_inexact, require, to_axis, to_dtype
+from apitest.ops.rules import rename, rule
 
 CHANNEL_FORMATS = ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC")
 

@@ -5,9 +5,9 @@ from functools import reduce
 
 import torch
 
-from apitest.paddle2torch.arguments import Number, Scalar, Tensor, is_inexact, require, to_number
+from apitest.ops.rule_arguments import Number, Scalar, Tensor, is_inexact, require, to_number
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 from apitest.paddle2torch.converter import Converted, convert
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
 from apitest.paddle2torch.rules.promotion import (
     promote,
     promote_tensors,
@@ -183,7 +183,7 @@ def nextafter(x: Tensor, y: Tensor) -> Tensor:
     return torch.nextafter(*promote_tensors(x, y))
 
 
-@guide("nextafter")
+@choice_rule("nextafter")
 def nextafter_exactly(answer: list[Tensor], expected: list[Tensor]) -> Tensor:
     """The whole step is one ulp, which any tolerance would excuse."""
     if not torch.allclose(answer[0].double(), expected[0].double(), rtol=0, atol=0, equal_nan=True):

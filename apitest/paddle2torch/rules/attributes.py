@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import Number, Tensor, is_inexact, require, to_axis, to_number
-from apitest.paddle2torch.registry import rename, rule
+from apitest.ops.rule_arguments import Number, Tensor, is_inexact, require, to_axis, to_number
+from apitest.ops.rules import rename, rule
 
 rename("is_complex", torch.is_complex, "x")
 rename("is_floating_point", torch.is_floating_point, "x")

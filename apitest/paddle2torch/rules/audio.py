@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Tensor, require, to_dtype
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_dtype
+from apitest.ops.rules import rule
 
 # Slaney's mel scale is linear up to the knee and logarithmic above it.
 _HZ_PER_MEL, _KNEE_HZ, _KNEE_MEL, _LOG_STEP = 200 / 3, 1000.0, 15.0, math.log(6.4) / 27

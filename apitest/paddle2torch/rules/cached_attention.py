@@ -2,8 +2,8 @@
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import guide, rule
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import choice_rule, rule
 from apitest.paddle2torch.rules.attention import attend, attention_scores, causal, masked, not_covered
 from apitest.paddle2torch.rules.fused import FUSED, as_rounded, plus, quantized, rotated
 
@@ -70,7 +70,7 @@ def masked_multihead_attention(
     return out, cache_kv, None
 
 
-@guide(f"{FUSED}masked_multihead_attention")
+@choice_rule(f"{FUSED}masked_multihead_attention")
 def with_any_key_layout(answer: list[Tensor], expected: list[Tensor]) -> list[Tensor | None]:
     """The kernel orders each head's cached keys for its own loads, so they are compared as a set."""
     order = answer[1][0].flatten(-2).argsort(stable=True).argsort()
@@ -143,7 +143,7 @@ def block_multihead_attention(
     return out, qkv, key_cache, value_cache
 
 
-@guide(f"{FUSED}block_multihead_attention")
+@choice_rule(f"{FUSED}block_multihead_attention")
 def with_qkv_as_scratch(answer: list[Tensor], expected: list[Tensor]) -> list[Tensor]:
     """The kernel may leave `qkv` biased and rotated, which the documents do not promise."""
     outputs = [given if own is expected[1] else own for given, own in zip(answer, expected, strict=True)]

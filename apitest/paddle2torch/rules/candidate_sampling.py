@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require, to_axis
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
+from apitest.ops.rule_arguments import Tensor, require, to_axis
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 from apitest.paddle2torch.rules.sampling import expect, sampling_dtype
 
 
@@ -20,7 +20,7 @@ def gumbel_softmax(x: Tensor, temperature: float = 1.0, hard: bool = False, axis
     return soft.to(x.dtype)
 
 
-@guide("nn.functional.gumbel_softmax")
+@choice_rule("nn.functional.gumbel_softmax")
 def gumbel_softmax_as_drawn(answer: list[Tensor], x: Tensor, temperature: float, hard: bool, axis: int) -> Tensor:
     sample = answer[0]
     expect((sample == 0) | (sample == 1) if hard else sample >= 0, sample, "0 and 1" if hard else "[0, 1]")
@@ -43,7 +43,7 @@ def class_center_sample(label: Tensor, num_classes: int, num_samples: int, group
     return remapped.to(label.dtype), torch.cat([positive, negative])
 
 
-@guide("nn.functional.class_center_sample")
+@choice_rule("nn.functional.class_center_sample")
 def class_centers_as_drawn(answer: list[Tensor], label: Tensor, num_classes: int) -> list[Tensor]:
     remapped, centers = answer
     expect((centers >= 0) & (centers < num_classes), centers, f"the integers in [0, {num_classes})")
@@ -82,7 +82,7 @@ def top_p_sampling(
     return (x.gather(-1, chosen), chosen, *(x.topk(k) if return_top else ()))
 
 
-@guide("top_p_sampling")
+@choice_rule("top_p_sampling")
 def top_p_as_drawn(
     answer: list[Tensor], expected: list[Tensor], x: Tensor, ps: Tensor, threshold: Tensor | None
 ) -> list[Tensor]:

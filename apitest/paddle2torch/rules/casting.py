@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Tensor, require, to_dtype
-from apitest.paddle2torch.registry import rename, rule
+from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_dtype
+from apitest.ops.rules import rename, rule
 
 _METHODS = {
     "bool": ("bool",),

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from apitest.paddle2torch.arguments import Tensor, require, to_axis
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Tensor, require, to_axis
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.dense import linear, require_one_dtype, require_promotable
 from apitest.paddle2torch.rules.losses import reduced, require_one_shape
 

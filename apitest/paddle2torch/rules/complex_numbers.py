@@ -2,8 +2,8 @@
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import rename, rule
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import rename, rule
 from apitest.paddle2torch.rules.promotion import promote, require_same_dtype
 
 rename("real", torch.real, "x")

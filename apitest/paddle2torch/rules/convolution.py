@@ -2,8 +2,8 @@
 
 import torch
 
-from apitest.paddle2torch.arguments import Ints, Tensor, require
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Ints, Tensor, require
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.windows import (
     Padding,
     along,

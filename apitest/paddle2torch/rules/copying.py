@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Tensor, require, to_dtype, to_ints
-from apitest.paddle2torch.registry import InvalidCall, guide, rename, rule
+from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_dtype, to_ints
+from apitest.ops.rules import InvalidCall, choice_rule, rename, rule
 from apitest.paddle2torch.rules.creation import Device, placed, to_element
 from apitest.paddle2torch.rules.reshaping import as_strided
 
@@ -119,7 +119,7 @@ def resize_(x: Tensor, shape: Sequence[int], fill_zero: bool = False) -> Tensor:
     return x
 
 
-@guide("Tensor.resize_")
+@choice_rule("Tensor.resize_")
 def resize_with_any_tail(answer: list[Tensor], expected: list[Tensor], x: Tensor, fill_zero: bool) -> Tensor:
     """Without `fill_zero`, the elements beyond the old ones are undetermined."""
     if fill_zero:

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Int, Ints, Scalar, Tensor, require, to_dtype, to_ints, to_number
-from apitest.paddle2torch.registry import InvalidCall, rule
+from apitest.ops.rule_arguments import DtypeLike, Int, Ints, Scalar, Tensor, require, to_dtype, to_ints, to_number
+from apitest.ops.rules import InvalidCall, rule
 from apitest.paddle2torch.rules.reshaping import spread_ints
 
 # A place, such as "cpu" or "gpu:0".

@@ -1,7 +1,7 @@
 """Matrix factorisations.
 
-A guide checks that the factors are what they claim to be. It then gives the reference's factors the signs, phases and
-order of the answer, so that values and gradients can be compared. A complex phase follows the input by the smallest
+A choice rule checks that the factors are what they claim to be. It then gives the reference's factors the signs, phases
+and order of the answer, so that values and gradients can be compared. A complex phase follows the input by the smallest
 rotation, which is the convention behind the usual gradient formulas. Vectors that are not determined even up to a
 phase, or whose gradient is not wanted, may be taken from the answer, once it has been checked.
 """
@@ -10,8 +10,8 @@ import math
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 from apitest.paddle2torch.rules.matrix_checks import (
     broadcast,
     check_equal,
@@ -78,7 +78,7 @@ def _aligned_triplets(given: Factors, own: Factors, matrices: Tensor) -> Factors
     return torch.cat([u * phases, given_u[..., count:]], -1), s, torch.cat([v * phases, given_v[..., count:]], -1)
 
 
-@guide("linalg.svd")
+@choice_rule("linalg.svd")
 def svd_as_signed(answer: list[Tensor], expected: list[Tensor], x: Tensor) -> Factors:
     u, s, v = _aligned_triplets((*answer[:2], answer[2].mH), (*expected[:2], expected[2].mH), x)
     return u, s, v.mH
@@ -104,7 +104,7 @@ def pca_lowrank(x: Tensor, q: int | None = None, center: bool = True, niter: int
     return svd_lowrank(x - x.mean(-2, keepdim=True) if center else x, q, niter)
 
 
-@guide("linalg.svd_lowrank", "linalg.pca_lowrank", "sparse.pca_lowrank")
+@choice_rule("linalg.svd_lowrank", "linalg.pca_lowrank", "sparse.pca_lowrank")
 def low_rank_as_signed(answer: list[Tensor], expected: list[Tensor]) -> Factors:
     u, s, v = expected
     return _aligned_triplets(tuple(answer), (u, s, v), (u * s.unsqueeze(-2)) @ v.mH)
@@ -119,7 +119,7 @@ def qr(x: Tensor, mode: str = "reduced") -> Tensor | Factors:
     return factors
 
 
-@guide("linalg.qr")
+@choice_rule("linalg.qr")
 def qr_as_signed(answer: list[Tensor], expected: list[Tensor], x: Tensor) -> list[Tensor]:
     given_r, r = answer[-1], expected[-1]
     tolerance = rounding_of(given_r, x)
@@ -163,7 +163,7 @@ def eigh(x: Tensor, UPLO: str = "L") -> Factors:
     return tuple(torch.linalg.eigh(x, UPLO))
 
 
-@guide("linalg.eigh")
+@choice_rule("linalg.eigh")
 def eigh_as_signed(answer: list[Tensor], expected: list[Tensor], x: Tensor, UPLO: str) -> Factors:
     (given_values, given_vectors), (values, vectors) = answer, expected
     tolerance = rounding_of(given_values, x)
@@ -199,12 +199,12 @@ def _order_of(given: Tensor, values: Tensor) -> Tensor:
     return order
 
 
-@guide("linalg.eigvals")
+@choice_rule("linalg.eigvals")
 def eigvals_as_ordered(answer: list[Tensor], expected: list[Tensor]) -> Tensor:
     return expected[0].gather(-1, _order_of(answer[0], expected[0]))
 
 
-@guide("linalg.eig")
+@choice_rule("linalg.eig")
 def eig_as_ordered(answer: list[Tensor], expected: list[Tensor], x: Tensor) -> Factors:
     (given_values, given_vectors), (values, vectors) = answer, expected
     tolerance, basis = rounding_of(given_values, x), widened(given_vectors)
@@ -241,7 +241,7 @@ def lu(x: Tensor, pivot: bool = True, get_infos: bool = False) -> Factors:
     return (factors, pivots, infos) if get_infos else (factors, pivots)
 
 
-@guide("linalg.lu")
+@choice_rule("linalg.lu")
 def lu_as_pivoted(answer: list[Tensor], expected: list[Tensor], x: Tensor, pivot: bool) -> list[Tensor]:
     pivots = answer[1].int()
     if not pivot or torch.equal(pivots, expected[1]):

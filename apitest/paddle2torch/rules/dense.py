@@ -2,8 +2,8 @@
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require, to_axis
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Tensor, require, to_axis
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.normalization import vector_norm
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import rule
 
 _UNRELATED = "ys must be computed from xs, which the independent tensors of a case are not"
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import rule
 
 Floats = float | Sequence[float]
 

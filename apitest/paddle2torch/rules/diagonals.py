@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Tensor, require, to_dtype
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_dtype
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.copying import assign
 from apitest.paddle2torch.rules.creation import to_element
 from apitest.paddle2torch.rules.joining import require_one_dtype

@@ -1,12 +1,12 @@
-"""Dropouts. A rule draws nothing where its arguments fix the result, and a guide reads the mask from the answer."""
+"""Dropouts. A rule draws nothing where its arguments fix the result. A choice rule reads the mask from the answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 
-from apitest.paddle2torch.arguments import Ints, Scalar, Tensor, is_inexact, require, to_ints, to_number
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
+from apitest.ops.rule_arguments import Ints, Scalar, Tensor, is_inexact, require, to_ints, to_number
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 from apitest.paddle2torch.rules.sampling import expect, sampling_dtype
 
 _UPSCALE = "upscale_in_train"
@@ -82,7 +82,7 @@ def dropout(
     return x.copy_(result) if inplace else result
 
 
-@guide("nn.functional.dropout")
+@choice_rule("nn.functional.dropout")
 def dropout_as_drawn(
     answer: list[Tensor], x: Tensor, p: Scalar, axis: Ints | None, training: bool, mode: str
 ) -> list[Tensor]:
@@ -101,7 +101,7 @@ def dropout1d(input: Tensor, p: Scalar = 0.5, training: bool = True, inplace: bo
     return _channels_1d(input, p, training).draw()
 
 
-@guide("nn.functional.dropout1d")
+@choice_rule("nn.functional.dropout1d")
 def dropout1d_as_drawn(answer: list[Tensor], input: Tensor, p: Scalar, training: bool) -> Tensor:
     return _channels_1d(input, p, training).follow(answer[0])
 
@@ -123,7 +123,7 @@ def dropout3d(x: Tensor, p: Scalar = 0.5, training: bool = True, data_format: st
     return _channels(x, p, training, data_format).draw()
 
 
-@guide("nn.functional.dropout2d", "nn.functional.dropout3d")
+@choice_rule("nn.functional.dropout2d", "nn.functional.dropout3d")
 def channels_as_drawn(answer: list[Tensor], x: Tensor, p: Scalar, training: bool, data_format: str) -> Tensor:
     return _channels(x, p, training, data_format).follow(answer[0])
 
@@ -145,7 +145,7 @@ def alpha_dropout(x: Tensor, p: float = 0.5, training: bool = True) -> Tensor:
     return _alpha(x, p, training).draw()
 
 
-@guide("nn.functional.alpha_dropout")
+@choice_rule("nn.functional.alpha_dropout")
 def alpha_dropout_as_drawn(answer: list[Tensor], x: Tensor, p: float, training: bool) -> Tensor:
     return _alpha(x, p, training).follow(answer[0])
 
@@ -155,7 +155,7 @@ def feature_alpha_dropout(x: Tensor, p: float = 0.5, training: bool = True) -> T
     return _alpha(x, p, training, (0, 1)).draw()
 
 
-@guide("nn.functional.feature_alpha_dropout")
+@choice_rule("nn.functional.feature_alpha_dropout")
 def feature_alpha_dropout_as_drawn(answer: list[Tensor], x: Tensor, p: float, training: bool) -> Tensor:
     return _alpha(x, p, training, (0, 1)).follow(answer[0])
 
@@ -173,7 +173,7 @@ def fused_dropout_add(
     return _added(x, y, p, training, mode).draw()
 
 
-@guide("incubate.nn.functional.fused_dropout_add")
+@choice_rule("incubate.nn.functional.fused_dropout_add")
 def dropout_add_as_drawn(answer: list[Tensor], x: Tensor, y: Tensor, p: float, training: bool, mode: str) -> Tensor:
     return _added(x, y, p, training, mode).follow(answer[0])
 
@@ -188,7 +188,7 @@ def rrelu(x: Tensor, lower: float = 1 / 8, upper: float = 1 / 3, training: bool 
     return torch.where(x >= 0, x, (x * slopes).to(x.dtype))
 
 
-@guide("nn.functional.rrelu")
+@choice_rule("nn.functional.rrelu")
 def rrelu_as_drawn(answer: list[Tensor], x: Tensor, lower: float, upper: float, training: bool) -> Tensor:
     if not training:
         return rrelu(x, lower, upper, training)

@@ -2,8 +2,8 @@
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Int, Tensor, require, to_dtype, to_number
-from apitest.paddle2torch.registry import PromisedError, rule
+from apitest.ops.rule_arguments import DtypeLike, Int, Tensor, require, to_dtype, to_number
+from apitest.ops.rules import PromisedError, rule
 from apitest.paddle2torch.rules.indexing import is_within, to_index
 
 

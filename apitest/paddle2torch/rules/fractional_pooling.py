@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import torch
 
-from apitest.paddle2torch.arguments import Ints, Tensor, require
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
+from apitest.ops.rule_arguments import Ints, Tensor, require
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 from apitest.paddle2torch.rules.pool_windows import OutputSize, Windows, maxima_as_masked, output_lengths, window_maxima
 from apitest.paddle2torch.rules.pooling import Pooled, max_pooled
 from apitest.paddle2torch.rules.windows import channels_first, per_axis
@@ -75,7 +75,7 @@ def fractional_max_pool3d(
     return _pool(channels_first(x, "NCDHW", 3), output_size, kernel_size, random_u, return_mask)
 
 
-@guide("nn.functional.fractional_max_pool2d", "nn.functional.fractional_max_pool3d")
+@choice_rule("nn.functional.fractional_max_pool2d", "nn.functional.fractional_max_pool3d")
 def fractional_max_pool_as_drawn(
     answer: list[Tensor],
     expected: list[Tensor],

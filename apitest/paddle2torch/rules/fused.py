@@ -6,9 +6,9 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 
-from apitest.paddle2torch.arguments import DtypeLike, Tensor, require, to_axis, to_dtype
+from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_axis, to_dtype
+from apitest.ops.rules import choice_rule, rule
 from apitest.paddle2torch.converter import convert
-from apitest.paddle2torch.registry import guide, rule
 from apitest.paddle2torch.rules.activations import swiglu
 
 FUSED = "incubate.nn.functional."
@@ -101,7 +101,7 @@ def fused_bias_act(
     return values.to(dtype)
 
 
-@guide(f"{FUSED}fused_bias_act", f"{FUSED}fused_rms_norm")
+@choice_rule(f"{FUSED}fused_bias_act", f"{FUSED}fused_rms_norm")
 def first_as_rounded(answer: list[Tensor], expected: list[Tensor]) -> list[Tensor]:
     return [as_rounded(answer[0], expected[0]), *expected[1:]]
 
@@ -213,7 +213,7 @@ def fused_layer_norm(
     return out.reshape(x.shape), total, mean.reshape(-1), inverse_std.reshape(-1)
 
 
-@guide(f"{FUSED}fused_layer_norm")
+@choice_rule(f"{FUSED}fused_layer_norm")
 def layer_norm_as_written(
     answer: list[Tensor], expected: list[Tensor], norm_weight: Tensor | None, norm_bias: Tensor | None
 ) -> list[Tensor]:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.attention import attention_scores, masked, not_covered
 from apitest.paddle2torch.rules.dropout import dropout
 from apitest.paddle2torch.rules.fused import FUSED, activate, normalized, plus

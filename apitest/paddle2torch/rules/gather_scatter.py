@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import Int, Ints, Number, Scalar, Tensor, is_inexact, require, to_axis, to_ints
-from apitest.paddle2torch.registry import PromisedError, rule
+from apitest.ops.rule_arguments import Int, Ints, Number, Scalar, Tensor, is_inexact, require, to_axis, to_ints
+from apitest.ops.rules import PromisedError, rule
 from apitest.paddle2torch.rules.indexing import (
     WHOLE,
     assign,

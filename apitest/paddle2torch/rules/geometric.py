@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import torch
 
-from apitest.paddle2torch.arguments import Int, Tensor, is_inexact, require, to_number
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Int, Tensor, is_inexact, require, to_number
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.gather_scatter import reduce_at, to_vector
 from apitest.paddle2torch.rules.indexing import expand_together, getitem, is_within
 

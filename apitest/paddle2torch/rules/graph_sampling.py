@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 from apitest.paddle2torch.rules.gather_scatter import to_vector
 
 
@@ -146,7 +146,7 @@ def weighted_sample_neighbors(
     return _sample_each(_Graph(row, colptr, eids, return_eids), input_nodes, sample_size, edge_weight.flatten())
 
 
-@guide("geometric.sample_neighbors", "incubate.graph_sample_neighbors", "geometric.weighted_sample_neighbors")
+@choice_rule("geometric.sample_neighbors", "incubate.graph_sample_neighbors", "geometric.weighted_sample_neighbors")
 def neighbors_as_sampled(
     answer: list[Tensor],
     expected: list[Tensor],
@@ -202,7 +202,7 @@ def graph_khop_sampler(
     )
 
 
-@guide("incubate.graph_khop_sampler")
+@choice_rule("incubate.graph_khop_sampler")
 def subgraph_as_sampled(
     answer: list[Tensor],
     row: Tensor,

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import torch
 
-from apitest.paddle2torch.arguments import Int, Tensor, require, to_number
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Int, Tensor, require, to_number
+from apitest.ops.rules import rule
 
 
 def _range(values: Tensor, bins: int, low: float, high: float) -> tuple[float, float]:

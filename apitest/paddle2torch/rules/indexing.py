@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, is_inexact, require, to_number
-from apitest.paddle2torch.registry import InvalidCall, rule
+from apitest.ops.rule_arguments import Tensor, is_inexact, require, to_number
+from apitest.ops.rules import InvalidCall, rule
 
 WHOLE = slice(None)
 

@@ -4,8 +4,8 @@ import math
 
 import torch
 
-from apitest.paddle2torch.arguments import Number, Tensor, is_inexact, require
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
+from apitest.ops.rule_arguments import Number, Tensor, is_inexact, require
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 from apitest.paddle2torch.rules.matrix_checks import widened
 from apitest.paddle2torch.rules.sampling import draw_normal, draw_uniform, expect_normal, expect_within
 
@@ -77,7 +77,7 @@ def normal_(tensor: Tensor, mean: complex = 0.0, std: float = 1.0) -> Tensor:
     return _fill(tensor, draw_normal(tensor.shape, tensor.dtype, mean, std))
 
 
-@guide("nn.init.normal_")
+@choice_rule("nn.init.normal_")
 def normal_as_drawn(answer: list[Tensor], mean: complex, std: float) -> Tensor:
     return expect_normal(answer[0], mean, std)
 
@@ -92,7 +92,7 @@ def trunc_normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, a: float 
     return _fill(tensor, (torch.special.ndtri(quantiles) * step + mean).clamp(a, b))
 
 
-@guide("nn.init.uniform_", "nn.init.trunc_normal_")
+@choice_rule("nn.init.uniform_", "nn.init.trunc_normal_")
 def bounded_as_drawn(answer: list[Tensor], a: float, b: float) -> Tensor:
     return expect_within(answer[0], a, b)
 
@@ -129,7 +129,7 @@ def kaiming_uniform_(tensor: Tensor, a: float = 0, mode: str = "fan_in", nonline
     return uniform_(tensor, *_uniform_range(_kaiming_std(tensor, a, mode, nonlinearity)))
 
 
-@guide("nn.init.kaiming_uniform_")
+@choice_rule("nn.init.kaiming_uniform_")
 def kaiming_uniform_as_drawn(answer: list[Tensor], a: float, mode: str, nonlinearity: str) -> Tensor:
     return expect_within(answer[0], *_uniform_range(_kaiming_std(answer[0], a, mode, nonlinearity)))
 
@@ -139,7 +139,7 @@ def kaiming_normal_(tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinea
     return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity))
 
 
-@guide("nn.init.kaiming_normal_")
+@choice_rule("nn.init.kaiming_normal_")
 def kaiming_normal_as_drawn(answer: list[Tensor], a: float, mode: str, nonlinearity: str) -> Tensor:
     return expect_normal(answer[0], 0.0, _kaiming_std(answer[0], a, mode, nonlinearity))
 
@@ -151,7 +151,7 @@ def xavier_uniform_(
     return uniform_(tensor, *_uniform_range(_xavier_std(tensor, gain, fan_in, fan_out)))
 
 
-@guide("nn.init.xavier_uniform_")
+@choice_rule("nn.init.xavier_uniform_")
 def xavier_uniform_as_drawn(answer: list[Tensor], gain: float, fan_in: float | None, fan_out: float | None) -> Tensor:
     return expect_within(answer[0], *_uniform_range(_xavier_std(answer[0], gain, fan_in, fan_out)))
 
@@ -163,7 +163,7 @@ def xavier_normal_(
     return normal_(tensor, 0.0, _xavier_std(tensor, gain, fan_in, fan_out))
 
 
-@guide("nn.init.xavier_normal_")
+@choice_rule("nn.init.xavier_normal_")
 def xavier_normal_as_drawn(answer: list[Tensor], gain: float, fan_in: float | None, fan_out: float | None) -> Tensor:
     return expect_normal(answer[0], 0.0, _xavier_std(answer[0], gain, fan_in, fan_out))
 
@@ -182,7 +182,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1) -> Tensor:
     return _fill(tensor, gain * (q.T if rows < columns else q).reshape(tensor.shape))
 
 
-@guide("nn.init.orthogonal_")
+@choice_rule("nn.init.orthogonal_")
 def orthogonal_as_drawn(answer: list[Tensor], gain: float) -> Tensor:
     matrix = widened(answer[0]).flatten(1)
     wide = matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T
@@ -201,7 +201,7 @@ def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01) -> Tensor:
     return _fill(tensor, draw_normal(tensor.shape, tensor.dtype, 0.0, std).scatter(0, zeroed_rows, 0))
 
 
-@guide("nn.init.sparse_")
+@choice_rule("nn.init.sparse_")
 def sparse_as_drawn(answer: list[Tensor], sparsity: float, std: float) -> Tensor:
     matrix = expect_normal(answer[0], 0.0, std)
     wanted = math.ceil(sparsity * len(matrix))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import torch
 
-from apitest.paddle2torch.arguments import Int, Ints, Tensor, require, to_axis, to_ints
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Int, Ints, Tensor, require, to_axis, to_ints
+from apitest.ops.rules import rule
 
 
 def require_one_dtype(tensors: Sequence[Tensor]) -> None:

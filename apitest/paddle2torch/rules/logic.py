@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import torch
 
-from apitest.paddle2torch.arguments import Scalar, Tensor, is_inexact, require, to_number
+from apitest.ops.rule_arguments import Scalar, Tensor, is_inexact, require, to_number
+from apitest.ops.rules import rename, rule
 from apitest.paddle2torch.converter import Converted
-from apitest.paddle2torch.registry import rename, rule
 from apitest.paddle2torch.rules.promotion import promote, promote_tensors, require_same_dtype, require_tensors
 
 Comparison = Callable[[Tensor, Tensor], Tensor]

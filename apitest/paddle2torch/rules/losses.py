@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 import torch.nn.functional as F
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.dense import pairwise_distance, require_one_dtype, require_promotable
 
 

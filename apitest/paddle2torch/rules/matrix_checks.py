@@ -1,12 +1,12 @@
-"""What the linear algebra rules ask of their arguments, and what their guides ask of an answer."""
+"""What the linear algebra rules ask of their arguments, and what their choice rules ask of an answer."""
 
 import math
 from collections.abc import Sequence
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import WrongAnswer
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import WrongAnswer
 
 # LAPACK's own tests allow a residual of 30 ulps for each row or column. Errors add up like a random walk, though.
 _ULPS = 30.0

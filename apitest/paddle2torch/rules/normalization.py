@@ -7,8 +7,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from apitest.paddle2torch.arguments import Tensor, require, to_axis, to_ints
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Tensor, require, to_axis, to_ints
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.activations import along, channel_axis
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Ints, Tensor, is_inexact, require, to_axes, to_axis, to_dtype
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import DtypeLike, Ints, Tensor, is_inexact, require, to_axes, to_axis, to_dtype
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.matrix_checks import broadcast, in_one_dtype, require_factorable, require_matrices
 from apitest.paddle2torch.rules.solvers import inv
 from apitest.paddle2torch.rules.windows import zeros_from

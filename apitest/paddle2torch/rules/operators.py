@@ -5,8 +5,8 @@ from functools import partial
 
 import torch
 
-from apitest.paddle2torch.arguments import Scalar, Tensor, require
-from apitest.paddle2torch.registry import rename, rule
+from apitest.ops.rule_arguments import Scalar, Tensor, require
+from apitest.ops.rules import rename, rule
 from apitest.paddle2torch.rules import arithmetic, logic, unary
 from apitest.paddle2torch.rules.promotion import promote, to_scalar_tensor
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import torch
 
-from apitest.paddle2torch.arguments import Ints, Scalar, Tensor, require, to_ints
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Ints, Scalar, Tensor, require, to_ints
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.creation import to_element
 
 _DATA_FORMATS = {3: ("NCL", "NLC"), 4: ("NCHW", "NHWC"), 5: ("NCDHW", "NDHWC")}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import torch
 
-from apitest.paddle2torch.arguments import Ints, Tensor, require, to_ints
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Ints, Tensor, require, to_ints
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.windows import (
     Margins,
     channels_first,

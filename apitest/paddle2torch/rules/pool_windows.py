@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import torch
 
-from apitest.paddle2torch.arguments import Int, Ints, Tensor, require
-from apitest.paddle2torch.registry import WrongAnswer
+from apitest.ops.rule_arguments import Int, Ints, Tensor, require
+from apitest.ops.rules import WrongAnswer
 from apitest.paddle2torch.rules.windows import Padding, along, at_least_float32, per_axis, to_margins, window_counts
 
 # None keeps the input's length.

@@ -2,8 +2,8 @@
 
 import math
 
-from apitest.paddle2torch.arguments import Ints, Tensor, require, to_ints
-from apitest.paddle2torch.registry import guide, rule
+from apitest.ops.rule_arguments import Ints, Tensor, require, to_ints
+from apitest.ops.rules import choice_rule, rule
 from apitest.paddle2torch.rules.pool_windows import (
     OutputSize,
     Windows,
@@ -148,7 +148,7 @@ def max_pool3d(
     return max_pooled(x, windows, return_mask, data_format)
 
 
-@guide("nn.functional.max_pool1d", "nn.functional.max_pool2d", "nn.functional.max_pool3d")
+@choice_rule("nn.functional.max_pool1d", "nn.functional.max_pool2d", "nn.functional.max_pool3d")
 def max_pool_as_masked(
     answer: list[Tensor],
     expected: list[Tensor],
@@ -232,7 +232,9 @@ def adaptive_max_pool3d(x: Tensor, output_size: OutputSize, return_mask: bool = 
     return max_pooled(x, adaptive_windows(x, output_size), return_mask)
 
 
-@guide("nn.functional.adaptive_max_pool1d", "nn.functional.adaptive_max_pool2d", "nn.functional.adaptive_max_pool3d")
+@choice_rule(
+    "nn.functional.adaptive_max_pool1d", "nn.functional.adaptive_max_pool2d", "nn.functional.adaptive_max_pool3d"
+)
 def adaptive_max_pool_as_masked(
     answer: list[Tensor], expected: list[Tensor], x: Tensor, output_size: OutputSize, return_mask: bool
 ) -> list[Tensor]:

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch.backends import opt_einsum
 
-from apitest.paddle2torch.arguments import DtypeLike, Tensor, require, to_axis, to_dtype, to_ints
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_axis, to_dtype, to_ints
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.matrix_checks import broadcast, in_one_dtype
 
 # The default axis of `cross`, which stands for the first one of length 3.

@@ -2,8 +2,8 @@
 
 import torch
 
-from apitest.paddle2torch.arguments import Number, Scalar, Tensor, is_inexact, require
-from apitest.paddle2torch.registry import InvalidCall
+from apitest.ops.rule_arguments import Number, Scalar, Tensor, is_inexact, require
+from apitest.ops.rules import InvalidCall
 
 _BOOL, _INTEGER, _FLOAT, _COMPLEX = range(4)
 

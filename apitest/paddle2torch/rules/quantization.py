@@ -2,8 +2,8 @@
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Tensor, require
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
+from apitest.ops.rule_arguments import DtypeLike, Tensor, require
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 from apitest.paddle2torch.rules.attention import not_covered
 from apitest.paddle2torch.rules.fused import FUSED, at_least_single, plus, round_half_away
 
@@ -89,7 +89,7 @@ def weight_quantize(
     return _packed(levels, algo, arch), scale
 
 
-@guide("nn.quant.weight_quantize")
+@choice_rule("nn.quant.weight_quantize")
 def with_nearest_levels(
     answer: list[Tensor], expected: list[Tensor], x: Tensor, algo: str, arch: int | None, group_size: int
 ) -> list[Tensor]:

@@ -4,8 +4,8 @@ import math
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Int, Scalar, Tensor, is_inexact, require, to_dtype, to_number
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
+from apitest.ops.rule_arguments import DtypeLike, Int, Scalar, Tensor, is_inexact, require, to_dtype, to_number
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 from apitest.paddle2torch.rules.creation import Device, placed, to_element
 
 
@@ -101,14 +101,14 @@ def _truncated_either_way(answer: Tensor, exact: Tensor) -> Tensor:
     return answer
 
 
-@guide("linspace")
+@choice_rule("linspace")
 def linspace_as_rounded(answer: list[Tensor], expected: list[Tensor], start: Scalar, stop: Scalar, num: Int) -> Tensor:
     if is_inexact(expected[0]):
         return expected[0]
     return _truncated_either_way(answer[0], _spaced(start, stop, num, expected[0].dtype)).to(expected[0].dtype)
 
 
-@guide("logspace")
+@choice_rule("logspace")
 def logspace_as_rounded(
     answer: list[Tensor], expected: list[Tensor], start: Scalar, stop: Scalar, num: Int, base: Scalar
 ) -> Tensor:

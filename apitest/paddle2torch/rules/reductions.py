@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Ints, Tensor, is_inexact, require, to_axes, to_axis, to_dtype
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import DtypeLike, Ints, Tensor, is_inexact, require, to_axes, to_axis, to_dtype
+from apitest.ops.rules import rule
 
 
 def reduced_axes(x: Tensor, axis: Ints | None) -> list[int]:

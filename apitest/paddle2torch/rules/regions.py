@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import torch
 
-from apitest.paddle2torch.arguments import Ints, Tensor, require, require_floats
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Ints, Tensor, require, require_floats
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.convolution import check_filters, half_as, with_bias
 from apitest.paddle2torch.rules.patches import patch_pixels
 from apitest.paddle2torch.rules.pool_windows import Windows, window_maxima, window_sums

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import Int, Ints, Tensor, require, to_axis, to_ints
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Int, Ints, Tensor, require, to_axis, to_ints
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.joining import require_one_dtype
 from apitest.paddle2torch.rules.reshaping import spread_ints
 

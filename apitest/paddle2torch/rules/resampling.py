@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 
-from apitest.paddle2torch.arguments import Ints, Tensor, require, to_ints, to_number
-from apitest.paddle2torch.registry import guide, rule
+from apitest.ops.rule_arguments import Ints, Tensor, require, to_ints, to_number
+from apitest.ops.rules import choice_rule, rule
 from apitest.paddle2torch.rules.pool_windows import adaptive_windows, window_means
 from apitest.paddle2torch.rules.windows import along, at_least_float32, channels_first, in_format, per_axis, zeros_from
 
@@ -151,7 +151,7 @@ def upsample(
     return interpolate(x, size, scale_factor, mode, align_corners, align_mode, data_format)
 
 
-@guide("nn.functional.interpolate")
+@choice_rule("nn.functional.interpolate")
 def interpolate_as_rounded(
     answer: list[Tensor],
     expected: list[Tensor],
@@ -181,7 +181,7 @@ def interpolate_as_rounded(
     return [next(filter(is_given, rounded), expected[0])]
 
 
-@guide("nn.functional.upsample")
+@choice_rule("nn.functional.upsample")
 def upsample_as_rounded(
     answer: list[Tensor],
     expected: list[Tensor],

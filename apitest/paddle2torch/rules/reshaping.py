@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Ints, Tensor, require, to_axis, to_dtype, to_ints
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import DtypeLike, Ints, Tensor, require, to_axis, to_dtype, to_ints
+from apitest.ops.rules import rule
 
 
 def is_one_size(value: Any) -> bool:

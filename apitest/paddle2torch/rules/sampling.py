@@ -1,4 +1,4 @@
-"""Random tensors. Each rule is a sampler of the documented distribution, and each guide checks the support.
+"""Random tensors. Each rule is a sampler of the documented distribution, and each choice rule checks the support.
 
 The rules ignore `seed` arguments and draw from torch's global generator.
 """
@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import (
+from apitest.ops.rule_arguments import (
     DtypeLike,
     Int,
     Ints,
@@ -20,7 +20,7 @@ from apitest.paddle2torch.arguments import (
     to_ints,
     to_number,
 )
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 
 # A right sampler goes this far out once in 1e18 draws.
 _FARTHEST_NORMAL = 9.0
@@ -101,7 +101,7 @@ def uniform_(x: Tensor, min: Scalar = 0, max: Scalar = 1.0, seed: int = 0) -> Te
     return x.copy_(draw_uniform(x.shape, x.dtype, to_number(min), to_number(max)))
 
 
-@guide("uniform", "uniform_")
+@choice_rule("uniform", "uniform_")
 def uniform_as_drawn(answer: list[Tensor], min: Scalar, max: Scalar) -> Tensor:
     low, high = to_number(min), to_number(max)
     return rand_as_drawn(answer) if (low, high) == (0, 1) else expect_within(answer[0], low, high)
@@ -120,7 +120,7 @@ def rand_like(input: Tensor, *, dtype: DtypeLike = None, device: Any = None, req
     return draw_uniform(input.shape, to_dtype(dtype, input.dtype), 0, 1)
 
 
-@guide("rand", "rand_like")
+@choice_rule("rand", "rand_like")
 def rand_as_drawn(answer: list[Tensor]) -> Tensor:
     sample = answer[0]
     if sample.dtype in (torch.float32, torch.float64):
@@ -151,7 +151,7 @@ def randn_like(x: Tensor, dtype: DtypeLike = None, *, device: Any = None, requir
     return draw_normal(x.shape, to_dtype(dtype, x.dtype), 0.0, 1.0)
 
 
-@guide("standard_normal", "randn", "randn_like")
+@choice_rule("standard_normal", "randn", "randn_like")
 def standard_normal_as_drawn(answer: list[Tensor]) -> Tensor:
     return expect_normal(answer[0], 0.0, 1.0)
 
@@ -175,7 +175,7 @@ def normal(mean: Any = 0.0, std: Any = 1.0, shape: Ints | None = None) -> Tensor
     return sample
 
 
-@guide("normal")
+@choice_rule("normal")
 def normal_as_drawn(answer: list[Tensor], mean: Any, std: Any) -> Tensor:
     if not isinstance(mean, Tensor) and not isinstance(std, Tensor):
         return expect_normal(answer[0], mean, std)
@@ -198,7 +198,7 @@ def normal_(x: Tensor, mean: complex = 0.0, std: float = 1.0) -> Tensor:
     return x.copy_(draw_normal(x.shape, x.dtype, to_number(mean), to_number(std)))
 
 
-@guide("normal_")
+@choice_rule("normal_")
 def normal_in_place_as_drawn(answer: list[Tensor], mean: complex, std: float) -> Tensor:
     return expect_normal(answer[0], to_number(mean), to_number(std))
 
@@ -214,7 +214,7 @@ def log_normal_(x: Tensor, mean: float = 1.0, std: float = 2.0) -> Tensor:
     return x.copy_(draw_normal(x.shape, sampling_dtype(x.dtype), mean, std).exp())
 
 
-@guide("log_normal", "log_normal_")
+@choice_rule("log_normal", "log_normal_")
 def log_normal_as_drawn(answer: list[Tensor], mean: Any, std: Any) -> Tensor:
     sample = answer[0]
     if not sample.is_complex():
@@ -236,7 +236,7 @@ def exponential_(x: Tensor, lam: float = 1.0) -> Tensor:
     return x.copy_(torch.empty(x.shape, dtype=sampling_dtype(x.dtype)).exponential_(lam))
 
 
-@guide("exponential_")
+@choice_rule("exponential_")
 def exponential_as_drawn(answer: list[Tensor], lam: float) -> Tensor:
     return expect_within(answer[0], 0, _FARTHEST_EXPONENTIAL / lam)
 
@@ -247,7 +247,7 @@ def cauchy_(x: Tensor, loc: Scalar = 0, scale: Scalar = 1) -> Tensor:
     return x.copy_(torch.empty(x.shape, dtype=sampling_dtype(x.dtype)).cauchy_(to_number(loc), to_number(scale)))
 
 
-@guide("cauchy_")
+@choice_rule("cauchy_")
 def cauchy_as_drawn(answer: list[Tensor]) -> Tensor:
     expect(~answer[0].isnan(), answer[0], "real numbers")
     return answer[0]
@@ -258,7 +258,7 @@ def standard_gamma(x: Tensor) -> Tensor:
     return torch._standard_gamma(x.to(sampling_dtype(x.dtype))).to(x.dtype)
 
 
-@guide("standard_gamma")
+@choice_rule("standard_gamma")
 def standard_gamma_as_drawn(answer: list[Tensor]) -> Tensor:
     expect((answer[0] >= 0) & answer[0].isfinite(), answer[0], "positive numbers")
     return answer[0]
@@ -292,7 +292,7 @@ def randint_like(x: Tensor, low: int = 0, high: int | None = None, dtype: DtypeL
     return torch.randint(*_range(low, high), x.shape).to(to_dtype(dtype, x.dtype))
 
 
-@guide("randint", "randint_like")
+@choice_rule("randint", "randint_like")
 def randint_as_drawn(answer: list[Tensor], low: int, high: int | None) -> Tensor:
     return _expect_in_range(answer[0], *_range(low, high))
 
@@ -308,7 +308,7 @@ def random_(x: Tensor, from_: int = 0, to: int | None = None, *, generator: None
     return x.copy_(torch.randint(*_random_range(x.dtype, from_, to), x.shape))
 
 
-@guide("Tensor.random_")
+@choice_rule("Tensor.random_")
 def random_as_drawn(answer: list[Tensor], from_: int, to: int | None) -> Tensor:
     low, high = _random_range(answer[0].dtype, from_, to)
     # The default range of a float dtype is documented with its upper end.
@@ -324,7 +324,7 @@ def randperm(
     return torch.randperm(n).to(to_dtype(dtype, torch.int64))
 
 
-@guide("randperm")
+@choice_rule("randperm")
 def randperm_as_drawn(answer: list[Tensor], n: int) -> Tensor:
     if not torch.equal(answer[0].sort().values, torch.arange(n).to(answer[0].dtype)):
         raise WrongAnswer(f"the output is not a permutation of the first {n} integers")
@@ -347,7 +347,7 @@ def bernoulli_(x: Tensor, p: Scalar = 0.5) -> Tensor:
     return x.copy_(torch.bernoulli(_chances(x, p)))
 
 
-@guide("bernoulli", "bernoulli_")
+@choice_rule("bernoulli", "bernoulli_")
 def bernoulli_as_drawn(answer: list[Tensor], x: Tensor, p: Scalar | None) -> Tensor:
     chances = _chances(x, p)
     return _expect_whole(answer[0], chances == 1, chances > 0, "0 and 1, where they have a chance")
@@ -360,7 +360,7 @@ def binomial(count: Tensor, prob: Tensor) -> Tensor:
     return torch.binomial(*torch.broadcast_tensors(count.double(), prob.double())).long()
 
 
-@guide("binomial")
+@choice_rule("binomial")
 def binomial_as_drawn(answer: list[Tensor], count: Tensor, prob: Tensor) -> Tensor:
     return _expect_whole(answer[0], count * (prob == 1), count * (prob > 0), "the possible numbers of successes")
 
@@ -370,7 +370,7 @@ def poisson(x: Tensor) -> Tensor:
     return torch.poisson(x.double()).to(x.dtype)
 
 
-@guide("poisson")
+@choice_rule("poisson")
 def poisson_as_drawn(answer: list[Tensor], x: Tensor) -> Tensor:
     return _expect_whole(answer[0], 0, torch.where(x > 0, math.inf, 0), "the possible numbers of events")
 
@@ -384,7 +384,7 @@ def geometric_(x: Tensor, probs: Scalar) -> Tensor:
     return x.copy_((waiting_time / -torch.log1p(-chances)).floor() + 1)
 
 
-@guide("geometric_")
+@choice_rule("geometric_")
 def geometric_as_drawn(answer: list[Tensor]) -> Tensor:
     return _expect_whole(answer[0], 1, math.inf, "whole numbers of trials")
 
@@ -400,7 +400,7 @@ def multinomial(x: Tensor, num_samples: Int = 1, replacement: bool = False) -> T
     return torch.multinomial(x.double(), count, replacement)
 
 
-@guide("multinomial")
+@choice_rule("multinomial")
 def multinomial_as_drawn(answer: list[Tensor], x: Tensor, replacement: bool) -> Tensor:
     chosen = _expect_in_range(answer[0], 0, x.shape[-1])
     expect(x.gather(-1, chosen) > 0, chosen, "the categories with a positive weight")

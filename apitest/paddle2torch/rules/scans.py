@@ -2,9 +2,9 @@
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Int, Tensor, is_inexact, require, to_axis, to_dtype
+from apitest.ops.rule_arguments import DtypeLike, Int, Tensor, is_inexact, require, to_axis, to_dtype
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 from apitest.paddle2torch.converter import convert
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
 from apitest.paddle2torch.rules.sorting import Picked, check_selected, select, to_index_dtype
 
 
@@ -48,7 +48,7 @@ def cummin(x: Tensor, axis: int | None = None, dtype: DtypeLike = "int64") -> Pi
     return values, indices.to(to_index_dtype(dtype))
 
 
-@guide("cummax", "cummin")
+@choice_rule("cummax", "cummin")
 def running_extreme_as_chosen(answer: list[Tensor], expected: list[Tensor], x: Tensor, axis: int | None) -> Picked:
     x, dim = _along(x, axis)
     values = check_selected(select(x, answer[1], dim), expected[0])

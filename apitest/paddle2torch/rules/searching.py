@@ -4,8 +4,8 @@ import math
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Tensor, require, to_axis
-from apitest.paddle2torch.registry import PromisedError, guide, rule
+from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_axis
+from apitest.ops.rules import PromisedError, choice_rule, rule
 from apitest.paddle2torch.rules.sorting import check_selected, select, to_index_dtype
 
 Outputs = Tensor | tuple[Tensor, ...]
@@ -57,7 +57,7 @@ def unique(
     return _outputs(slices[first], axis, dtype, *optional)
 
 
-@guide("unique")
+@choice_rule("unique")
 def unique_as_chosen(
     answer: list[Tensor], expected: list[Tensor], x: Tensor, return_index: bool, axis: int | None
 ) -> list[Tensor]:

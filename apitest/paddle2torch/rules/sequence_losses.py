@@ -3,8 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.losses import reduced
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import Int, Ints, Number, Tensor, require, to_axis, to_ints, to_number
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Int, Ints, Number, Tensor, require, to_axis, to_ints, to_number
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.indexing import WHOLE, assign, cast_value, getitem
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import rule
 from apitest.paddle2torch.rules.matrix_checks import broadcast, require_factorable, require_matrices
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import torch
 
-from apitest.paddle2torch.arguments import DtypeLike, Int, Tensor, require, to_axis, to_dtype, to_number
+from apitest.ops.rule_arguments import DtypeLike, Int, Tensor, require, to_axis, to_dtype, to_number
+from apitest.ops.rules import WrongAnswer, choice_rule, rule
 from apitest.paddle2torch.converter import convert
-from apitest.paddle2torch.registry import WrongAnswer, guide, rule
 from apitest.paddle2torch.rules.reductions import as_rows, largest, smallest
 
 Picked = tuple[Tensor, Tensor]
@@ -62,7 +62,7 @@ def argmin(x: Tensor, axis: Int | None = None, keepdim: bool = False, dtype: Dty
     return _filled_rows(x, axis, keepdim).argmin(-1).to(to_index_dtype(dtype))
 
 
-@guide("argmax", "argmin")
+@choice_rule("argmax", "argmin")
 def extreme_index_as_chosen(
     answer: list[Tensor], expected: list[Tensor], x: Tensor, axis: Int | None, keepdim: bool
 ) -> Tensor:
@@ -99,7 +99,7 @@ def compat_min(
     return smallest(input) if second is None else _compat_extreme(torch.min, "paddle.minimum", input, second, keepdim)
 
 
-@guide("compat.max", "compat.min")
+@choice_rule("compat.max", "compat.min")
 def compat_extreme_as_chosen(
     answer: list[Tensor], expected: list[Tensor], input: Tensor, dim: Int | None, keepdim: bool
 ) -> Tensor | Picked:
@@ -111,7 +111,7 @@ def sort_with_indices(input: Tensor, dim: int = -1, descending: bool = False, st
     return input.sort(dim=to_axis(dim, input.ndim), descending=bool(descending), stable=True)
 
 
-@guide("compat.sort")
+@choice_rule("compat.sort")
 def sort_as_chosen(answer: list[Tensor], expected: list[Tensor], input: Tensor, dim: int, stable: bool) -> Picked:
     if stable:
         return expected[0], expected[1]
@@ -133,7 +133,7 @@ def argsort(x: Tensor, axis: int = -1, descending: bool = False, stable: bool = 
     return sort_with_indices(x, axis, descending)[1]
 
 
-@guide("argsort")
+@choice_rule("argsort")
 def argsort_as_chosen(answer: list[Tensor], expected: list[Tensor], x: Tensor, axis: int, stable: bool) -> Tensor:
     if stable:
         return expected[0]
@@ -153,7 +153,7 @@ def topk(x: Tensor, k: Int, axis: int | None = None, largest: bool = True, sorte
     return x.topk(count, dim, bool(largest))
 
 
-@guide("topk")
+@choice_rule("topk")
 def topk_as_chosen(
     answer: list[Tensor], expected: list[Tensor], x: Tensor, axis: int | None, largest: bool, sorted: bool
 ) -> Picked:
@@ -170,7 +170,7 @@ def kthvalue(x: Tensor, k: int, axis: int | None = None, keepdim: bool = False) 
     return rows.kthvalue(k)
 
 
-@guide("kthvalue")
+@choice_rule("kthvalue")
 def kthvalue_as_chosen(
     answer: list[Tensor], expected: list[Tensor], x: Tensor, axis: int | None, keepdim: bool
 ) -> Picked:
@@ -182,7 +182,7 @@ def mode(x: Tensor, axis: int = -1, keepdim: bool = False) -> Picked:
     return _filled_rows(x, axis, keepdim).mode()
 
 
-@guide("mode")
+@choice_rule("mode")
 def mode_as_chosen(answer: list[Tensor], expected: list[Tensor], x: Tensor, axis: int, keepdim: bool) -> Picked:
     """Several values may be the most frequent."""
     rows = as_rows(x, axis, keepdim)

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import (
+from apitest.ops.rule_arguments import (
     DtypeLike,
     Ints,
     Number,
@@ -17,9 +17,9 @@ from apitest.paddle2torch.arguments import (
     to_dtype,
     to_ints,
 )
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rules import rule
+from apitest.ops.sparse.layouts import pack, unpack
 from apitest.paddle2torch.rules import decompositions, products
-from apitest.paddle2torch.rules.sparse_layouts import pack, unpack
 
 
 def _as_coo(x: Tensor) -> Tensor:

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from apitest.paddle2torch.arguments import Ints, Tensor, require, to_axis, to_ints
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import Ints, Tensor, require, to_axis, to_ints
+from apitest.ops.rules import rule
+from apitest.ops.sparse.layouts import unpack
 from apitest.paddle2torch.rules.sparse import keeping, on_entries, stored
-from apitest.paddle2torch.rules.sparse_layouts import unpack
 from apitest.paddle2torch.rules.windows import window_counts, zeros_from
 
 _HOME = "sparse.nn.functional."

@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, require
-from apitest.paddle2torch.registry import rename, rule
+from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rules import rename, rule
 from apitest.paddle2torch.rules.promotion import require_same_dtype, to_inexact
 
 rename("erf", torch.erf, "x")

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import torch
 from torch.nn.functional import pad
 
-from apitest.paddle2torch.arguments import DtypeLike, Ints, Tensor, is_inexact, require, to_axis, to_dtype, to_ints
-from apitest.paddle2torch.registry import rule
+from apitest.ops.rule_arguments import DtypeLike, Ints, Tensor, is_inexact, require, to_axis, to_dtype, to_ints
+from apitest.ops.rules import rule
 
 Sizes = Sequence[int] | None
 # Which side of a transform holds only half of a symmetric spectrum.

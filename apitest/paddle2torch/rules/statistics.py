@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import torch
 
-from apitest.paddle2torch.arguments import Ints, Tensor, require, to_number
-from apitest.paddle2torch.registry import guide, rule
+from apitest.ops.rule_arguments import Ints, Tensor, require, to_number
+from apitest.ops.rules import choice_rule, rule
 from apitest.paddle2torch.rules.reductions import as_rows, truncated_mean
 from apitest.paddle2torch.rules.sorting import Picked, row_element_as_chosen
 
@@ -112,7 +112,7 @@ def compat_nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = Fals
     return nanmedian(input, dim, keepdim, "min")
 
 
-@guide("nanmedian")
+@choice_rule("nanmedian")
 def nanmedian_as_chosen(
     answer: list[Tensor], expected: list[Tensor], x: Tensor, axis: Ints | None, keepdim: bool
 ) -> Sequence[Tensor]:
@@ -125,14 +125,14 @@ def nanmedian_as_chosen(
     return values, answer[1].long()
 
 
-@guide("compat.median", "compat.nanmedian")
+@choice_rule("compat.median", "compat.nanmedian")
 def compat_median_as_chosen(
     answer: list[Tensor], expected: list[Tensor], input: Tensor, dim: int | None, keepdim: bool
 ) -> Sequence[Tensor]:
     return nanmedian_as_chosen(answer, expected, input, dim, keepdim)
 
 
-@guide("median")
+@choice_rule("median")
 def median_as_chosen(
     answer: list[Tensor],
     expected: list[Tensor],
@@ -195,8 +195,8 @@ def nanquantile(
     return _quantile(x, q, axis, keepdim, interpolation, skips_nan=True)
 
 
-def _guide_quantile(name: str, skips_nan: bool) -> None:
-    @guide(name)
+def _quantile_choice_rule(name: str, skips_nan: bool) -> None:
+    @choice_rule(name)
     def as_rounded(
         answer: list[Tensor],
         expected: list[Tensor],
@@ -217,5 +217,5 @@ def _guide_quantile(name: str, skips_nan: bool) -> None:
         return best
 
 
-_guide_quantile("quantile", skips_nan=False)
-_guide_quantile("nanquantile", skips_nan=True)
+_quantile_choice_rule("quantile", skips_nan=False)
+_quantile_choice_rule("nanquantile", skips_nan=True)

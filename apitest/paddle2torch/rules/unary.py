@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import torch
 
-from apitest.paddle2torch.arguments import Tensor, is_inexact, require
-from apitest.paddle2torch.registry import guide, rename, rule
+from apitest.ops.rule_arguments import Tensor, is_inexact, require
+from apitest.ops.rules import choice_rule, rename, rule
 from apitest.paddle2torch.rules.promotion import to_inexact, to_scalar_tensor
 
 # Torch too takes integers as float32 in these.
@@ -116,7 +116,7 @@ def round_(x: Tensor, decimals: int = 0) -> Tensor:
     return ((steps + rounds_up) * step).to(x.dtype)
 
 
-@guide("round")
+@choice_rule("round")
 def round_either_way(answer: list[Tensor], expected: list[Tensor], x: Tensor, decimals: int) -> Tensor:
     """The documents do not say which way a midpoint goes, and scaling by a power of ten may round onto one."""
     blur = 2 * torch.finfo(answer[0].dtype).eps if decimals and is_inexact(x) else 0.0

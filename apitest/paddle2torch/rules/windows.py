@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from apitest.paddle2torch.arguments import Ints, Tensor, require, to_ints
+from apitest.ops.rule_arguments import Ints, Tensor, require, to_ints
 
 Padding = str | int | Sequence[int] | Sequence[Sequence[int]]
 # The padding before and after each spatial axis.

@@ -1,0 +1,1 @@
+"""Saving a program as a model, and the runtimes that load it."""

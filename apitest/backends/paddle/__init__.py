@@ -1,0 +1,1 @@
+"""Paddle's own ways to run a program: eagerly, and as graphs."""

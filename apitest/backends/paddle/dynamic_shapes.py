@@ -1,0 +1,21 @@
+"""Which dimensions a graph leaves open. It imports no framework, so that reproducers can share it."""
+
+from typing import Literal
+
+from apitest.generate.draw import Draw
+from apitest.ops.operand import Operand
+
+# None; the first axis of the first tensor and of those with its shape; or all.
+Dynamic = Literal["none", "batch", "all"]
+# Ends the message of a finding that was made with only the batch axis open.
+BATCH_ONLY = " (with only the first axis dynamic)"
+
+
+def declared_shape(draw: Draw, operand: Operand, dynamic: Dynamic) -> list[int]:
+    shape = list(operand.shape)
+    # The length of a tensor of sizes or axes sets the rank of the result, which a graph must know.
+    if dynamic == "none" or not shape or (operand.is_fixed and operand.ndim == 1 and not operand.needs_grad):
+        return shape
+    batch_axes = [0] if operand.shape == draw.operands[0].shape else []
+    open_axes = set(range(len(shape)) if dynamic == "all" else batch_axes) - operand.rank_axes
+    return [-1 if axis in open_axes else length for axis, length in enumerate(shape)]

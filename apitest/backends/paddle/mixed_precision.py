@@ -1,0 +1,50 @@
+"""Paddle's automatic mixed precision, at its default level O1."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import paddle
+from paddle.base import core
+
+from apitest.core.errors import IncompleteError
+
+# Paddle counts each operator's calls as "float16,bfloat16,float32,other".
+_COUNTED = ("float16", "bfloat16")
+_dtype: str | None = None
+
+
+def require(dtype: str) -> None:
+    """Where `auto_cast` cannot work, it only warns and then does nothing."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        with paddle.amp.auto_cast(dtype=dtype):
+            is_engaged = _is_engaged()
+    if not is_engaged:
+        reason = f": {caught[-1].message}" if caught else ""
+        raise IncompleteError(f"--amp would do nothing, since Paddle has no {dtype} auto_cast on this device{reason}")
+    paddle.set_flags({"FLAGS_low_precision_op_list": 1})
+
+
+def _is_engaged() -> bool:
+    return bool(paddle.framework._dygraph_tracer()._amp_level != core.AmpLevel.O0)
+
+
+@contextmanager
+def enabled(dtype: str) -> Iterator[None]:
+    global _dtype
+    core.clear_low_precision_op_list()
+    _dtype = dtype
+    try:
+        with paddle.amp.auto_cast(dtype=dtype):
+            yield
+    finally:
+        _dtype = None
+
+
+def lowered_to() -> str | None:
+    """The low-precision dtype, if a kernel other than a cast has computed in it since `enabled` began."""
+    if _dtype is None:
+        return None
+    counts = (calls for name, calls in core.get_low_precision_op_list().items() if name != "cast")
+    return _dtype if any(calls.split(",")[_COUNTED.index(_dtype)] != "0" for calls in counts) else None

@@ -1,0 +1,75 @@
+"""`paddle.jit.to_static` with `full_graph=True`."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import paddle
+from paddle.base import core
+
+from apitest.backends.paddle import placement
+from apitest.backends.paddle.graph import GraphCall
+from apitest.backends.paddle.graph_errors import unsupported
+from apitest.backends.paddle.tensors import to_leaf
+from apitest.core.outcome import Leaf
+
+# Otherwise an error's own message is buried under an excerpt of our source.
+os.environ["TRANSLATOR_DISABLE_NEW_ERROR"] = "1"
+
+
+class ToStaticCall(GraphCall):
+    # Named, since from 3.1 the default is CINN wherever the build has it.
+    backend: str | None = None
+
+    def run_forward(self, seed: int) -> list[Leaf]:
+        forget_programs()
+        tensors = [self.argument(operand) for operand in self.draw.operands]
+        if not self.draw.api.startswith("paddle."):
+            # A plug-in's function may have control flow to convert.
+            self.function = paddle.jit.dy2static.Call(self.function)
+        self.compiled = self.compile()
+        placement.seed(seed)
+        outputs = list(self.compiled(tensors))
+        self.prove(tensors)
+        self.results = self.arranged(outputs)
+        return [to_leaf(output) for output in outputs]
+
+    def compile(self) -> Any:
+        # Paddle's own APIs are never converted, and converting our code would only take time.
+        @paddle.jit.not_to_static  # type: ignore[untyped-decorator]
+        def call(inputs: list[Any]) -> list[Any]:
+            return self.trace(inputs)
+
+        specs = [
+            paddle.static.InputSpec(
+                self.declared_shape(operand), operand.dtype, f"input_{number}", not operand.needs_grad
+            )
+            for number, operand in enumerate(self.draw.operands)
+        ]
+        return paddle.jit.to_static(call, [specs], full_graph=True, backend=self.backend)
+
+    def prove(self, tensors: list[Any]) -> None:
+        if not len(self.compiled.program_cache):
+            raise unsupported("to_static is switched off, and ran the call eagerly")
+
+
+def forget_programs() -> None:
+    """Paddle keeps each program's executor for good, under a key that a later program may get too."""
+    core.clear_executor_cache()
+
+
+def compiled_operators(compiled: Any, tensors: list[Any]) -> list[str]:
+    """The operators of a function's forward and backward programs, after all passes."""
+    program = compiled.get_concrete_program(tensors)[1].train_program
+    parts = (program.forward_program, program.backward_program) if hasattr(program, "forward_program") else (program,)
+    return [name for part in parts for name in operators(part)]
+
+
+def operators(program: Any) -> Iterator[str]:
+    def within(block: Any) -> Iterator[str]:
+        for op in block.ops:
+            yield op.type if isinstance(op, paddle.base.framework.Operator) else op.name()
+            for inner in op.blocks() if hasattr(op, "blocks") else ():
+                yield from within(inner)
+
+    return within(program.global_block())

@@ -1,0 +1,1 @@
+"""The reference: a program's torch rules."""

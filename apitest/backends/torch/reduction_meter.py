@@ -1,0 +1,53 @@
+"""Measuring the longest sum in a reference computation, by watching the operators that torch runs."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from apitest.core.program import find_all
+
+_PRODUCTS = frozenset({"mm", "bmm", "mv", "dot", "vdot", "addmm", "baddbmm", "addmv"})
+# Operators that fold many inputs into each output, and those that work along an axis and keep its length.
+_FOLDING = re.compile(r"sum|mean|prod|norm|^var|^std|avg_pool|loss|entropy|trace|dist|_add|_reduce|col2im|_backward$")
+_ALONG_AN_AXIS = re.compile(r"softmax|cum|fft|linalg|cholesky|solve|attention|layer_norm")
+_COPYING = re.compile(r"^(select|slice|diagonal|max_pool\w*)_backward$")
+
+
+class ReductionMeter(TorchDispatchMode):
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.longest = 1
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        # Otherwise the first operator imports the compiler, which takes seconds in every fresh worker.
+        return False
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        inputs = list(find_all(args, torch.Tensor))
+        if inputs and torch.Tag.pointwise not in func.tags:
+            length = _terms(func.overloadpacket.__name__, inputs, list(find_all(result, torch.Tensor)))
+            self.longest = max(self.longest, length)
+        return result
+
+
+def _terms(name: str, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> int:
+    if name in _PRODUCTS:
+        return inputs[-2].shape[-1]
+    if name.startswith("convolution"):
+        weight = inputs[2 if name.endswith("backward") else 1]
+        window = weight.numel() // max(min(weight.shape[:2]), 1)
+        return max(window, inputs[0].numel() // max(inputs[0].shape[1], 1)) if name.endswith("backward") else window
+    length = 1
+    if _ALONG_AN_AXIS.search(name):
+        length = max((size for tensor in inputs for size in tensor.shape), default=1)
+    if _FOLDING.search(name) and not _COPYING.search(name):
+        smallest = min((tensor.numel() for tensor in outputs if tensor.numel()), default=1)
+        length = max(length, max(tensor.numel() for tensor in inputs) // smallest)
+    return length

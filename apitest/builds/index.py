@@ -1,0 +1,127 @@
+"""Reading package indexes, such as those on which Paddle publishes its nightly wheels."""
+
+import os
+import platform
+import re
+import threading
+from concurrent.futures import Future, TimeoutError
+from dataclasses import dataclass
+from html.parser import HTMLParser
+from urllib.parse import unquote, urljoin, urlsplit
+
+import requests
+from packaging.tags import sys_tags
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from apitest.core.errors import IncompleteError
+
+_PADDLE_ROOT = "https://www.paddlepaddle.org.cn/packages"
+_SECONDS = 30
+_PROBE_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class Wheel:
+    version: Version
+    url: str
+
+
+def mirrored(index: str) -> str:
+    mirror = os.environ.get("APITEST_PADDLE_MIRROR", "").rstrip("/")
+    return mirror + index.removeprefix(_PADDLE_ROOT) if mirror and index.startswith(_PADDLE_ROOT) else index
+
+
+def project_page(index: str, package: str) -> str:
+    return f"{index.rstrip('/')}/{canonicalize_name(package)}/"
+
+
+def wheel_name(place: str) -> str:
+    return (unquote(urlsplit(place).path) if "://" in place else place).rpartition("/")[2]
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]+@", "", text)
+
+
+def list_wheels(index: str, package: str) -> list[Wheel]:
+    """One for each version, oldest first: those for this Python, or if there are none, for any."""
+    with _fetch(project_page(mirrored(index), package), _SECONDS) as page:
+        links = _Links()
+        links.feed(page.text)
+    supported = set(sys_tags())
+    fitting: dict[Version, Wheel] = {}
+    for_other_pythons: dict[Version, Wheel] = {}
+    for url in (urljoin(page.url, link) for link in links.found):
+        try:
+            name, version, _, tags = parse_wheel_filename(wheel_name(url))
+        except (InvalidWheelFilename, ValueError):
+            continue
+        if name == canonicalize_name(package):
+            if tags & supported:
+                fitting[version] = Wheel(version, url)
+            elif any("linux" in tag.platform and tag.platform.endswith(platform.machine()) for tag in tags):
+                for_other_pythons[version] = Wheel(version, url)
+    if not (wheels := fitting or for_other_pythons):
+        raise IncompleteError(f"{without_password(page.url)} lists no wheel of {package} for this kind of machine")
+    return [wheels[version] for version in sorted(wheels)]
+
+
+def stamp_of(url: str) -> str:
+    """Changes when the file does: a wheel from Paddle's CI keeps its address from one commit to the next."""
+    with _fetch(url, _SECONDS, stream=True) as response:
+        return " ".join(response.headers.get(name, "") for name in ("ETag", "Last-Modified", "Content-Length"))
+
+
+def is_reachable(index: str) -> bool:
+    """Whether it serves torch. pip would retry for minutes."""
+    if index.startswith("file://"):
+        return os.path.isdir(unquote(urlsplit(project_page(index, "torch")).path))
+    try:
+        _fetch(project_page(index, "torch"), _PROBE_SECONDS, stream=True).close()
+    except IncompleteError:
+        return False
+    return True
+
+
+def _fetch(url: str, seconds: float, stream: bool = False) -> requests.Response:
+    """A thread sets the limit, since a name look-up takes no timeout."""
+    answer: Future[requests.Response] = Future()
+
+    def ask() -> None:
+        try:
+            answer.set_result(requests.get(url, timeout=seconds, stream=stream))
+        except (OSError, ValueError) as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=ask, daemon=True).start()
+    try:
+        response = answer.result(seconds)
+    except (TimeoutError, requests.Timeout):
+        cause = f"no answer in {seconds} s"
+    except (OSError, ValueError) as error:
+        cause = root_cause(error)
+    else:
+        if response.ok:
+            return response
+        response.close()
+        cause = f"HTTP {response.status_code} {response.reason}"
+    raise IncompleteError(without_password(f"cannot reach {url}: {cause}"))
+
+
+def root_cause(error: BaseException) -> str:
+    """requests wraps a refused connection in three layers."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return getattr(error, "strerror", None) or str(error)
+
+
+class _Links(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: list[str] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        attributes = dict(attrs)
+        if tag == "a" and (link := attributes.get("href")) and "data-yanked" not in attributes:
+            self.found.append(link)

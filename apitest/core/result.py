@@ -1,0 +1,66 @@
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import xxhash
+
+from apitest.core.status import Stage, Status
+
+
+def result_id(case: str, mode: str, variation: str) -> str:
+    """The same in every run and build, so that results can be matched up by it."""
+    return xxhash.xxh3_64_hexdigest(f"{mode}|{variation}|{case}".encode(errors="replace"))
+
+
+class Fault(NamedTuple):
+    """One way in which one draw did not pass."""
+
+    # Counted from 0, and what sets that draw apart, as in "with transposed inputs".
+    draw: int
+    note: str
+    # The output or gradient whose values are wrong. Empty where the draw's values were not compared.
+    subject: str
+    status: str
+    # For wrong values: the largest relative error, how many elements are wrong, and a digest of all of them.
+    error: float | None = None
+    elements: int = 0
+    digest: str = ""
+    # Whether it came out the same in a fresh process, with other bytes in its fresh memory.
+    repeats: bool = False
+
+
+@dataclass(slots=True)
+class Result:
+    case: str
+    api: str
+    mode: str
+    variation: str
+    status: Status
+    stage: Stage = Stage.NONE
+    message: str = ""
+    seconds: float = 0.0
+    # Expected against actual, or the stack of a crash.
+    detail: str = ""
+    # The largest difference from the reference, relative to the size of the values.
+    error: float | None = None
+    # Digests of the input and output bits, and a few numbers from the outputs; see `fingerprint.py`.
+    inputs: str | None = None
+    outputs: str | None = None
+    sketch: bytes | None = None
+    # What an in-place API returned: "argument", "none" or "other".
+    returned: str | None = None
+    # Whether the status came up again in a fresh process.
+    confirmed: bool = False
+    # What the mode measured, by name: times, bytes, spreads.
+    measures: dict[str, float] | None = None
+    # For a finding, each draw that did not pass. None for a death, and in format 1.
+    faults: tuple[Fault, ...] | None = None
+    # None if `outputs` digests every value. Otherwise a digest of the rest, or empty if those may be stale memory.
+    withheld: str | None = None
+    # Whether the call uses memory that is not its own, so that another run may end in another way.
+    is_erratic: bool = False
+    # The library or pass without which the finding goes away.
+    blame: str | None = None
+
+    @property
+    def id(self) -> str:
+        return result_id(self.case, self.mode, self.variation)

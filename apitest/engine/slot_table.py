@@ -1,0 +1,133 @@
+"""The lanes of a pool: making them as they are needed, lending them out, and dropping those whose card is lost."""
+
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from apitest.core.errors import IncompleteError
+from apitest.core.settings import Capacity, Settings, traits_of
+from apitest.devices.card import Card
+from apitest.devices.inventory import cards_for
+from apitest.devices.placement import Placement
+from apitest.engine.admission import HostMemory, Ledger, workers_that_fit
+from apitest.engine.environment import can_fork
+from apitest.engine.process import CannotStart, Stopped, WorkerProcess
+from apitest.engine.resources import default_workers
+from apitest.engine.slot_resources import Seat
+from apitest.engine.worker_slot import Lane
+
+T = TypeVar("T")
+
+
+class Roster:
+    def __init__(self, settings: Settings, capacity: Capacity, most: int, scratch: Path, confirms: bool) -> None:
+        self._settings, self._scratch, self._confirms = settings, scratch, confirms
+        cores, forks = max(1, default_workers() // settings.threads), can_fork(settings)
+        exclusive = traits_of(settings.mode).exclusive
+        self.placement: Placement | None = None
+        self.card_memory: dict[Card, Ledger] = {}
+        if settings.device == "cpu":
+            workers = 1 if exclusive else capacity.workers or min(cores, workers_that_fit(forks))
+        else:
+            self.placement = Placement(cards_for(settings.device, capacity), capacity, cores, exclusive)
+            workers = min(sum(self.placement.seats.values()), capacity.workers or workers_that_fit(forks))
+            for card, seats in self.placement.seats.items():
+                if (budget := self.placement.memory_for_cases(card)) is not None:
+                    self.card_memory[card] = Ledger(budget, seats)
+        self.workers = max(1, min(workers, most))
+        self.host = HostMemory(capacity.memory, self.workers, forks)
+        self._lanes: list[Lane] = []
+        # Last in, first out, so that a short run starts no more workers than it needs.
+        self._idle: list[Lane] = []
+        # What was said of each card that is taken out.
+        self.losses: dict[Card, str] = {}
+        self._changed = threading.Condition()
+        self._has_worked = self._is_stopped = False
+
+    @property
+    def strength(self) -> int:
+        """How many lanes can run at once, now that some cards may be out."""
+        if self.placement is None:
+            return self.workers
+        seats = self.placement.seats
+        return min(self.workers, sum(seats[card] for card in seats if card not in self.placement.lost))
+
+    def on_a_lane(self, work: Callable[[Lane], T]) -> T:
+        """If the lane's card fails, the work is done anew on another."""
+        while True:
+            lane = self._borrow()
+            try:
+                result = work(lane)
+                self._has_worked = True
+                return result
+            except CannotStart as error:
+                if lane.seat.card is None or self.placement is None:
+                    raise
+                with self._changed:
+                    self.placement.lost.setdefault(lane.seat.card, str(error))
+            finally:
+                self._give_back(lane)
+
+    def stop(self) -> None:
+        with self._changed:
+            self._is_stopped = True
+            self._changed.notify_all()
+            for lane in self._lanes:
+                lane.process.stop()
+
+    def retire(self) -> None:
+        for lane in self._lanes:
+            lane.process.retire()
+
+    def _borrow(self) -> Lane:
+        with self._changed:
+            while not self._is_stopped:
+                if self._idle:
+                    return self._idle.pop()
+                if self.placement is not None and not self.strength:
+                    raise IncompleteError(self._account_of_losses(self.placement.lost))
+                if len(self._lanes) < self.workers and (lane := self._new_lane()):
+                    self._lanes.append(lane)
+                    return lane
+                self._changed.wait()
+        raise Stopped
+
+    def _new_lane(self) -> Lane | None:
+        """A lane keeps its card: when its worker ends, that card is the least loaded."""
+        seat = Seat(self.host)
+        if self.placement is not None:
+            if (card := self.placement.take()) is None:
+                return None
+            seat = Seat(self.host, self._settings.device, card, self.card_memory.get(card))
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        process = WorkerProcess(folder, self._settings, seat.card.pinning if seat.card else {})
+        return Lane(process, seat, self._settings, self._confirms)
+
+    def _give_back(self, lane: Lane) -> None:
+        with self._changed:
+            self._idle.append(lane)
+            lost = self.placement.lost if self.placement else {}
+            self._announce(lost)
+            dropped = [idle for idle in self._idle if idle.seat.card in lost]
+            for idle in dropped:
+                self._idle.remove(idle)
+                self._lanes.remove(idle)
+            self._changed.notify_all()
+        for idle in dropped:
+            idle.process.retire()
+
+    def _announce(self, lost: dict[Card, str]) -> None:
+        """Only once a card has worked: until then, the fault may be the build's."""
+        for card in lost.keys() - self.losses.keys() if self._has_worked and self.strength else ():
+            name = f"{self._settings.device} {card.id}"
+            self.losses[card] = f"{name} is taken out, and its cases go to the others: {lost[card]}"
+            print(f"apitest: {self.losses[card]}", file=sys.stderr)
+
+    def _account_of_losses(self, lost: dict[Card, str]) -> str:
+        if not self._has_worked and len(set(lost.values())) == 1:
+            return next(iter(lost.values()))
+        causes = "".join(f"\n  card {card.id}: {cause}" for card, cause in lost.items())
+        return f"no working {self._settings.device} card is left:{causes}"

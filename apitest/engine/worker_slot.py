@@ -1,0 +1,241 @@
+"""Running a batch to the end, and confirming what it found in fresh processes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from apitest.core.result import Result
+from apitest.core.settings import Settings, traits_of
+from apitest.core.status import FINDINGS, Stage, Status
+from apitest.engine.admission import refused_size, tells_of_refused_memory
+from apitest.engine.deaths import Death
+from apitest.engine.job import Job
+from apitest.engine.process import HandOver, WorkerProcess
+from apitest.engine.repeatability import is_same_outcome, with_repeats
+from apitest.engine.slot_resources import Seat
+from apitest.results.causes import onednn_blame, onednn_note
+
+
+@dataclass(slots=True)
+class Attempt:
+    job: Job
+    # None where the variation does not apply.
+    result: Result | None
+    death: Death | None = None
+    # For a death, the jobs of this batch that the same process had run.
+    earlier: Sequence[Job] = ()
+    # Whether it left a process that lives but is unfit for more.
+    has_spoiled: bool = False
+
+    @property
+    def status(self) -> Status | None:
+        return self.result.status if self.result else None
+
+    @property
+    def outcome(self) -> Result:
+        """The result of a job whose variation is known to apply."""
+        assert self.result is not None
+        return self.result
+
+    @property
+    def ending(self) -> tuple[Status, Stage, str]:
+        """For a crash, with its signal and place."""
+        return self.outcome.status, self.outcome.stage, self.outcome.message if self.has_crashed else ""
+
+    @property
+    def has_crashed(self) -> bool:
+        return self.death is not None and self.death.exit_code is not None
+
+    @property
+    def lacks_memory(self) -> bool:
+        if self.result is None or self.result.status is Status.PASS:
+            return False
+        return self.result.status is Status.OOM or tells_of_refused_memory(self.result.message + self.result.detail)
+
+    @property
+    def needs_isolation(self) -> bool:
+        return self.death is not None or self.has_spoiled or self.lacks_memory
+
+    @property
+    def is_suspect(self) -> bool:
+        return self.needs_isolation or self.status in FINDINGS
+
+
+class Lane:
+    """A place for one worker at a time."""
+
+    def __init__(self, process: WorkerProcess, seat: Seat, settings: Settings, confirms: bool) -> None:
+        self.process = process
+        self.seat = seat
+        self._settings = settings
+        self._confirms = confirms
+        # When the CPU's outputs are recorded or checked, eager Paddle on the CPU is itself the subject.
+        is_subject = settings.mode == "device" and settings.device == "cpu"
+        self._is_against_eager = traits_of(settings.mode).against_eager and not is_subject
+
+    def run(self, jobs: Sequence[Job], hand_over: HandOver | None = None) -> list[Result]:
+        """`hand_over` takes the jobs that it accepts off the end of `jobs`."""
+        results: dict[Job, Result | None] = {}
+        settled: dict[Job, Result | None] = {}
+        suspects = []
+        for attempt in self._attempts(jobs, hand_over=hand_over):
+            results[attempt.job] = attempt.result
+            if attempt.is_suspect:
+                if self._confirms and attempt.has_crashed:
+                    # The process is gone anyway, so doing this now saves starting one.
+                    settled |= self._settle(attempt)
+                else:
+                    suspects.append(attempt)
+        if self._confirms:
+            results |= self._confirm(suspects) | settled
+        if self.seat.card is not None and (suspects or settled):
+            # A new worker tests the card, so nothing that a failed card has caused is recorded.
+            self.process.start()
+        return [result for result in results.values() if result is not None]
+
+    def _confirm(self, suspects: list[Attempt]) -> dict[Job, Result | None]:
+        results: dict[Job, Result | None] = {}
+        survivors = [attempt for attempt in suspects if not attempt.needs_isolation]
+        # Most findings do not depend on what fresh memory holds, and then this one run shows both things.
+        refilled = self._attempt_afresh([attempt.job._replace(is_refilled=True) for attempt in survivors])
+        unsettled = []
+        for first, other in zip(survivors, refilled, strict=True):
+            if not other.needs_isolation and is_same_outcome(first.outcome, other.outcome):
+                results[first.job] = with_repeats(first.outcome, [], [other.outcome])
+            else:
+                unsettled.append((first, other))
+        seconds = self._attempt_afresh([first.job for first, _ in unsettled])
+        for (first, other), second in zip(unsettled, seconds, strict=True):
+            if not second.needs_isolation and second.status is first.status:
+                results[first.job] = with_repeats(second.outcome, [first.outcome], [other.outcome])
+            else:
+                results |= self._settle(first)
+        for attempt in suspects:
+            if attempt.needs_isolation:
+                results |= self._settle(attempt)
+        return results
+
+    def _attempts(
+        self, jobs: Sequence[Job], wants_all: bool = False, hand_over: HandOver | None = None
+    ) -> Iterator[Attempt]:
+        done = 0
+        while remaining := jobs[done:]:
+            with self.seat.admitting(remaining, self.process, wants_all) as grant:
+                results, death, is_spoiled = self.process.run(remaining, grant, hand_over)
+            attempts = list(map(Attempt, remaining, results))
+            if is_spoiled:
+                attempts[-1].has_spoiled = True
+            if death is not None:
+                victim = remaining[len(results)]
+                result = death.to_result(victim, self._settings.mode)
+                attempts.append(Attempt(victim, result, death, remaining[: len(results)]))
+            done += len(attempts)
+            yield from attempts
+
+    def _attempt_afresh(self, jobs: Sequence[Job], wants_all: bool = False) -> list[Attempt]:
+        """In a process that has run nothing else. The jobs may damage it, so where a new one is cheap it ends too."""
+        if not jobs:
+            return []
+        self.process.retire_if_used()
+        attempts = list(self._attempts(jobs, wants_all))
+        if self.seat.card is None:
+            self.process.retire()
+        return attempts
+
+    def _attempt_alone(self, first: Attempt) -> Attempt:
+        wants_all = self._may_need_all(first)
+        (alone,) = self._attempt_afresh([first.job], wants_all)
+        if not wants_all and self._may_need_all(alone):
+            (alone,) = self._attempt_afresh([first.job], wants_all=True)
+        return alone
+
+    def _may_need_all(self, attempt: Attempt) -> bool:
+        """Whether the whole budget, for which every other lane must stop, could make a difference."""
+        if attempt.result is not None and attempt.lacks_memory:
+            return self.seat.could_hold(refused_size(attempt.result.message + attempt.result.detail))
+        # A kernel that does not check an allocation dies of its failure without a word.
+        return attempt.has_crashed and self.seat.is_large(attempt.job)
+
+    def _settle(self, first: Attempt) -> dict[Job, Result | None]:
+        """Runs a suspect alone. Gives its final result, and a new one for a job that turns out to be the cause."""
+        job, alone = first.job, self._attempt_alone(first)
+        assert first.result is not None
+        if alone.is_suspect:
+            result = self._blame(alone)
+            # A first attempt that was short of memory says nothing about the second.
+            result.is_erratic |= not first.lacks_memory and first.ending != alone.ending
+            return {job: with_repeats(result, [])}
+        if self._may_need_all(first):
+            return {job: alone.result}
+        if first.result.status is Status.OOM:
+            return {job: first.result}
+        if first.has_crashed and (culprit := self._find_culprit(first.earlier, job)):
+            message = f"it damages the process: {job.text[:200]} then dies ({first.result.message})"
+            crash = culprit.result(self._settings.mode, Status.CRASH, Stage.FORWARD, message)
+            crash = replace(crash, detail=first.result.detail, confirmed=True, is_erratic=True)
+            if self._is_against_eager and self._death_of([culprit, job], "paddle-only"):
+                crash = _as_eager_death(crash, message)
+            return {job: alone.result, culprit: crash}
+        if first.result.status not in FINDINGS:
+            return {job: alone.result}
+        message = f"{first.result.status} that did not repeat: {first.result.message}"
+        flaky = job.result(self._settings.mode, Status.FLAKY, first.result.stage, message)
+        return {
+            job: replace(flaky, detail=first.result.detail, inputs=first.result.inputs, seconds=first.result.seconds)
+        }
+
+    def _blame(self, alone: Attempt) -> Result:
+        """Tells which side a death belongs to, by running the reference without the subject."""
+        result, death = alone.outcome, alone.death
+        if death is None or result.status in (Status.OOM, Status.INPUT_ERROR):
+            return result
+        if death.exit_code is None and result.status is Status.REFERENCE_ERROR:
+            return result
+        # Eager Paddle runs first there, and may damage the heap for the subject to die of.
+        if self._is_against_eager and (eager := self._death_of([alone.job], "paddle-only")):
+            return _as_eager_death(result, eager.to_result(alone.job, self._settings.mode).message)
+        if result.status is not Status.REFERENCE_ERROR:
+            return self._tried_without_onednn(alone.job, result)
+        if traits_of(self._settings.mode).needs_torch and self._death_of([alone.job], "reference-only"):
+            return result
+        message = f"it damages the process, which dies soon after ({result.message})"
+        crash = replace(result, status=Status.CRASH, stage=Stage.FORWARD, message=message, is_erratic=True)
+        return self._tried_without_onednn(alone.job, crash)
+
+    def _tried_without_onednn(self, job: Job, result: Result) -> Result:
+        """The second try that mode `inference` gives its findings, for one that left no process to give it."""
+        if (self._settings.mode, self._settings.device) != ("inference", "cpu"):
+            return result
+        self.process.retire()
+        with self.seat.admitting([job], self.process, wants_all=False) as grant:
+            self.process.start(replace(self._settings, without_onednn=True))
+            results, death, _ = self.process.run([job], grant)
+            self.process.retire()
+        second = death.to_result(job, self._settings.mode) if death else results[0]
+        assert second is not None
+        blame = onednn_blame(result.status, second.status)
+        return replace(result, message=onednn_note(result.status, second.status) + result.message, blame=blame)
+
+    def _find_culprit(self, earlier: Sequence[Job], victim: Job) -> Job | None:
+        """The one earlier job after which the victim dies, by halving."""
+        if not earlier or not self._death_of([*earlier, victim]):
+            return None
+        while len(earlier) > 1:
+            halves = (earlier[len(earlier) // 2 :], earlier[: len(earlier) // 2])
+            earlier = next((half for half in halves if self._death_of([*half, victim])), ())
+        return earlier[0] if earlier else None
+
+    def _death_of(self, jobs: Sequence[Job], mode: str | None = None) -> Death | None:
+        """In a fresh process. Another mode than the run's is run on the CPU."""
+        self.process.retire()
+        with self.seat.admitting(jobs, self.process, wants_all=False) as grant:
+            if mode is not None:
+                plain = replace(self._settings, amp=None, dynamic_shapes=False, record=None, against=None)
+                self.process.start(replace(plain, mode=mode, device="cpu"))
+            death = self.process.run(jobs, grant).death
+            self.process.retire()
+        return None if death is None or death.was_killed else death
+
+
+def _as_eager_death(result: Result, cause: str) -> Result:
+    message = f"eager Paddle dies on this call: {cause}"
+    return replace(result, status=Status.REFERENCE_ERROR, stage=Stage.REFERENCE, message=message)

@@ -1,0 +1,70 @@
+"""The mapping table, and what a rule file uses to add to it. Names are written without `paddle.`."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+RULES: dict[str, Callable[..., Any]] = {}
+CHOICE_RULES: dict[str, Callable[..., Any]] = {}
+
+
+class InvalidCall(ValueError):
+    """By Paddle's documents, the call has no meaning. The message says why."""
+
+
+class PromisedError(InvalidCall):
+    """Paddle's documents promise an exception for this call, so returning a result is a fault."""
+
+
+class WrongAnswer(Exception):
+    """Raised by a choice rule: the answer is none of the valid ones."""
+
+
+def _registrar(table: dict[str, Callable[..., Any]], names: tuple[str, ...]) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        for name in names:
+            if table.setdefault(name, function) is not function:
+                raise ValueError(f"{name} is registered twice")
+        return function
+
+    return register
+
+
+def rule(*names: str) -> Callable[[F], F]:
+    """Registers a function with Paddle's signature, less a final `name`, that works on torch tensors."""
+    return _registrar(RULES, names)
+
+
+def choice_rule(*names: str) -> Callable[[F], F]:
+    """Registers the check for an API that has several right answers (ties, signs, dropout masks).
+
+    A choice rule takes `answer`, the flat list of another implementation's outputs, whose count, shapes and dtypes
+    match the rule's. After that it names whichever of the rule's parameters it needs, and `expected` for the rule's
+    own outputs. It raises `WrongAnswer`, or returns the outputs that follow from the same free choices, computed
+    differentiably from the arguments, so that values and gradients can then be compared as usual.
+    """
+    return _registrar(CHOICE_RULES, names)
+
+
+def rename(name: str, target: Callable[..., Any], /, *required: str, **optional: Any) -> None:
+    """Maps an API to a function that takes the same arguments in the same order, given Paddle's names for them."""
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [inspect.Parameter(parameter, kind) for parameter in required]
+    parameters += [inspect.Parameter(parameter, kind, default=default) for parameter, default in optional.items()]
+    rule(name)(Rename(target, inspect.Signature(parameters)))
+
+
+class Rename:
+    def __init__(self, target: Callable[..., Any], signature: inspect.Signature) -> None:
+        self.target = target
+        self.__signature__ = signature
+        self._count = len(signature.parameters)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if kwargs or len(args) != self._count:
+            bound = self.__signature__.bind(*args, **kwargs)
+            bound.apply_defaults()
+            args = bound.args
+        return self.target(*args)

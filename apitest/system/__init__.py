@@ -1,0 +1,1 @@
+"""Files, signals and processes: what any command needs of the machine."""

@@ -1,0 +1,55 @@
+"""Asking the installed Paddle what it has and which kernels a case reaches."""
+
+import re
+import signal
+from collections.abc import Iterator
+from typing import Any
+
+import paddle
+from paddle.base import core
+
+from apitest.backends.paddle import eager
+from apitest.cases.catalog import public_apis
+from apitest.cases.parser import parse_case
+from apitest.generate.variations import draws
+from apitest.paddle2torch import has_rule
+
+_MOST_SECONDS = 5
+_KERNEL_EVENT = re.compile(r"(\w+) (?:kernel launch|compute)")
+
+
+def inventory(_: list[None]) -> dict[str, Any]:
+    kernels = core._get_registered_phi_kernels("function")
+    return {
+        "paddle": paddle.__version__,
+        "has_rule": {api: has_rule(api) for api in public_apis()},
+        "kernels": sorted(name for name, keys in kernels.items() if any(key.startswith("(CPU") for key in keys)),
+    }
+
+
+def reach(texts: list[str]) -> tuple[set[str], set[str]]:
+    """The APIs that Paddle carried out, and the kernels that ran, forward and backward."""
+    with paddle.profiler.Profiler(
+        targets=[paddle.profiler.ProfilerTarget.CPU], on_trace_ready=lambda _: None
+    ) as profiler:
+        apis = {text.partition("(")[0] for text in texts if _is_carried_out(text)}
+    events = (name for root in profiler.profiler_result.get_data().values() for name in _event_names(root))
+    return apis, {match[1] for match in map(_KERNEL_EVENT.fullmatch, events) if match}
+
+
+def _is_carried_out(text: str) -> bool:
+    # The alarm ends a worker that hangs, and the case is then left out.
+    signal.alarm(_MOST_SECONDS)
+    try:
+        eager.run(next(draws(parse_case(text), text, 0, "plain")), lambda stage: None)
+    except Exception:
+        return False
+    finally:
+        signal.alarm(0)
+    return True
+
+
+def _event_names(node: Any) -> Iterator[str]:
+    yield node.name
+    for child in node.children_node:
+        yield from _event_names(child)

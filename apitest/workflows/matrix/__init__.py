@@ -1,0 +1,1 @@
+"""The cells of `matrix.yaml`: planning them, running them, and the nightly."""

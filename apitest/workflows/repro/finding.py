@@ -1,0 +1,101 @@
+"""A stored result, with what it takes to run it again."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+
+from apitest.cases.parser import ParseError, parse_case
+from apitest.core.errors import UsageError
+from apitest.core.program import Program
+from apitest.core.result import Result
+from apitest.core.settings import Settings, Tolerance
+from apitest.core.status import Stage
+from apitest.generate.draw import Draw
+from apitest.generate.variations import draws
+from apitest.oracle.account import preview_inputs
+from apitest.results.fingerprint import Fingerprint
+from apitest.results.provenance import Provenance
+from apitest.results.store import read_store
+from apitest.workflows.repro.symptom import Symptom
+
+
+@dataclass(frozen=True)
+class Finding:
+    result: Result
+    provenance: Provenance
+    plugins: tuple[str, ...] = ()
+
+    @cached_property
+    def case(self) -> Program:
+        try:
+            return parse_case(self.result.case)
+        except ParseError as error:
+            raise UsageError(f"the case of {self.result.id} cannot be read: {error}") from None
+
+    @property
+    def symptom(self) -> Symptom:
+        return Symptom.of(self.result)
+
+    @property
+    def settings(self) -> Settings:
+        run, names = self.provenance, {field.name for field in fields(Settings)}
+        options = {name: value for name, value in run.options.items() if name in names}
+        tolerances = {pattern: Tolerance(**fixed) for pattern, fixed in run.tolerances.items()}
+        options["plugins"] = self.plugins
+        # A run folder may come from anywhere, and these go into the environment.
+        flags = {name: value for name, value in run.flags.items() if name.startswith("FLAGS_")}
+        return Settings(self.result.mode, run.device, run.seed, tolerances, flags, **options)
+
+    def draws(self) -> Iterator[Draw]:
+        return draws(self.case, self.result.case, self.provenance.seed, self.result.variation)
+
+    def draw(self, number: int) -> Draw:
+        return next(itertools.islice(self.draws(), number, None))
+
+
+@dataclass(frozen=True)
+class Order:
+    """For a script."""
+
+    finding: Finding
+    # Which of the variation's draws.
+    number: int = 0
+    uses_torch: bool = True
+    # Whether the script turns on glibc's heap checker, for a crash that does not show without it.
+    checks_heap: bool = False
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """The draws, by number, that a result's own words leave as the one that it is about."""
+
+    numbers: list[int]
+    # False if this apitest draws other values than the one that made the run.
+    has_same_inputs: bool
+
+
+def find_suspects(finding: Finding) -> Suspects:
+    result, message = finding.result, finding.symptom.message
+    fingerprint = Fingerprint()
+    every, noted, shown = [], [], []
+    for number, draw in enumerate(finding.draws()):
+        fingerprint.add_inputs(operand.values for operand in draw.operands)
+        every.append(number)
+        if draw.note and message.startswith(f"{draw.note}: "):
+            noted.append(number)
+            if draw.operands and result.detail.startswith("\n".join(preview_inputs(draw))):
+                shown.append(number)
+    if not every:
+        raise UsageError(f"this apitest has no draw of the variation {result.variation} for {result.api}")
+    return Suspects(shown[:1] or noted or every, result.inputs in (None, fingerprint.inputs))
+
+
+def load_finding(folder: Path, prefix: str, plugins: tuple[str, ...] = ()) -> Finding:
+    """The result whose id starts with `prefix`."""
+    with read_store(folder) as store:
+        result, provenance = store.find(prefix), store.provenance
+    if result.stage in (Stage.PARSE, Stage.INPUTS):
+        raise UsageError(f"{result.id} never reached Paddle ({result.status}: {result.message})")
+    return Finding(result, provenance, plugins)

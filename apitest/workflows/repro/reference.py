@@ -1,0 +1,170 @@
+"""What the torch rule says about a draw, and how far a correct result may be from that."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from apitest.backends.torch import reference as torch_reference
+from apitest.core.dtypes import Array, dtype_name, epsilon, is_inexact, widen
+from apitest.core.program import DtypeSpec, PlaceSpec, find_all, map_leaves
+from apitest.generate.special import KINDS as PLANTED_KINDS
+from apitest.modes.evidence import TorchEvidence
+from apitest.modes.trial import Trial
+from apitest.ops.operand import Operand, Origin
+from apitest.ops.registry import policy_for
+from apitest.oracle.tolerance import Allowance, typical_size
+from apitest.paddle2torch.converter import choice_rule_for, convert
+
+# Beyond this many elements, a margin stands in for the many further runs of the rule.
+_MOST_REFINED, _MARGIN = 2_000_000, 4.0
+
+
+@dataclass(frozen=True)
+class Closeness:
+    rtol: float = 0.0
+    # Infinite if some element may have any value.
+    atol: float = 0.0
+
+
+class Reference:
+    """Raises whatever the rule raises."""
+
+    def __init__(self, trial: Trial, has_backward: bool) -> None:
+        self.trial, self.draw = trial, trial.draw
+        draw = self.draw
+        self.native = torch_reference.run(replace(draw, used_outputs=0))
+        untouched = torch.Generator().manual_seed(draw.key).get_state()
+        self.is_random = not torch.equal(torch.default_generator.get_state(), untouched)
+        self.follows_choices = choice_rule_for(draw.api) is not None
+        self.outputs = self.native.outputs
+        # For each output, the gradient that the subject got, and how it was drawn.
+        self.output_gradients: list[tuple[Array, Origin] | None] = []
+        if has_backward:
+            for position, leaf in enumerate(self.outputs[: draw.used_outputs]):
+                origin = Origin(draw.rng.bit_generator.state, -1, 1)
+                if isinstance(leaf, np.ndarray) and is_inexact(leaf):
+                    self.output_gradients.append((draw.output_gradient(position, leaf), origin))
+                else:
+                    self.output_gradients.append(None)
+        else:
+            self.trial = replace(trial, draw=replace(draw, used_outputs=0))
+        self._has_backward = has_backward
+        if has_backward or self.follows_choices:
+            self.native = torch_reference.run(self.trial.draw, self.outputs)
+        self._evidence = TorchEvidence(self.trial, self.native, self.native)
+        self._fixed = trial.settings.tolerance_for(draw.api)
+
+    @cached_property
+    def slots(self) -> list[int]:
+        """The outputs and gradients that have values to compare."""
+        if not self.follows_choices and (self.is_random or policy_for(self.draw.api).output == "uninitialised"):
+            return []
+        gradients = [leaf for leaf in self.native.gradients if isinstance(leaf, np.ndarray)]
+        # Where a choice rule cannot recover the noise, the gradients are only a sample.
+        is_sampled = self.is_random and not any(leaf.any() for leaf in gradients)
+        count = len(self.native.values) if self._has_backward and not is_sampled else len(self.outputs)
+        return [slot for slot in range(count) if (leaf := self._native(slot)) is not None and leaf.size]
+
+    @cached_property
+    def returns_one_tensor(self) -> bool:
+        """As against a list of one, or a number."""
+
+        def argument(value: Any) -> Any:
+            if isinstance(value, Operand):
+                return torch_reference.to_tensor(value.values).clone()
+            return value.name if isinstance(value, DtypeSpec) else "cpu" if isinstance(value, PlaceSpec) else value
+
+        args, kwargs = map_leaves((self.draw.args, self.draw.kwargs), argument)
+        with suppress(Exception):
+            return len(self.outputs) == 1 and isinstance(convert(self.draw.api)(*args, **kwargs), torch.Tensor)
+        return False
+
+    @cached_property
+    def is_wide(self) -> bool:
+        """Whether the rule's float64 run is the truth."""
+        exact = (self._evidence.exact(slot) for slot in self.slots if self.native.values[slot] is not None)
+        return bool(self.slots) and not self._fixed and all(leaf is not None for leaf in exact)
+
+    def truth(self, slot: int) -> Array:
+        native = self._native(slot)
+        assert native is not None
+        exact = self._evidence.exact(slot) if self.is_wide else None
+        return native if exact is None else exact
+
+    def is_finite(self, slot: int) -> bool:
+        with np.errstate(all="ignore"):
+            return bool(np.isfinite(self.truth(slot).astype(np.asarray(self._native(slot)).dtype)).all())
+
+    def closeness(self, slot: int) -> Closeness:
+        """Never stricter than the oracle for any element, so a build that passes the run passes the script."""
+        native, truth = np.asarray(self._native(slot)), self.truth(slot)
+        if self._fixed:
+            return Closeness(self._fixed.rtol, self._fixed.atol) if is_inexact(native) else Closeness()
+        with np.errstate(all="ignore"):
+            if not is_inexact(native):
+                return Closeness(0.0, float(np.abs(widen(native) - widen(truth)).max()))
+            judged = np.isfinite(truth)
+            bound, size = self._bound(slot, native, widen(truth))[judged], np.abs(widen(truth))[judged]
+            if not bound.size:
+                return Closeness()
+            is_large = (size >= typical_size(size)) & (size > 0) & (bound < size)
+            rtol = _rounded_up(float(np.max(bound[is_large] / size[is_large], initial=0.0)))
+            return Closeness(rtol, _rounded_up(float(np.max(bound - rtol * size))))
+
+    def _bound(self, slot: int, native: Array, truth: Array) -> Array:
+        is_special = self.draw.special in PLANTED_KINDS
+        allowance = Allowance(truth, native, is_special, math.inf)
+        is_large = max(truth.size, *(operand.size for operand in self.draw.operands), 0) > _MOST_REFINED
+        for step, _ in enumerate(allowance.refinements(self._evidence, slot)):
+            if is_large and step:
+                break
+        is_gradient = slot >= len(self.outputs)
+        sources = [native, *self.outputs * is_gradient]
+        sources += [operand.values for operand in self.draw.operands if self.draw.special]
+        dtypes = (dtype_name(leaf) for leaf in sources if isinstance(leaf, np.ndarray) and is_inexact(leaf))
+        amp = self.trial.settings.amp
+        bound = allowance.bound(max([*dtypes, *filter(None, [amp])], key=epsilon)) * (_MARGIN if is_large else 1)
+        if is_gradient:
+            # At a kink, anything between the one-sided gradients is right.
+            gaps = [np.abs(side - truth) for side in (widen(native), *allowance.one_sided)]
+            bound = bound + np.nan_to_num(np.stack(gaps), nan=0, posinf=0).max(axis=0)
+        overflows = ~np.isfinite(widen(native)) & np.isfinite(widen(truth.astype(native.dtype)))
+        return np.where(overflows & (not is_special), math.inf, bound)
+
+    def _native(self, slot: int) -> Array | None:
+        leaf = self.native.values[slot]
+        if leaf is None and slot >= len(self.outputs):
+            return np.zeros_like(self.draw.differentiated[slot - len(self.outputs)].values)
+        return leaf if isinstance(leaf, np.ndarray) else None
+
+
+def parameter_names(trial: Trial) -> dict[Operand, str]:
+    """The rule's name for each operand."""
+    names: dict[Operand, str] = {}
+    for name, value in _bound_arguments(trial).items():
+        operands = list(find_all(value, Operand))
+        names |= {operand: f"{name}{number if len(operands) > 1 else ''}" for number, operand in enumerate(operands, 1)}
+    return names
+
+
+def _bound_arguments(trial: Trial) -> dict[str, object]:
+    converted = convert(trial.draw.api)
+    args, kwargs = converted.for_rule(trial.draw.args, trial.draw.kwargs)
+    try:
+        bound = converted.rule_signature.bind(*args, **kwargs)
+    except TypeError:
+        return {}
+    return dict(bound.arguments)
+
+
+def _rounded_up(number: float) -> float:
+    """To one significant digit."""
+    if not 0 < number < math.inf:
+        return 0.0 if number <= 0 else math.inf
+    digit, _, exponent = f"{number:.3e}".partition("e")
+    return float(f"{int(float(digit)) + 1}e{exponent}")

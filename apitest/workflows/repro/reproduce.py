@@ -1,0 +1,120 @@
+"""From a finding to a script that has been seen to fail."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from apitest.core.errors import ApitestError, IncompleteError
+from apitest.core.status import FINDINGS
+from apitest.engine.parallel_map import run_errands
+from apitest.engine.resource_estimate import elements_of, time_limit
+from apitest.results.store import Store
+from apitest.system.writing import write_whole
+from apitest.workflows.repro.finding import Finding, Order, Suspects, find_suspects
+from apitest.workflows.repro.rerun import Ending, Rerunner, open_rerunner, run_script
+from apitest.workflows.repro.shrink import shrink
+from apitest.workflows.repro.symptom import Fault, Symptom
+
+Say = Callable[[str], None]
+
+# In units of a case's time limit: writing runs the rule many times, and a script may repeat the call.
+_WRITING_TIME, _RUNNING_TIME = 4, 12
+_WRITE = "apitest.workflows.repro.script:write_scripts"
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    finding: Finding
+    script: str
+    # None if it was not run.
+    ending: Ending | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.ending is not None and self.ending.shows(self.finding.symptom)
+
+
+def write(finding: Finding, number: int, checks_heap: bool = False) -> str:
+    """Needs no Paddle."""
+    for uses_torch in (True, False):
+        for _, script in write_many([Order(finding, number, uses_torch, checks_heap)]):
+            if isinstance(script, ApitestError):
+                raise script
+            return script
+    raise IncompleteError("no script could be written: the case needs more time or memory than there is")
+
+
+def write_folder(store: Store, folder: Path, most_for_an_api: int, say: Say) -> int:
+    """A script for each finding of a run with plain values, none of them run. Gives their number."""
+    provenance, counts, orders = store.provenance, Counter[str](), []
+    for result in store.results(FINDINGS):
+        counts[result.api] += 1
+        orders += [Order(Finding(result, provenance))] * (counts[result.api] <= most_for_an_api)
+    folder.mkdir(exist_ok=True)
+    written = 0
+    for order, script in write_many(orders) if orders else ():
+        result = order.finding.result
+        if isinstance(script, ApitestError):
+            say(f"apitest: {result.id}: {script}")
+        else:
+            write_whole(folder / f"{result.api}-{result.id}.py", script.encode())
+            written += 1
+    if written < counts.total():
+        say(f"apitest: {counts.total() - written:,} findings have no script; an API gets at most {most_for_an_api}")
+    return written
+
+
+def write_many(orders: list[Order]) -> Iterator[tuple[Order, str | ApitestError]]:
+    """Leaves out an order on which the rule crashes or hangs."""
+    seconds = _WRITING_TIME * time_limit(max((elements_of(order.finding.case) for order in orders), default=0))
+    for chunk in run_errands(_WRITE, orders, preload="reference-only", chunk=8, seconds=seconds):
+        yield from chunk
+
+
+def reproduce(finding: Finding, suspects: Suspects, shrink_seconds: float, runs_it: bool, say: Say) -> Reproducer:
+    """On this interpreter's Paddle."""
+    numbers = suspects.numbers
+    smaller = None
+    if shrink_seconds or len(numbers) > 1:
+        with open_rerunner(finding) as rerunner:
+            numbers = [_failing_draw(rerunner, finding, numbers)]
+            if shrink_seconds and (shrunk := _shrunk(rerunner, finding, shrink_seconds, say)):
+                smaller = shrunk, _failing_draw(rerunner, shrunk, find_suspects(shrunk).numbers)
+    if smaller:
+        reproducer = _tried(*smaller, runs_it)
+        if reproducer.has_failed or not runs_it:
+            return reproducer
+        say("the smaller case does not fail as a script, so this is the original")
+    return _tried(finding, numbers[0], runs_it)
+
+
+def _failing_draw(rerunner: Rerunner, finding: Finding, numbers: list[int]) -> int:
+    failing = rerunner.first_failing(finding, numbers) if len(numbers) > 1 else None
+    return numbers[0] if failing is None else failing
+
+
+def _shrunk(rerunner: Rerunner, finding: Finding, seconds: float, say: Say) -> Finding | None:
+    variation = finding.result.variation
+    again = rerunner.run(finding.case, variation)
+    if again is None or again.status not in FINDINGS or Symptom.of(again).status is not finding.symptom.status:
+        say(f"nothing to shrink: here the case gives {again.status if again else 'no result'}")
+        return None
+    result, is_finished = shrink(finding.case, again, lambda case: rerunner.run(case, variation), seconds)
+    if not is_finished:
+        say(f"shrinking stopped after {seconds:g} s; --shrink-time allows more")
+    say("no smaller case fails in the same way" if result is again else f"shrunk to {result.case}")
+    return None if result is again else replace(finding, result=result)
+
+
+def _tried(finding: Finding, number: int, runs_it: bool) -> Reproducer:
+    script = write(finding, number)
+    if not runs_it:
+        return Reproducer(finding, script)
+    seconds = _RUNNING_TIME * max(time_limit(elements_of(finding.case)), finding.symptom.number_before("s") or 0)
+    first = Reproducer(finding, script, run_script(script, seconds))
+    if not first.has_failed and finding.symptom.fault is Fault.CRASH and not finding.symptom.damages_the_process:
+        script = write(finding, number, checks_heap=True)
+        if (second := Reproducer(finding, script, run_script(script, seconds))).has_failed:
+            return second
+    return first

@@ -1,0 +1,111 @@
+"""Running a finding's case, or its script, again on this interpreter's Paddle."""
+
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from apitest.cases.printer import format_case
+from apitest.core.program import Program
+from apitest.core.result import Result
+from apitest.core.settings import Capacity
+from apitest.engine.job import Job
+from apitest.engine.pool import Pool, open_pool
+from apitest.engine.resource_estimate import elements_of, time_limit
+from apitest.report.text import shortened
+from apitest.workflows.repro.finding import Finding
+from apitest.workflows.repro.symptom import Fault, Symptom
+
+_FILE_NAME = "repro.py"
+_LAST_LINES, _LONGEST_LINE = 14, 240
+_TELLING_WORDS = 4
+
+
+@dataclass(frozen=True)
+class Rerunner:
+    """A worker with the settings of a finding's run."""
+
+    finding: Finding
+    pool: Pool
+
+    def run(self, case: Program, variation: str) -> Result | None:
+        symptom, elements = self.finding.symptom, elements_of(case)
+        limit = symptom.number_before("s") if symptom.fault is Fault.HANG else None
+        job = Job(format_case(case), case.api, variation, elements, limit or time_limit(elements))
+        return next((result for _, results in self.pool.run([[job]]) for result in results), None)
+
+    def first_failing(self, finding: Finding, numbers: list[int]) -> int | None:
+        """The first of these draws that fails as the finding did, when it is run alone."""
+        wanted = finding.symptom
+        for number in numbers:
+            result = self.run(finding.case, f"{finding.result.variation} {number}")
+            if result and (seen := Symptom.of(result)).status is wanted.status and seen.stage is wanted.stage:
+                return number
+        return None
+
+
+@contextmanager
+def open_rerunner(finding: Finding) -> Iterator[Rerunner]:
+    os.environ.update(finding.settings.flags)
+    with open_pool(finding.settings, Capacity(workers=1), 1) as pool:
+        yield Rerunner(finding, pool)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a script ended. `status` is None if it was given up on."""
+
+    status: int | None
+    # The lines that say how.
+    output: str
+    # The file in which its exception was raised, if it ended with one.
+    raised_in: str = ""
+    whole_output: str = ""
+
+    def shows(self, symptom: Symptom) -> bool:
+        """Whether it failed as the run did, and not for some other reason."""
+        if not self.status:
+            return False
+        if symptom.fault is Fault.ERROR or "run 1 worked" in symptom.message:
+            words = re.findall(r"[A-Za-z]{4,}", re.split(r"\w+(?:Error|Exception): (?:\(\w+\))?", symptom.message)[-1])
+            return all(word in self.whole_output for word in words[:_TELLING_WORDS])
+        # Memory that crashed one process may give another garbage, or an error.
+        is_own_check = self.raised_in in ("", _FILE_NAME) or "numpy/testing" in self.raised_in
+        return symptom.is_death or (
+            is_own_check and not re.search(r"^(Name|Type|Index)Error", self.output, re.MULTILINE)
+        )
+
+
+def run_script(script: str, seconds: float, python: Path = Path(sys.executable)) -> Ending:
+    with tempfile.TemporaryDirectory(prefix="apitest-") as folder:
+        path = Path(folder, _FILE_NAME)
+        path.write_text(script, encoding="utf-8")
+        with Path(folder, "output").open("w+", errors="replace") as output:
+            try:
+                status: int | None = subprocess.run(
+                    [python, path.name],
+                    cwd=folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    timeout=seconds,
+                ).returncode
+            except subprocess.TimeoutExpired:
+                status = None
+            output.seek(0)
+            lines = [line.rstrip().replace(f"{folder}/", "") for line in output if line.strip()]
+    kept = [shortened(line, _LONGEST_LINE) for line in lines if not _is_chatter(line)]
+    frames = re.findall(r'^  File "(.*)", line \d+, in ', "\n".join(lines), re.MULTILINE)
+    # An exception's message may run to many lines, of which the first say the most.
+    start = max((number for number, line in enumerate(kept) if re.match(r"[\w.]+(Error|Answer)\b", line)), default=None)
+    shown = kept[-_LAST_LINES:] if start is None or (status or 0) < 0 else kept[start:][:_LAST_LINES]
+    return Ending(status, "\n".join(shown), frames[-1] if frames else "", "\n".join(lines))
+
+
+def _is_chatter(line: str) -> bool:
+    return "ccache" in line or line.strip().startswith("warnings.warn(") or not line.strip("-^ ")
