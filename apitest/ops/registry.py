@@ -1,15 +1,13 @@
 """What is known about each API's inputs and how its results are judged, looked up by name."""
 
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal, TypeVar
 
-from apitest.inputs import families
 from apitest.ops.aliases import related_names, resolve_aliases
+from apitest.ops.discovery import import_families
 
 F = TypeVar("F", bound=Callable[..., None])
 T = TypeVar("T")
@@ -84,8 +82,7 @@ def policy(*names: str, **settings: Any) -> None:
 
 @cache
 def load_families() -> None:
-    for module in pkgutil.iter_modules(families.__path__):
-        importlib.import_module(f"{families.__name__}.{module.name}")
+    import_families(torch_files=False)
 
 
 @cache

@@ -1,8 +1,6 @@
 """From a Paddle API name to a function on torch tensors."""
 
-import importlib
 import inspect
-import pkgutil
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -10,8 +8,8 @@ from typing import Any
 import torch
 
 from apitest.ops.aliases import related_names, resolve_aliases, short_name
+from apitest.ops.discovery import import_families
 from apitest.ops.rules import CHOICE_RULES, RULES, InvalidCall
-from apitest.paddle2torch import rules
 
 # In-place forms that give their argument a new shape. For any other, a result of another shape has no meaning.
 _RESHAPING = frozenset({"cumprod", "cumsum", "flatten", "reshape", "squeeze", "t", "transpose", "unsqueeze"})
@@ -111,8 +109,7 @@ def _overwrite(target: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
 
 @cache
 def load_rules() -> None:
-    for module in pkgutil.iter_modules(rules.__path__):
-        importlib.import_module(f"{rules.__name__}.{module.name}")
+    import_families(torch_files=True)
 
 
 def _look_up(api: str, table: dict[str, Callable[..., Any]]) -> str | None:

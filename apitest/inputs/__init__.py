@@ -1,1 +1,0 @@
-"""Input constraints."""

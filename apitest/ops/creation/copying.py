@@ -1,0 +1,57 @@
+"""Making a tensor from data, and giving a tensor new contents."""
+
+from typing import Any
+
+from apitest.core.program import DtypeSpec
+from apitest.ops.input_arguments import operands_in
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
+from apitest.ops.shape.reshaping import require_contiguous
+
+_OUTSIDE_AUTOGRAD = "it replaces the tensor's data without telling autograd"
+
+policy("Tensor.copy_", returns="either", no_backward=_OUTSIDE_AUTOGRAD)
+policy("Tensor.set_value", "Tensor.set_", "Tensor.resize_", no_backward=_OUTSIDE_AUTOGRAD)
+policy("Tensor.set_", "Tensor.resize_", no_strided="it addresses the storage, not the tensor")
+policy("Tensor.set_", no_widening="the offset counts bytes", shape_position=2)
+# Its choice rule checks the elements that are determined.
+policy("Tensor.resize_", output="uninitialised", shape_position=1)
+
+
+@constraint("to_tensor", "as_tensor", "tensor")
+def to_tensor(data: Any, dtype: Any = None) -> None:
+    name = str(dtype.name if isinstance(dtype, DtypeSpec) else dtype)
+    if "int" in name and name != "uint16":
+        # Converting a value that an integer dtype cannot hold is undefined.
+        for tensor in operands_in(data):
+            tensor.uniform(0 if name.startswith("u") else -50, 50).within(0 if name.startswith("u") else -128, 127)
+
+
+@constraint("asarray")
+def asarray(obj: Any, *, dtype: Any = None) -> None:
+    to_tensor(obj, dtype)
+
+
+@constraint("assign")
+def assign(x: Any, output: Any = None) -> None:
+    if not isinstance(output, Operand):
+        return
+    # Its old values play no part.
+    output.mutated().no_grad()
+    if isinstance(x, Operand) and x.dtype != output.dtype:
+        x.no_grad()
+
+
+@constraint("Tensor.set_value")
+def set_value(self: Operand) -> None:
+    self.mutated()
+
+
+@constraint("Tensor.set_")
+def set_(x: Operand, source: Any = None) -> None:
+    require_contiguous(x, source)
+
+
+@constraint("Tensor.resize_")
+def resize_(x: Operand) -> None:
+    require_contiguous(x)

@@ -1,0 +1,16 @@
+"""Finding the files of the families, each of which is a folder here."""
+
+import importlib
+from pathlib import Path
+
+
+def is_torch_file(module: str) -> bool:
+    """Whether it holds torch rules or their helpers. Any other file of a family declares Ops, and needs only NumPy."""
+    return module.endswith(("_torch", "sparse.layouts"))
+
+
+def import_families(*, torch_files: bool) -> None:
+    for path in sorted(Path(__file__).parent.glob("*/[!_]*.py")):
+        module = f"{__package__}.{path.parent.name}.{path.stem}"
+        if is_torch_file(module) == torch_files:
+            importlib.import_module(module)

@@ -1,0 +1,1 @@
+"""Functions and operators that work on each element by itself."""

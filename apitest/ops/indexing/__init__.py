@@ -1,0 +1,1 @@
+"""Subscripts, slices, gathers and scatters."""

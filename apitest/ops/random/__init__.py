@@ -1,0 +1,1 @@
+"""Sampling, dropout and initializers."""

@@ -1,0 +1,1 @@
+"""A tensor's attributes, casts and derivatives."""

@@ -1,0 +1,25 @@
+"""What a tensor says about itself, and its conversions to Python's types."""
+
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint, policy
+from apitest.ops.shape.reshaping import require_contiguous
+
+policy("Tensor.element_size", "Tensor.numpy", no_widening="the answer depends on the dtype")
+policy("Tensor.is_contiguous", "Tensor.stride", "Tensor.get_strides", no_strided="it reports the layout")
+
+
+@constraint("Tensor.is_contiguous", "Tensor.stride", "Tensor.get_strides")
+def layout(self: Operand) -> None:
+    require_contiguous(self)
+
+
+@constraint("Tensor.__bool__", "Tensor.__nonzero__")
+def to_bool(x: Operand) -> None:
+    # With one element, its sign would decide the verdict by chance. The special draws bring zero and negatives.
+    x.uniform(1, 9)
+
+
+@constraint("Tensor.__int__", "Tensor.__long__", "Tensor.__index__")
+def to_int(x: Operand) -> None:
+    # Results are compared as int64.
+    x.uniform(-50, 50).within(-(2.0**63), 2.0**63)

@@ -1,0 +1,49 @@
+"""Values that the target of a cast can hold. What a float beyond an integer dtype's range gives is undefined."""
+
+from typing import Any
+
+import numpy as np
+
+from apitest.core.dtypes import NUMPY_DTYPES, float_info
+from apitest.core.program import DtypeSpec
+from apitest.ops.elementwise.unary import sprinkle
+from apitest.ops.operand import Operand
+from apitest.ops.registry import constraint
+
+_OTHER_NAMES = {"byte": "uint8", "char": "int8", "short": "int16", "long": "int64", "bool_": "bool"}
+_INTEGERS = ("uint8", "uint32", "uint64", "int8", "int16", "int32", "int64")
+
+
+@constraint("cast", "Tensor.astype")
+def cast(x: Operand, dtype: Any) -> None:
+    name = dtype.dtype if isinstance(dtype, Operand) else dtype.name if isinstance(dtype, DtypeSpec) else str(dtype)
+    name = "int64" if name == "int" else _OTHER_NAMES.get(name, name)
+    if name == "bool":
+        sprinkle(x, 0)
+    elif name in _INTEGERS and x.is_inexact:
+        limits = np.iinfo(NUMPY_DTYPES[name])
+        x.uniform(max(limits.min, -100), 100 if limits.min else 240).within(limits.min, limits.max)
+    elif name in ("float8_e4m3fn", "float8_e5m2"):
+        # Beyond the range, Paddle saturates and torch does not.
+        largest = float(float_info(name).max)
+        x.within(-largest, largest)
+
+
+@constraint("Tensor.type_as")
+def type_as(x: Operand, other: Operand) -> None:
+    cast(x, other)
+
+
+@constraint("Tensor.to")
+def to(x: Operand, *args: Any, **kwargs: Any) -> None:
+    for argument in (*args, *kwargs.values()):
+        cast(x, argument)
+
+
+def _method(name: str) -> None:
+    # The method `int` gives int32, though the dtype named "int" is int64.
+    constraint(f"Tensor.{name}")(lambda x: cast(x, "int32" if name == "int" else name))
+
+
+for _name in ("bool", "uint8", "byte", "int8", "char", "int16", "short", "int32", "int", "int64", "long"):
+    _method(_name)

@@ -1,0 +1,1 @@
+"""Resizing, regions of interest and object detection."""

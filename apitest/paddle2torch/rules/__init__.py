@@ -1,1 +1,0 @@
-"""The rules, one file for each operator family. Every file here is loaded."""
