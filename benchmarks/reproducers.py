@@ -14,13 +14,13 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from apitest.cli.builds import open_builds
-from apitest.cli.run_options import RunOptions
 from apitest.core.status import FINDINGS, Status
 from apitest.results.store import read_store
+from apitest.workflows.in_build import open_builds
 from apitest.workflows.repro.finding import Finding, Order, find_suspects
 from apitest.workflows.repro.reproduce import write_many
 from apitest.workflows.repro.rerun import run_script
+from apitest.workflows.run_options import RunOptions
 
 RELEASES = ("3.3.1", "3.0.0")
 # The other modes run on the newer release alone.

@@ -17,4 +17,4 @@ build, python = resolve_build(arguments.build, load_matrix()), Path(sys.executab
 if "paddle" in arguments.frameworks:
     install_paddle(build, python)
 if "torch" in arguments.frameworks:
-    install_torch(build, python, print)
+    install_torch(build, python)

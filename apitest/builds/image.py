@@ -19,10 +19,11 @@ import apitest
 from apitest.builds import install
 from apitest.builds.docker_engine import engine_errors
 from apitest.builds.index import without_password
-from apitest.builds.install import Say, Step
+from apitest.builds.install import Step
 from apitest.builds.lookup import Build
 from apitest.builds.schema import DeviceEntry, shipped
 from apitest.core.errors import IncompleteError
+from apitest.system.messages import say
 from apitest.system.package_path import LAUNCHER
 
 _REPOSITORY = "apitest"
@@ -32,14 +33,14 @@ _PASSED_ON = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "HTTP_
 Files = Mapping[str, bytes | Path]
 
 
-def prepare(client: DockerClient, build: Build, device: DeviceEntry, say: Say) -> str:
+def prepare(client: DockerClient, build: Build, device: DeviceEntry) -> str:
     """The image's tag."""
     own = shipped("images") / f"{build.device}.Dockerfile"
     system = {"Dockerfile": own if own.is_file() else own.with_name("cpu.Dockerfile"), **_scripts("ensure-packages")}
     base = os.environ.get("APITEST_BASE_IMAGE") or device.base_image or _default_base(system["Dockerfile"])
     files = _context(build, base)
     with engine_errors(f"cannot build the image of {build.name}"):
-        recipe = _digest([_base_id(client, base, say), install.torch_index(build)], system, files)
+        recipe = _digest([_base_id(client, base), install.torch_index(build)], system, files)
         tag = f"{_REPOSITORY}:{re.sub(r'[^A-Za-z0-9_.-]', '_', build.name).lstrip('.-')[:100]}-{recipe}"
         with suppress(ImageNotFound):
             client.images.get(tag)
@@ -48,7 +49,7 @@ def prepare(client: DockerClient, build: Build, device: DeviceEntry, say: Say) -
         install.require_on_index(build)
         say(f"{build.name}: building the image {tag}")
         started = time.monotonic()
-        files |= _step_files("torch", install.torch_steps(build, say)[:1])
+        files |= _step_files("torch", install.torch_steps(build)[:1])
         arguments = {"DEVICE": build.device, "COMPILER": "g++" * build.needs_compiler}
         arguments["SYSTEM_IMAGE"] = _build(client, build, system, {"BASE_IMAGE": base})
         _build(client, build, files, arguments, tag)
@@ -56,7 +57,7 @@ def prepare(client: DockerClient, build: Build, device: DeviceEntry, say: Say) -
     return tag
 
 
-def prune(client: DockerClient, tag: str, say: Say) -> None:
+def prune(client: DockerClient, tag: str) -> None:
     """Removes the other images of the same build and extras, unless a container uses them."""
     with engine_errors("cannot remove old images"):
         labels = client.images.get(tag).labels
@@ -116,7 +117,7 @@ def _default_base(dockerfile: Path) -> str:
     return str(re.findall(r"^ARG BASE_IMAGE=(\S+)", dockerfile.read_text("utf-8"), re.MULTILINE)[0])
 
 
-def _base_id(client: DockerClient, base: str, say: Say) -> str | None:
+def _base_id(client: DockerClient, base: str) -> str | None:
     with suppress(ImageNotFound):
         return client.images.get(base).id
     say(f"pulling {base}")

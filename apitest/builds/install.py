@@ -4,15 +4,15 @@ import importlib.metadata
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from apitest.builds.index import is_reachable, list_wheels, project_page, without_password
 from apitest.builds.lookup import Build
 from apitest.core.errors import IncompleteError
+from apitest.system.messages import say
 
-Say = Callable[[str], None]
 # The arguments of one `pip install`.
 Step = list[str]
 
@@ -39,7 +39,7 @@ def paddle_steps(build: Build, beside: Sequence[str] = ()) -> list[Step]:
     return steps
 
 
-def torch_steps(build: Build, say: Say) -> list[Step]:
+def torch_steps(build: Build) -> list[Step]:
     """Alternatives, the best first."""
     torch, index = f"torch=={build.reference.torch}", torch_index(build)
     if index and is_reachable(index):
@@ -78,8 +78,8 @@ def install_paddle(build: Build, python: Path) -> None:
         pip_install(build, python, step)
 
 
-def install_torch(build: Build, python: Path, say: Say) -> None:
-    *preferred, last = torch_steps(build, say)
+def install_torch(build: Build, python: Path) -> None:
+    *preferred, last = torch_steps(build)
     for step in preferred:
         with suppress(IncompleteError):
             return pip_install(build, python, step)

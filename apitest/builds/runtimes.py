@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from apitest.builds import venv
-from apitest.builds.install import Say
 from apitest.builds.lookup import Build
 from apitest.builds.schema import Catalog
 from apitest.core.errors import Exit, IncompleteError, UsageError
+from apitest.system.messages import say
 
 if TYPE_CHECKING:
     from docker import DockerClient
@@ -40,8 +40,8 @@ class Runner:
 class Runtime:
     """`auto`, `docker` or `venv`. The engine is looked for when a build is first needed."""
 
-    def __init__(self, choice: str, say: Say) -> None:
-        self._choice, self._say = choice, say
+    def __init__(self, choice: str) -> None:
+        self._choice = choice
 
     @cached_property
     def client(self) -> "DockerClient | None":
@@ -54,21 +54,21 @@ class Runtime:
         except IncompleteError as error:
             if self._choice == "docker":
                 raise IncompleteError(f"{error}; start one, or use --runtime venv") from None
-            self._say(f"runtime: venv, since {error}")
+            say(f"runtime: venv, since {error}")
             return None
         if self._choice == "auto":
-            self._say("runtime: docker, since an engine answers")
+            say("runtime: docker, since an engine answers")
         return client
 
     def prepare(self, builds: Sequence[Build], catalog: Catalog, device: str) -> list[Runner]:
         """`device` is the one on which they will run."""
         interpreter = next((build.name for build in builds if build.paddle is None), None)
         if interpreter and self._choice == "auto":
-            self._say(f"runtime: venv, since {interpreter} is an interpreter")
+            say(f"runtime: venv, since {interpreter} is an interpreter")
         elif interpreter and self._choice == "docker":
             raise UsageError(f"{interpreter} is an interpreter, which cannot go into an image; use --runtime venv")
         if interpreter or self.client is None:
-            pythons = venv.prepare_all(builds, self._say)
+            pythons = venv.prepare_all(builds)
             return [
                 Runner(build.name, str(python), partial(venv.run_apitest, python))
                 for build, python in zip(builds, pythons, strict=True)
@@ -78,7 +78,7 @@ class Runtime:
         runners = []
         # One after the other, so that the second finds the first one's layers.
         for build in builds:
-            tag = image.prepare(self.client, build, catalog.device(build.device), self._say)
+            tag = image.prepare(self.client, build, catalog.device(build.device))
             launch = partial(container.run_apitest, self.client, tag, device, catalog.device(device))
-            runners.append(Runner(build.name, tag, launch, partial(image.prune, self.client, tag, self._say)))
+            runners.append(Runner(build.name, tag, launch, partial(image.prune, self.client, tag)))
         return runners

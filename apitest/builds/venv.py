@@ -16,10 +16,10 @@ import xxhash
 from filelock import FileLock
 
 from apitest.builds import IN_BUILD_VARIABLE, install
-from apitest.builds.install import Say
 from apitest.builds.lookup import Build
 from apitest.core.errors import Exit, UsageError
 from apitest.system.cache import cache_folder
+from apitest.system.messages import say
 from apitest.system.package_path import LAUNCHER, lend_apitest
 
 _READY = "apitest-ready"
@@ -37,13 +37,13 @@ print(json.dumps({str(found.name).lower(): found.version for found in importlib.
 """
 
 
-def prepare_all(builds: Sequence[Build], say: Say) -> list[Path]:
+def prepare_all(builds: Sequence[Build]) -> list[Path]:
     """Each build's interpreter. Environments that are missing are made side by side."""
     with ThreadPoolExecutor(len(builds)) as threads:
-        return list(threads.map(lambda build: prepare(build, say), builds))
+        return list(threads.map(prepare, builds))
 
 
-def prepare(build: Build, say: Say) -> Path:
+def prepare(build: Build) -> Path:
     interpreter = _describe(build.python)
     if build.paddle is None and "paddle" not in interpreter["has"]:
         raise UsageError(f"{build.python} has no Paddle installed")
@@ -56,14 +56,14 @@ def prepare(build: Build, say: Say) -> Path:
             started = time.monotonic()
             shutil.rmtree(folder, ignore_errors=True)
             try:
-                _create(build, interpreter, folder, say)
+                _create(build, interpreter, folder)
             except BaseException:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise
             (folder / _READY).touch()
             say(f"{build.name}: installed in {time.monotonic() - started:.0f} s")
         if build.requirements:
-            _add_requirements(build, folder, say)
+            _add_requirements(build, folder)
     return python
 
 
@@ -136,7 +136,7 @@ def _folder_name(build: Build, interpreter: dict[str, Any]) -> str:
     return f"{label}-{xxhash.xxh3_64_hexdigest(json.dumps(recipe).encode())[:10]}"
 
 
-def _create(build: Build, interpreter: dict[str, Any], folder: Path, say: Say) -> None:
+def _create(build: Build, interpreter: dict[str, Any], folder: Path) -> None:
     install.run_step(build, [str(build.python), "-m", "venv", "--without-pip", str(folder)])
     python = folder / "bin" / "python"
     if build.paddle is None:
@@ -146,10 +146,10 @@ def _create(build: Build, interpreter: dict[str, Any], folder: Path, say: Say) -
         (site_packages / "build.pth").write_text("".join(lines))
     install.install_paddle(build, python)
     if build.paddle is not None or "torch" not in interpreter["has"]:
-        install.install_torch(build, python, say)
+        install.install_torch(build, python)
 
 
-def _add_requirements(build: Build, folder: Path, say: Say) -> None:
+def _add_requirements(build: Build, folder: Path) -> None:
     """They join the environment on first use, so that a mode costs no second copy of the frameworks."""
     done = folder / f"{_READY}-{xxhash.xxh3_64_hexdigest(json.dumps(build.requirements).encode())[:10]}"
     if done.exists():

@@ -12,10 +12,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from apitest.cli import options
-from apitest.cli.builds import Runtime, builds_for, say
-from apitest.cli.run_options import RunOptions, takes_run_options
+from apitest.cli.options import Runtime
+from apitest.cli.run_options import takes_run_options
 from apitest.core.errors import ApitestError, Exit, IncompleteError, UsageError
 from apitest.core.status import FINDINGS, Status
+from apitest.system.messages import say
+from apitest.workflows.in_build import builds_for
+from apitest.workflows.option_values import comma_list
+from apitest.workflows.run_options import RunOptions
 
 if TYPE_CHECKING:
     from apitest.builds import runtimes
@@ -60,7 +64,7 @@ def bisect(
         raise UsageError("bisect runs one case on this machine, so it takes no --shard, --budget or --ray")
     if len(chosen.modes()) > 1:
         raise UsageError("bisect takes one --mode")
-    bad = frozenset(map(Status, options.comma_list("--status", status, sorted(FINDINGS)))) if status else FINDINGS
+    bad = frozenset(map(Status, comma_list("--status", status, sorted(FINDINGS)))) if status else FINDINGS
     case, chosen = _of_finding(*finding, chosen) if finding else (_checked(case or "", chosen), chosen)
     if chosen.mode == "performance":
         raise UsageError("a slowdown exists only between two builds, so bisect cannot find it; use compare")
@@ -70,7 +74,7 @@ def bisect(
     if len(row) < 2:
         raise UsageError(f"bisect needs at least two builds, and has {len(row)}")
 
-    search = _Search(row, case, chosen, bad, catalog, runtimes.Runtime(runtime, say))
+    search = _Search(row, case, chosen, bad, catalog, runtimes.Runtime(runtime))
     boundary = find_boundary(
         len(row), lambda position: None if (found := search.is_bad(position)) is None else found != fixed
     )

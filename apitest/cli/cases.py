@@ -12,12 +12,14 @@ import typer
 from apitest.cases.printer import format_case
 from apitest.cases.sources import SUITES, BadLine, open_sources, read_cases, require_sources
 from apitest.cli import options
-from apitest.cli.builds import continue_in_build, say
 from apitest.core.errors import Exit, UsageError
 from apitest.core.program import Program
 from apitest.core.status import Status
 from apitest.report.text import printable
+from apitest.system.messages import say
 from apitest.system.text_files import decode_argument
+from apitest.workflows.in_build import continue_in_build
+from apitest.workflows.option_values import comma_list
 
 app = typer.Typer(help="Check, tidy, move, count, mutate and generate case files.", no_args_is_help=True)
 
@@ -182,7 +184,7 @@ def _cases_with_status(run: Path, statuses: str) -> set[str]:
     from apitest.results.store import read_store
 
     with read_store(run) as store:
-        wanted = [Status(name) for name in options.comma_list("--status", statuses, list(Status))]
+        wanted = [Status(name) for name in comma_list("--status", statuses, list(Status))]
         return {result.case for result in store.results(wanted)}
 
 

@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from apitest.cli import options
-from apitest.cli.builds import Runtime, open_builds, say
+from apitest.cli.options import Runtime
 from apitest.cli.results import show_diff
-from apitest.cli.run_options import RunOptions, takes_run_options
+from apitest.cli.run_options import takes_run_options
 from apitest.core.errors import Exit, UsageError
+from apitest.system.messages import say
+from apitest.workflows.in_build import open_builds
+from apitest.workflows.run_options import RunOptions, new_report_folder
 
 if TYPE_CHECKING:
     from apitest.builds.runtimes import Runner
@@ -47,7 +50,7 @@ def compare(
         raise UsageError("a Ray cluster has one build: use `apitest run --ray` with each, and then `apitest diff`")
     with open_sources(sources or ([] if case else ["smoke"])) as files:
         runners = open_builds([base, head], matrix, chosen, runtime)
-        out = out or options.new_report_folder(f"{runners[0].name}-vs-{runners[1].name}")
+        out = out or new_report_folder(f"{runners[0].name}-vs-{runners[1].name}")
         status = run_both(runners, (out / "base", out / "head"), chosen, source_arguments(files), case or [])
     if status is not Exit.CLEAN:
         raise typer.Exit(status)

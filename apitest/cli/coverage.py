@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from apitest.cli import options
-from apitest.cli.builds import continue_in_build
+from apitest.workflows.in_build import continue_in_build
 
 if TYPE_CHECKING:
     from apitest.workflows.corpus.coverage import Coverage

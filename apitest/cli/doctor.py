@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from apitest.cli import options
-from apitest.cli.builds import continue_in_build
 from apitest.core.errors import IncompleteError
+from apitest.workflows.in_build import continue_in_build
 
 
 def doctor(

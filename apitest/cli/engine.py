@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import typer
 
 from apitest.builds import IN_BUILD_VARIABLE
-from apitest.cli.builds import continue_in_build, say
 from apitest.core.errors import IncompleteError, UsageError
+from apitest.system.messages import say
+from apitest.workflows.in_build import continue_in_build
 
 if TYPE_CHECKING:
     from argparse import Namespace

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from apitest.cli.options import id_list
-from apitest.cli.run_options import RunOptions
 from apitest.core.errors import UsageError
 from apitest.core.settings import traits_of
+from apitest.workflows.option_values import id_list
+from apitest.workflows.run_options import RunOptions
 
 MODE_FLAGS = {
     "accuracy": "accuracy",

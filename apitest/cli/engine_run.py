@@ -12,9 +12,6 @@ from pathlib import Path
 from apitest.cases.line_sets import LineLog, survey
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine, CaseFile, numbered_lines, read_line, source_names
-from apitest.cli.builds import say
-from apitest.cli.options import comma_list
-from apitest.cli.run_options import RunOptions
 from apitest.compat import class_files as upstream
 from apitest.compat.log_folder import LogFolder, open_log_folder
 from apitest.core.errors import Exit, IncompleteError, UsageError
@@ -30,7 +27,10 @@ from apitest.results.provenance import Provenance
 from apitest.results.requests import Request
 from apitest.results.run import Run
 from apitest.results.store import Store, write_store
+from apitest.system.messages import say
 from apitest.system.writing import replacing
+from apitest.workflows.option_values import comma_list
+from apitest.workflows.run_options import RunOptions
 
 _MOST_SCRIPTS_FOR_AN_API = 20
 _NOTHING_LEFT = f"no case was run: {upstream.CHECKPOINT} already lists them all, or --retest found none"

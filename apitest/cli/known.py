@@ -10,6 +10,7 @@ from apitest.cli import options
 from apitest.core.errors import Exit, UsageError
 from apitest.core.status import FINDINGS, Status
 from apitest.system.text_files import decode_argument
+from apitest.workflows.option_values import one_of
 
 if TYPE_CHECKING:
     from apitest.core.result import Result
@@ -42,7 +43,7 @@ def add(
     from apitest.results.known_editing import add_entry, format_entry
     from apitest.results.store import read_store
 
-    options.one_of("--scope", scope, _SCOPES)
+    one_of("--scope", scope, _SCOPES)
     with read_store(folder) as store:
         result = store.find(result_id)
         if result.status is Status.PARSE_ERROR or (result.status is Status.PASS and not (skip or result.measures)):

@@ -8,9 +8,11 @@ import typer
 from typer import Option
 
 from apitest.cli import options
-from apitest.cli.builds import Runtime, say
+from apitest.cli.options import Runtime
 from apitest.core.errors import Exit, IncompleteError, UsageError
+from apitest.system.messages import say
 from apitest.system.writing import naming
+from apitest.workflows.run_options import new_report_folder
 
 app = typer.Typer(help="List, plan, build, run and report the cells of matrix.yaml.", no_args_is_help=True)
 
@@ -110,7 +112,7 @@ def build_environments(
     needed = by_environment(request.jobs())
     if dry_run:
         return print(*needed, sep="\n")
-    raise typer.Exit(Jobs(request.plan(), runtimes.Runtime(runtime, say)).build(needed, prune))
+    raise typer.Exit(Jobs(request.plan(), runtimes.Runtime(runtime)).build(needed, prune))
 
 
 @app.command(context_settings=_TAKES_RUN_OPTIONS)
@@ -134,8 +136,8 @@ def run(
     from apitest.builds import runtimes
     from apitest.cli.matrix_jobs import Jobs, commands_of
     from apitest.cli.matrix_plans import Request
-    from apitest.cli.run_options import RunOptions
     from apitest.workflows.matrix.plan import add_to_plan
+    from apitest.workflows.run_options import RunOptions
 
     part = RunOptions(shard=shard).shard_numbers()
     if part and shards not in (None, part[1]):
@@ -144,12 +146,12 @@ def run(
     planned = request.plan()
     jobs = [job for job in request.jobs() if not part or job.shard == part[0]]
     name = planned.cells[0].id if len(planned.cells) == 1 else "matrix"
-    folder = out or (plan and (plan if plan.is_dir() else plan.parent)) or options.new_report_folder(name)
+    folder = out or (plan and (plan if plan.is_dir() else plan.parent)) or new_report_folder(name)
     if dry_run:
         for job in jobs:
             print(f"# {job.id}", *commands_of(job, folder), sep="\n")
         return
-    work = Jobs(planned, runtimes.Runtime(runtime, say))
+    work = Jobs(planned, runtimes.Runtime(runtime))
     if plan is None:
         request.require_files()
         add_to_plan(planned, folder, request.cells)

@@ -8,7 +8,6 @@ from pathlib import Path
 from apitest.builds import NEW_CASES
 from apitest.builds.runtimes import Runner, Runtime
 from apitest.cases.sources import require_sources
-from apitest.cli.builds import builds_for, say
 from apitest.cli.compare import run_both
 from apitest.cli.matrix_options import options_of
 from apitest.core.errors import ApitestError, Exit, IncompleteError, UsageError
@@ -17,6 +16,8 @@ from apitest.devices import require_device
 from apitest.results.known import Known
 from apitest.results.run import Run, has_finished
 from apitest.results.store import read_store
+from apitest.system.messages import say
+from apitest.workflows.in_build import builds_for
 from apitest.workflows.matrix import night
 from apitest.workflows.matrix.cells import NEW_APIS, Cell
 from apitest.workflows.matrix.plan import Job, Plan

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from apitest.cli.run_options import RunOptions
 from apitest.core.errors import UsageError
 from apitest.system.yaml_files import suggest
 from apitest.workflows.matrix.cells import BadOption, Cell
+from apitest.workflows.run_options import RunOptions
 
 _RUN_OPTIONS = TypeAdapter(RunOptions)
 _KEYS_OF_A_CELL = {"mode": "modes", "device": "device", "shard": "shards", "plugin": "plugins"}

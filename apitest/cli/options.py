@@ -1,16 +1,14 @@
-"""The options that several commands share, and their checks."""
+"""The options that several commands share."""
 
-import os
-import re
-from collections.abc import Iterable
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from apitest.core.errors import UsageError
 from apitest.system.text_files import decode_argument
+from apitest.workflows.option_values import duration_in_seconds as duration_in_seconds
+from apitest.workflows.option_values import one_of
+from apitest.workflows.run_options import KNOWN_HELP
 
 Sources = Annotated[
     list[str] | None,
@@ -26,53 +24,15 @@ BuildName = Annotated[
     str | None,
     typer.Option("--build", metavar="BUILD", help="Use this build, named as for compare, not the installed Paddle."),
 ]
-KnownFile = Annotated[
-    Path | None, typer.Option("--known", metavar="FILE", help="Accepted findings.  [default: reports/known.yaml]")
+KnownFile = Annotated[Path | None, typer.Option("--known", metavar="FILE", help=KNOWN_HELP)]
+Runtime = Annotated[
+    str,
+    typer.Option(
+        metavar="WHERE",
+        help="Where builds run: venv, docker, or auto, which is Docker if an engine answers.",
+        callback=lambda value: one_of("--runtime", value, ("auto", "docker", "venv")),
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, one row for each change.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained HTML page.")]
 Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.")]
-
-_BYTES = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
-
-
-def one_of(flag: str, value: str, choices: Iterable[str]) -> str:
-    if value not in choices:
-        raise UsageError(f"{flag} does not take {value!r}; choose from {', '.join(choices)}")
-    return value
-
-
-def comma_list(flag: str, text: str, choices: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(one_of(flag, item.strip(), choices) for item in text.split(",")))
-
-
-def size_in_bytes(flag: str, text: str) -> int:
-    match = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([kmgt])(?:i?b)?", text.strip().lower())
-    if match is None or not float(match[1]):
-        raise UsageError(f"{flag} takes a size such as 512M or 16G, not {text!r}")
-    return int(float(match[1]) * _BYTES[match[2]])
-
-
-def duration_in_seconds(flag: str, text: str) -> float:
-    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smh]?)", text.strip().lower())
-    if match is None or not float(match[1]):
-        raise UsageError(f"{flag} takes a time such as 90s, 10m or 2h, not {text!r}")
-    return float(match[1]) * _SECONDS[match[2]]
-
-
-def id_list(flag: str, text: str) -> tuple[int, ...]:
-    ids: list[int] = []
-    for part in text.split(","):
-        match = re.fullmatch(r"(\d{1,3})(?:-(\d{1,3}))?", part.strip())
-        if match is None or int(match[1]) > int(match[2] or match[1]):
-            raise UsageError(f"{flag} takes numbers and ranges such as 0,2-3, not {text!r}")
-        ids += range(int(match[1]), int(match[2] or match[1]) + 1)
-    return tuple(dict.fromkeys(ids))
-
-
-def new_report_folder(name: str) -> Path:
-    """A path under `reports/` that nothing has used, so that a run never resumes by accident."""
-    stem = f"{re.sub(r'[^A-Za-z0-9.+-]+', '_', name)}-{datetime.now():%Y%m%d-%H%M%S}"
-    folder = Path("reports", stem)
-    return Path("reports", f"{stem}-{os.getpid()}") if folder.exists() else folder

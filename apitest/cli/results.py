@@ -11,6 +11,7 @@ import typer
 
 from apitest.cli import options
 from apitest.core.errors import Exit, IncompleteError, UsageError
+from apitest.workflows.option_values import one_of
 
 if TYPE_CHECKING:
     from apitest.results.summary import Summary
@@ -164,7 +165,7 @@ def export(
     from apitest.results.run import Run
     from apitest.results.store import read_store
 
-    if options.one_of("--format", format, _FORMATS) != "upstream" and out is not None:
+    if one_of("--format", format, _FORMATS) != "upstream" and out is not None:
         raise UsageError(f"--out is for --format upstream; {format} goes to standard output")
     _end_quietly_when_the_reader_does()
     with read_store(folder) as store:

@@ -8,11 +8,13 @@ from typing import Annotated
 import typer
 
 from apitest.cli import options
-from apitest.cli.builds import continue_in_build
-from apitest.cli.run_options import RunOptions, takes_run_options
+from apitest.cli.run_options import takes_run_options
 from apitest.core.errors import UsageError
 from apitest.core.settings import MODES
 from apitest.core.status import Status
+from apitest.workflows.in_build import continue_in_build
+from apitest.workflows.option_values import comma_list
+from apitest.workflows.run_options import RunOptions, new_report_folder
 
 _CUT_OFF = (
     "the run was cut off, as it is when Ray's head or this machine's node is lost; "
@@ -39,7 +41,7 @@ def run(
     from apitest.devices import require_device
     from apitest.engine.launching import start_early
 
-    statuses = frozenset(map(Status, options.comma_list("--retest", retest, list(Status)))) if retest else frozenset()
+    statuses = frozenset(map(Status, comma_list("--retest", retest, list(Status)))) if retest else frozenset()
     if statuses and out is None:
         raise UsageError("--retest needs --out, the run folder whose results to run again")
     if not (sources or case or statuses):
@@ -70,9 +72,5 @@ def run(
 
         is_kept = bool(out or files)
         if out is None:
-            out = (
-                options.new_report_folder("run")
-                if files
-                else Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-            )
+            out = new_report_folder("run") if files else Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         raise typer.Exit(run_here(files, case or [], out, is_kept, chosen, statuses))

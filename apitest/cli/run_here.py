@@ -10,7 +10,6 @@ from pathlib import Path
 from apitest.cases.line_sets import LineLog, survey
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine, CaseFile, numbered_lines, parse_lines, read_line, source_names
-from apitest.cli.run_options import RunOptions
 from apitest.core.errors import Exit, IncompleteError, UsageError
 from apitest.core.program import Program
 from apitest.core.result import Result, result_id
@@ -26,6 +25,7 @@ from apitest.results.provenance import part_name
 from apitest.results.requests import Request
 from apitest.results.run import Run, why_unchecked
 from apitest.results.store import Store, read_store, write_store
+from apitest.workflows.run_options import RunOptions
 
 
 @dataclass

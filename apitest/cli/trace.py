@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
-from apitest.cli.builds import say
 from apitest.core.errors import UsageError
+from apitest.system.messages import say
 
 
 def trace(

@@ -8,9 +8,9 @@ import pytest
 from apitest.builds.index import is_reachable
 from apitest.builds.lookup import resolve_build
 from apitest.builds.schema import load_matrix
-from apitest.cli.builds import builds_for
-from apitest.cli.run_options import RunOptions
 from apitest.core.errors import IncompleteError, UsageError
+from apitest.workflows.in_build import builds_for
+from apitest.workflows.run_options import RunOptions
 from tests.command_line import ROOT, apitest, case_file, rows, stored, unary
 from tests.matrix_files import serving
 from tests.reporting import command

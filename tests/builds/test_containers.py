@@ -59,7 +59,7 @@ def client():
 
 @pytest.fixture(scope="module")
 def tag(client):
-    return image.prepare(client, resolve_build("release-cpu", MATRIX), MATRIX.device("cpu"), print)
+    return image.prepare(client, resolve_build("release-cpu", MATRIX), MATRIX.device("cpu"))
 
 
 @needs_engine

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from apitest.builds.schema import load_matrix
 from apitest.cli.bisect import _named, _nightlies, _of_finding
-from apitest.cli.run_options import RunOptions
 from apitest.core.errors import IncompleteError
 from apitest.workflows.bisection import Boundary, find_boundary
+from apitest.workflows.run_options import RunOptions
 from tests.command_line import apitest, make_run, result, unary
 from tests.matrix_files import serving
 
