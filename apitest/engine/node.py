@@ -14,7 +14,7 @@ from apitest.core.settings import Capacity, Settings
 from apitest.engine.job import Job
 from apitest.engine.launching import START_SECONDS
 from apitest.engine.pool import open_pool
-from apitest.plugins.plugin_discovery import learn
+from apitest.plugins.plugin_discovery import discover_plugins
 from apitest.results.provenance import Provenance
 
 
@@ -53,7 +53,7 @@ class Node:
         main.pop("__file__", None)
         main["__spec__"] = None
         # The coordinator has loaded them within the run's own limit.
-        learn(settings.plugins, START_SECONDS)
+        discover_plugins(settings.plugins, START_SECONDS)
         self._pool = pool = self._cleanup.enter_context(open_pool(settings, capacity, expected_jobs))
         return NodeFacts(pool.describe_build(), pool.workers, pool.memory_budget, pool.card_memory_budget)
 

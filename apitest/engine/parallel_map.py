@@ -19,7 +19,7 @@ from apitest.engine.resources import available_memory, data_size, default_worker
 from apitest.system.parent_death import become_disposable
 
 
-def run_errands(
+def parallel_map(
     task: str, items: Sequence[Any], *, preload: str, chunk: int = 50, seconds: float = 120, fresh: bool = False
 ) -> Iterator[Any]:
     """Yields what `task`, written `module:function`, returns for each chunk of the items, in order.
@@ -68,3 +68,6 @@ def _perform(task: str, items: list[Any], memory_budget: int) -> Any:
     for number in FATAL_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     return perform(items)
+
+
+run_errands = parallel_map

@@ -16,7 +16,7 @@ from apitest.core.status import Stage, Status
 from apitest.engine.batch_size import MOST_JOBS, Pace
 from apitest.engine.budget import Budget, Entry
 from apitest.engine.job import Job
-from apitest.engine.resource_estimate import elements_of, needs_of, time_limit
+from apitest.engine.resource_estimate import elements_of, estimate_resources, time_limit
 from apitest.engine.shards import HEAVY_ELEMENTS, HeavyCases, shard_by_hash
 from apitest.generate.variations import may_apply
 from apitest.ops.output_size import COUNTLESS
@@ -209,7 +209,7 @@ class Planner:
             return Result(text, api, mode, variation, Status.PARSE_ERROR, Stage.PARSE, entry.message)
         if selection.skip and (reason := selection.skip(self._build, entry.api, text, mode, variation)) is not None:
             return Result(text, entry.api, mode, variation, Status.SKIPPED, Stage.NONE, reason)
-        elements, host, card = needs_of(entry, self._settings, variation)
+        elements, host, card = estimate_resources(entry, self._settings, variation)
         if elements == COUNTLESS:
             cause = "it has 2^64 elements or more"
         elif selection.max_elements is not None and elements > selection.max_elements:

@@ -17,19 +17,19 @@ _ROOM_FACTOR, _MOST_ROOM = 3, 2**29
 _SMALL, _SMALL_BYTES_PER_ELEMENT = 2**14, 256
 
 
-class Needs(NamedTuple):
+class ResourceEstimate(NamedTuple):
     elements: int
     # Bytes at the peak.
     host: int
     card: int
 
 
-def needs_of(case: Program, settings: Settings, variation: str = "plain") -> Needs:
+def estimate_resources(case: Program, settings: Settings, variation: str = "plain") -> ResourceEstimate:
     """An estimate. A worker's own limit stops a case that turns out to need more."""
     elements = elements_of(case)
     if elements < _SMALL:
         rough = _SMALL_BYTES_PER_ELEMENT * elements
-        return Needs(elements, rough, 0 if settings.device == "cpu" else rough)
+        return ResourceEstimate(elements, rough, 0 if settings.device == "cpu" else rough)
     sizes = [tensor.size * NUMPY_DTYPES[tensor.dtype].itemsize for tensor in case.tensors]
     inputs = sum(sizes)
     outputs, converted = sum(map(output_bytes, case.calls)), max(map(converted_bytes, case.calls))
@@ -44,7 +44,7 @@ def needs_of(case: Program, settings: Settings, variation: str = "plain") -> Nee
     views = 3 * inputs * (variation == "strided")
     on_host = subject + 2 * outputs * has_backward if settings.device == "cpu" else kept
     peak = inputs + views + max(on_host, kept + reference)
-    return Needs(elements, _with_room(peak), 0 if settings.device == "cpu" else _with_room(subject + views))
+    return ResourceEstimate(elements, _with_room(peak), 0 if settings.device == "cpu" else _with_room(subject + views))
 
 
 def _with_room(peak: int) -> int:
@@ -57,3 +57,6 @@ def elements_of(case: Program) -> int:
 
 def time_limit(elements: int) -> float:
     return min(_BASE_SECONDS + round(_SECONDS_PER_MILLION_ELEMENTS * elements / 1e6), _MOST_SECONDS)
+
+
+needs_of = estimate_resources

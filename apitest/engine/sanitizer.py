@@ -34,7 +34,7 @@ def require_sanitizer() -> str:
 
 def write_wrapper(tool: str, log: Path) -> Path:
     """A program that takes the interpreter's arguments."""
-    # Paddle provokes API errors on purpose, to learn what a card can do.
+    # Paddle provokes API errors on purpose, to discover_plugins what a card can do.
     command = [require_sanitizer(), "--tool", tool, "--report-api-errors", "no", sys.executable]
     wrapper = log.with_suffix(".sh")
     wrapper.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(command)} "$@" >> {shlex.quote(str(log))} 2>&1\n'))

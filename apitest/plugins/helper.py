@@ -18,7 +18,7 @@ from apitest.plugins.registry import ADDITIONS
 from apitest.system.parent_death import die_with_pipe
 
 
-def _survey(files: list[str], seconds: float, record: Path) -> dict[str, Any]:
+def _inspect(files: list[str], seconds: float, record: Path) -> dict[str, Any]:
     limited = partial(alarm, seconds=seconds, record=record)
     try:
         load([], limited)
@@ -40,7 +40,7 @@ def main(seconds: str, record: str, report: str, *files: str) -> None:
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
     os.dup2(1, 2)
     warnings.simplefilter("ignore")
-    Path(report).write_text(json.dumps(_survey(list(files), float(seconds), Path(record))))
+    Path(report).write_text(json.dumps(_inspect(list(files), float(seconds), Path(record))))
     # Unloading the frameworks takes a second, and can hang with a custom device.
     os._exit(0)
 

@@ -23,16 +23,16 @@ _LOG_SHOWN = 2000
 _USUAL_SECONDS, _LEAST_SECONDS, _MOST_SECONDS = 60.0, 10.0, 86_400.0
 
 
-def learn(files: Iterable[str | Path], timeout: float | None = None) -> None:
+def discover_plugins(files: Iterable[str | Path], timeout: float | None = None) -> None:
     """After this, cases can name the plug-ins' APIs, `MODES` has their modes, and their operators are compiled."""
-    report = survey(files, timeout)
+    report = inspect_plugins(files, timeout)
     for api in report["apis"]:
         names.allow(api)
     for name, traits in report["modes"].items():
         MODES[name] = ModeTraits(**traits | {"requirements": tuple(traits["requirements"])})
 
 
-def survey(files: Iterable[str | Path], timeout: float | None = None) -> dict[str, Any]:
+def inspect_plugins(files: Iterable[str | Path], timeout: float | None = None) -> dict[str, Any]:
     """What the plug-ins register in a process of their own. Raises for one that fails, dies or hangs there."""
     paths = tuple(dict.fromkeys(os.path.abspath(file) for file in files))
     if missing := [path for path in paths if not os.path.isfile(path)]:
@@ -83,3 +83,6 @@ def _run_helper(arguments: list[str], log: Path) -> int:
             # With any compiler that it started.
             with suppress(ProcessLookupError):
                 os.killpg(helper.pid, signal.SIGKILL)
+
+
+learn, survey = discover_plugins, inspect_plugins

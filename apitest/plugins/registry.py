@@ -27,7 +27,7 @@ class Unsupported(Failure):
 
 
 @dataclass(frozen=True)
-class Addition:
+class PluginMode:
     """A plug-in's backend or mode, each of which users choose with `--mode`."""
 
     kind: Literal["backend", "mode"]
@@ -36,7 +36,7 @@ class Addition:
     prepare: Callable[[], object] | None
 
 
-ADDITIONS: dict[str, Addition] = {}
+ADDITIONS: dict[str, PluginMode] = {}
 
 
 def register_api(
@@ -87,7 +87,7 @@ def register_backend(
     worker, and raises if the machine cannot run the backend. `environment` is set before Paddle is imported.
     """
     traits = ModeTraits(needs_torch=True, against_eager=True, environment=dict(environment or {}))
-    _add(name, Addition("backend", wrap, backward, prepare), traits)
+    _add(name, PluginMode("backend", wrap, backward, prepare), traits)
 
 
 def register_mode(
@@ -99,18 +99,18 @@ def register_mode(
 ) -> None:
     """Adds the mode `name`, in which `check(api, *args, **kwargs)` asserts something about each call."""
     traits = ModeTraits(compares=False, environment=dict(environment or {}))
-    _add(name, Addition("mode", check, False, prepare), traits)
+    _add(name, PluginMode("mode", check, False, prepare), traits)
 
 
-def _add(name: str, addition: Addition, traits: ModeTraits) -> None:
+def _add(name: str, mode: PluginMode, traits: ModeTraits) -> None:
     if not isinstance(name, str) or not _MODE_NAME.fullmatch(name):
         raise ValueError(f"a mode's name is lower-case words with hyphens, such as my-compiler, not {name!r}")
     if name in MODES or name == "reference-only":
         raise ValueError(f"there is already a mode {name}")
-    _require_callable(**{f"the {addition.kind}": addition.function})
+    _require_callable(**{f"the {mode.kind}": mode.function})
     if not all(isinstance(item, str) for pair in traits.environment.items() for item in pair):
         raise TypeError("environment maps strings to strings")
-    ADDITIONS[name], MODES[name] = addition, traits
+    ADDITIONS[name], MODES[name] = mode, traits
 
 
 def _require_callable(**given: object) -> None:
@@ -126,3 +126,6 @@ def _with_signature(function: Function) -> Function:
     except ValueError:
         return lambda *args, **kwargs: function(*args, **kwargs)
     return function
+
+
+Addition = PluginMode

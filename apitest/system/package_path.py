@@ -11,7 +11,7 @@ LAUNCHER = 'from apitest.__main__ import main\n\nif __name__ == "__main__":\n   
 
 
 @contextmanager
-def lend_apitest(variables: Mapping[str, str] | None = None) -> Iterator[tuple[Path, dict[str, str]]]:
+def importable_apitest(variables: Mapping[str, str] | None = None) -> Iterator[tuple[Path, dict[str, str]]]:
     """A scratch folder that holds the package, and an environment with that folder first on PYTHONPATH."""
     with tempfile.TemporaryDirectory(prefix="apitest-") as folder:
         # Only the package is linked: its neighbours in site-packages may include another Paddle.
@@ -19,3 +19,6 @@ def lend_apitest(variables: Mapping[str, str] | None = None) -> Iterator[tuple[P
         environment = {**os.environ, **(variables or {})}
         path = os.pathsep.join(filter(None, [folder, environment.get("PYTHONPATH")]))
         yield Path(folder), {**environment, "PYTHONPATH": path}
+
+
+lend_apitest = importable_apitest

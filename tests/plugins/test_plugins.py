@@ -15,8 +15,7 @@ from apitest.core.settings import MODES, Settings
 from apitest.modes import loading as modes
 from apitest.ops import registry as input_registry
 from apitest.ops.rules import RULES
-from apitest.plugins import loading, registry
-from apitest.plugins import plugin_discovery as learning
+from apitest.plugins import loading, plugin_discovery, registry
 from tests.command_line import ROOT, apitest, make_run, result, stored
 from tests.support import assert_status
 from tests.workers import descendants, running, survivors
@@ -129,7 +128,7 @@ def test_the_coordinator_learns_an_entry_point_and_a_file_without_running_them(p
     plugin("[apitest.plugins]\nmine = mine:register\n", "mine-1.dist-info/entry_points.txt")
     sys.path.append(str(tmp_path))
     loading.installed.cache_clear()
-    learning.learn([plugin("import apitest\napitest.register_api('d.abs', abs)")])
+    plugin_discovery.discover_plugins([plugin("import apitest\napitest.register_api('d.abs', abs)")])
     assert MODES["mine"].environment == {"A": "1"}
     assert parse_case("d.abs()").api == "d.abs"
     assert "mine" not in sys.modules
@@ -138,9 +137,11 @@ def test_the_coordinator_learns_an_entry_point_and_a_file_without_running_them(p
 
 def test_a_plugin_that_fails_or_dies_in_the_helper_is_reported(plugin):
     with pytest.raises(UsageError, match="line 1: ZeroDivisionError"):
-        learning.learn([plugin("1 / 0")])
+        plugin_discovery.discover_plugins([plugin("1 / 0")])
     with pytest.raises(IncompleteError, match="ended with status 7\nlast words"):
-        learning.learn([plugin("import os\nprint('last words', flush=True)\nos._exit(7)", "dies.py")])
+        plugin_discovery.discover_plugins(
+            [plugin("import os\nprint('last words', flush=True)\nos._exit(7)", "dies.py")]
+        )
 
 
 @pytest.mark.parametrize("hang", ["time.sleep(600)", "while True: pass", "ctypes.PyDLL(None).sleep(600)"])
@@ -158,7 +159,7 @@ def test_importing_paddle_and_compiling_do_not_count_as_a_hang(plugin, tmp_path,
     sys.path.insert(0, str(tmp_path))
     monkeypatch.setattr(learning, "_LEAST_SECONDS", 0)
     source = "import apitest, paddle.utils.cpp_extension as c\nc.load()\napitest.register_mode('slow', print)"
-    learning.learn([plugin(source)], timeout=2)
+    plugin_discovery.discover_plugins([plugin(source)], timeout=2)
     assert "slow" in MODES
 
 
