@@ -146,7 +146,7 @@ def test_a_plugin_that_fails_or_dies_in_the_helper_is_reported(plugin):
 
 @pytest.mark.parametrize("hang", ["time.sleep(600)", "while True: pass", "ctypes.PyDLL(None).sleep(600)"])
 def test_a_plugin_that_hangs_while_loading_is_named(plugin, monkeypatch, hang):
-    monkeypatch.setattr(learning, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(plugin_discovery, "_LEAST_SECONDS", 0)
     with pytest.raises(IncompleteError, match=r"hangs\.py, line 2: it does not load within 1 s"):
         RunOptions(plugin=[Path(plugin(f"import ctypes, time\n{hang}", "hangs.py"))], timeout=1).learn_plugins()
 
@@ -157,7 +157,7 @@ def test_importing_paddle_and_compiling_do_not_count_as_a_hang(plugin, tmp_path,
     (tmp_path / "paddle/utils").mkdir()
     plugin("import time\ndef load(): time.sleep(2.5)", "paddle/utils/cpp_extension.py")
     sys.path.insert(0, str(tmp_path))
-    monkeypatch.setattr(learning, "_LEAST_SECONDS", 0)
+    monkeypatch.setattr(plugin_discovery, "_LEAST_SECONDS", 0)
     source = "import apitest, paddle.utils.cpp_extension as c\nc.load()\napitest.register_mode('slow', print)"
     plugin_discovery.discover_plugins([plugin(source)], timeout=2)
     assert "slow" in MODES
