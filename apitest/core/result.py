@@ -1,8 +1,10 @@
+import importlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import xxhash
 
+from apitest.core.reason import Reason
 from apitest.core.status import Stage, Status
 
 
@@ -64,3 +66,14 @@ class Result:
     @property
     def id(self) -> str:
         return result_id(self.case, self.mode, self.variation)
+
+    @property
+    def reason(self) -> Reason | None:
+        """None for a pass."""
+        if self.status is Status.PASS:
+            return None
+        # Until every producer builds a reason, it is read from the message.
+        reason: Reason = importlib.import_module("apitest.results.old_messages").parse_message(
+            self.status, self.message
+        )
+        return reason

@@ -1,0 +1,177 @@
+"""Why a result is not a pass, as data. `wording.py` renders the message from it, and no code reads a message back."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from enum import Enum
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+from apitest.core.status import Status
+
+
+class Kind(Enum):
+    """What went wrong. The comments name the fields of `Reason` that a kind fills. The values are stored."""
+
+    # `observation`, `count` wrong elements of `total`, `is_partly_counted`, `worst`.
+    VALUES = "values"
+    # The same, for float64 values that are only as precise as float32.
+    IMPRECISE = "imprecise"
+    # `observation`.
+    NO_GRADIENT = "no gradient"
+    # `observation`, `got`, `expected`. OBJECT is for a value that is no array on one side or both.
+    SHAPE = "shape"
+    DTYPE = "dtype"
+    OBJECT = "object"
+    # `count` outputs where `total` are expected. `got` and `expected` list their forms.
+    OUTPUT_COUNT = "output count"
+    # A rule or a plug-in rejects the answer: `text`.
+    WRONG_ANSWER = "wrong answer"
+
+    # `changed_inputs`, `changed_storages`.
+    CHANGED_INPUT = "changed input"
+    # What an in-place call returned. `got` is "argument", "none" or "other"; `expected` may be "either" too.
+    WRONG_RETURN = "wrong return"
+    # `text` is the rule's account of why the call must raise.
+    NO_EXCEPTION = "no exception"
+
+    # `observation`; the statistic in `text`, whose means over `runs` runs are `got` and `expected`.
+    DISTRIBUTION = "distribution"
+    IGNORES_SEED = "ignores seed"
+    FORM_VARIES = "form varies"
+
+    # Run number `runs` departs from the first, which stands for what is expected. `is_refilled` goes with these.
+    # `observation`, `count` changed elements of `total`; `worst`, unless only NaNs or the signs of zeros changed.
+    UNSTABLE_VALUES = "unstable values"
+    # `observation`, `got`, `expected`.
+    UNSTABLE_FORM = "unstable form"
+    # `count` outputs where there were `total`.
+    UNSTABLE_COUNT = "unstable count"
+    # `text` is the exception.
+    UNSTABLE_ERROR = "unstable error"
+    # `count` bytes or objects for each call, on `gauge`.
+    LEAK = "leak"
+
+    # A graph computes `got` for `observation`, but declares `expected`.
+    DECLARED_SHAPE = "declared shape"
+    DECLARED_DTYPE = "declared dtype"
+    # An operator that follows in the graph sees other values of `observation` than the graph returns.
+    INCONSISTENT_OUTPUT = "inconsistent output"
+
+    # The call did not get through, or could not be checked; the status says which. `text` is the exception, or the
+    # sentence of whatever declined: a rule, a backend, the planner, an entry of known.yaml.
+    ERROR = "error"
+    # The process died: of `signal`, with `exit_status`, or after `seconds` of silence. Each may have a `frame`.
+    SIGNAL = "signal"
+    EXIT = "exit"
+    HANG = "hang"
+    # A kernel's bad access on a card. `text` is what the driver or the sanitizer said.
+    DEVICE_FAULT = "device fault"
+
+
+WRONG_ELEMENTS = frozenset({Kind.VALUES, Kind.IMPRECISE})
+WRONG_FORM = frozenset({Kind.SHAPE, Kind.DTYPE, Kind.OUTPUT_COUNT})
+UNSTABLE = frozenset({Kind.UNSTABLE_VALUES, Kind.UNSTABLE_FORM, Kind.UNSTABLE_COUNT, Kind.UNSTABLE_ERROR})
+GRAPH_CONTRADICTIONS = frozenset({Kind.DECLARED_SHAPE, Kind.DECLARED_DTYPE, Kind.INCONSISTENT_OUTPUT})
+CRASHES = frozenset({Kind.SIGNAL, Kind.EXIT, Kind.DEVICE_FAULT})
+
+# Which side is wrong, in a mode that compares with a baseline. With "both", the rule judged the subject; with
+# "both differently", the subject was compared with the baseline directly.
+Side = Literal["subject", "baseline", "both", "both differently"]
+# How the same draw ended in a predictor without oneDNN.
+Retry = Literal["passes", "fails differently", "fails too", "no verdict"]
+# Paddle's own memory on the host and on a card, and the C heap, all in bytes; Python's objects.
+Gauge = Literal["host", "card", "heap", "objects"]
+
+
+class Element(NamedTuple):
+    """The element that is furthest off."""
+
+    position: tuple[int, ...]
+    # As text, which keeps every dtype's own digits, and is valid JSON for NaN and complex numbers.
+    got: str
+    expected: str
+    # The distance that would have passed.
+    allowed: float = 0.0
+
+    @property
+    def values(self) -> tuple[complex, complex]:
+        """`got` and `expected` as numbers."""
+        got, expected = (complex({"True": "1", "False": "0"}.get(text, text)) for text in (self.got, self.expected))
+        return got, expected
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    kind: Kind
+    # Free text, such as Paddle's exception or a rule's sentence.
+    text: str = ""
+
+    # What the kind tells; see `Kind`. An observation is "output", "output 2" or "gradient of x".
+    observation: str = ""
+    got: str = ""
+    expected: str = ""
+    worst: Element | None = None
+    count: int | None = None
+    total: int | None = None
+    # In a huge array, counting stops at the first block that has wrong elements.
+    is_partly_counted: bool = False
+    runs: int | None = None
+    # Whether fresh memory held other bytes in that run than in the first.
+    is_refilled: bool = False
+    # By `Draw.label`: the inputs whose elements changed, and the views around which the storage did.
+    changed_inputs: tuple[str, ...] = ()
+    changed_storages: tuple[str, ...] = ()
+    gauge: Gauge | None = None
+    signal: str = ""
+    exit_status: int | None = None
+    seconds: float | None = None
+    # The innermost function of the native stack.
+    frame: str = ""
+
+    # The variation's draw, counted from 0. None where the process died, and in format 1.
+    draw: int | None = None
+    # That draw's `note` and `special`.
+    note: str = ""
+    special: str | None = None
+
+    side: Side = "subject"
+    # Unless the subject alone is wrong: the baseline's name and, if it is a recording, the device that made it.
+    baseline: str = ""
+    recorded_on: str = ""
+    # Whether there was no memory for the float64 run that would tell this difference from rounding.
+    is_unjudged: bool = False
+    # The mode of the plain graph beneath, if that fails alike.
+    inherited_from: str = ""
+    without_onednn: Retry | None = None
+    # Whether, of the dynamic shapes that were asked for, the API took only the first axis.
+    is_batch_only: bool = False
+
+    # Whether the process died only afterwards: in the case `victim`, or else in this case's reference.
+    damages_process: bool = False
+    victim: str = ""
+    # Whether eager Paddle dies too, so that the death says nothing about the mode's subject.
+    is_eager_death: bool = False
+    # For a flaky result, the status that did not repeat. The other fields describe that finding.
+    unrepeated: Status | None = None
+
+    def to_json(self) -> str:
+        given = {name: value for name, default in _DEFAULTS.items() if (value := getattr(self, name)) != default}
+        return json.dumps(given | {"kind": self.kind.value})
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def from_json(text: str) -> "Reason":
+        """Raises `KeyError`, `TypeError` or `ValueError` for a damaged one."""
+        given = json.loads(text)
+        return Reason(**{name: _DECODERS[name](given[name]) if name in _DECODERS else given[name] for name in given})
+
+
+_DEFAULTS = {field.name: field.default for field in fields(Reason)}
+_DECODERS: dict[str, Callable[[Any], Any]] = {
+    "kind": Kind,
+    "worst": lambda parts: Element(tuple(parts[0]), *parts[1:]),
+    "changed_inputs": tuple,
+    "changed_storages": tuple,
+    "unrepeated": Status,
+}

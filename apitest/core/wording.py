@@ -1,0 +1,117 @@
+"""The message of a `Reason`. A number that is left out shows as `*`, so that a group's reason gives a pattern."""
+
+from apitest.core.reason import Element, Kind, Reason
+
+_SENTENCES = {
+    Kind.VALUES: "{observation}: {count} of {total} elements are wrong{worst}",
+    Kind.IMPRECISE: "{observation}: {count} of {total} elements are only as precise as float32{worst}",
+    Kind.NO_GRADIENT: "{observation}: Paddle gave none",
+    Kind.SHAPE: "{observation}: shape is {got}, expected {expected}",
+    Kind.DTYPE: "{observation}: dtype is {got}, expected {expected}",
+    Kind.OBJECT: "{observation}: got {got}, expected {expected}",
+    Kind.OUTPUT_COUNT: "{count} outputs ({got}), expected {total} ({expected})",
+    Kind.WRONG_ANSWER: "{text}",
+    Kind.CHANGED_INPUT: "the call changed its input: {changed}",
+    Kind.WRONG_RETURN: "the in-place call returned {got}, not {expected}",
+    Kind.NO_EXCEPTION: "no exception was raised, though {text}",
+    Kind.DISTRIBUTION: "{observation}: wrong distribution: {text} is {got}, expected {expected} ({runs} runs)",
+    Kind.IGNORES_SEED: "the same seed gave two different results",
+    Kind.FORM_VARIES: "the shape or dtype of the result changes with the seed",
+    Kind.UNSTABLE_VALUES: "{observation} differs between runs: {count} of {total} elements changed{worst}",
+    Kind.UNSTABLE_FORM: "{observation} differs between runs: it was {expected}, and then {got}",
+    Kind.UNSTABLE_COUNT: "run {first} gave {total} outputs, and run {runs} gave {count}",
+    Kind.UNSTABLE_ERROR: "run {first} worked, but run {runs} raised {text}",
+    Kind.LEAK: "each call leaks {count} {unit}",
+    Kind.DECLARED_SHAPE: "{observation}: the graph declares shape {expected}, but computes {got}",
+    Kind.DECLARED_DTYPE: "{observation}: the graph declares dtype {expected}, but computes {got}",
+    Kind.INCONSISTENT_OUTPUT: "{observation}: a further operator sees other values than the graph returns",
+    Kind.ERROR: "{text}",
+    Kind.SIGNAL: "{signal}{frame}",
+    Kind.EXIT: "the process exited with status {exit_status}{frame}",
+    Kind.HANG: "no answer within {seconds} s{frame}",
+    Kind.DEVICE_FAULT: "{text}",
+}
+_SIDES = {
+    "baseline": "is the wrong side",
+    "both": "is wrong too",
+    "both differently": "is wrong too, in another way",
+}
+_RETRIES = {
+    "passes": "passes without oneDNN",
+    "fails differently": "fails in another way without oneDNN",
+    "fails too": "fails without oneDNN too",
+    "no verdict": "has no verdict without oneDNN",
+}
+_RETURNS = {"argument": "its argument", "none": "None", "other": "another object", "either": "its argument or None"}
+UNITS = {
+    "host": "bytes of Paddle's host memory",
+    "card": "bytes of the card's memory",
+    "heap": "bytes of the C heap",
+    "objects": "Python objects",
+}
+
+
+def render(reason: Reason) -> str:
+    message = _sentence(reason)
+    if reason.victim:
+        message = f"it damages the process: {reason.victim} then dies ({message})"
+    elif reason.damages_process:
+        message = f"it damages the process, which dies soon after ({message})"
+    if reason.is_refilled:
+        message += "; fresh memory held other bytes in that run, which may have leaked into the result"
+    if reason.is_batch_only:
+        message += " (with only the first axis dynamic)"
+    preambles = (
+        reason.unrepeated and f"{reason.unrepeated} that did not repeat",
+        reason.note,
+        reason.without_onednn and _RETRIES[reason.without_onednn],
+        reason.inherited_from and f"as in mode {reason.inherited_from}",
+        reason.side in _SIDES and f"{reason.baseline} {_SIDES[reason.side]}",
+        reason.is_unjudged and "there is no memory for the float64 run that would judge this",
+        reason.is_eager_death and "eager Paddle dies on this call",
+    )
+    return ": ".join([*filter(None, preambles), message])
+
+
+def describe_element(element: Element) -> str:
+    return f"worst element at {list(element.position)}: got {element.got}, expected {element.expected}"
+
+
+def _sentence(reason: Reason) -> str:
+    kind, got, expected = reason.kind, reason.got, reason.expected
+    if kind is Kind.WRONG_RETURN:
+        got, expected = _RETURNS[got], _RETURNS[expected]
+    separator = "" if kind in (Kind.OUTPUT_COUNT, Kind.UNSTABLE_COUNT) else ","
+    count = _number(reason.count, separator)
+    return _SENTENCES[kind].format(
+        text=reason.text,
+        observation=reason.observation,
+        got=got,
+        expected=expected,
+        worst=_worst(reason),
+        count=f"at least {count}" if reason.is_partly_counted else count,
+        total=_number(reason.total, separator),
+        first=_number(reason.runs and 1),
+        runs=_number(reason.runs),
+        changed=", ".join([*reason.changed_inputs, *(f"the storage around {it}" for it in reason.changed_storages)]),
+        unit=reason.gauge and UNITS[reason.gauge],
+        signal=reason.signal,
+        exit_status=_number(reason.exit_status),
+        seconds=_number(reason.seconds, "g"),
+        frame=reason.frame and f" in {reason.frame}",
+    )
+
+
+def _worst(reason: Reason) -> str:
+    worst = reason.worst
+    if worst is None:
+        return "; in NaNs or the signs of zeros"
+    if reason.kind is Kind.UNSTABLE_VALUES:
+        return f"; {describe_element(worst)}"
+    where = f" at {list(worst.position)}" if worst.position else ""
+    allowed = f" ± {worst.allowed:.1e}" if worst.allowed > 1e-30 else ""
+    return f"; worst{where}: got {worst.got}, expected {worst.expected}{allowed}"
+
+
+def _number(value: float | None, form: str = "") -> str:
+    return "*" if value is None else format(value, form)
