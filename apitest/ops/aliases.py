@@ -1,21 +1,16 @@
 """How Paddle spells one thing in several ways: function, method and in-place forms, and keyword aliases."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
+
+from apitest.ops.elementwise.private_operators import PLAIN_OPERATORS
 
 # Where `Tensor.<name>` looks for its function.
 _METHOD_HOMES = ("", "linalg.", "signal.", "nn.functional.")
 # Namespaces that re-export the top-level functions.
 _MIRRORS = ("tensor.", "functional.")
-# Private operators that take the arguments of the function of the same name, by position.
-_PLAIN_OPERATORS = re.compile(
-    r"a?(cos|sin|tan)h?|abs|add|allclose|angle|as_(complex|real)|bitwise_(and|or|xor|not|(left|right)_shift)|cast|ceil"
-    r"|complex|conj|copysign|(di|l|poly)gamma|gamma(incc|ln)|divide|equal(_all)?|erf(inv)?|exp(m1)?|floor(_divide)?"
-    r"|f(max|min)|(greater|less)_(equal|than)|heaviside|i[01]e?|imag|is(close|finite|inf|nan)|lerp|log(10|1p|2|it)?"
-    r"|logical_(and|or|xor|not)|(max|min)imum|multiply|nextafter|not_equal|pow|real|reciprocal|remainder|round|r?sqrt"
-    r"|scale|sign|square|stanh|subtract|trunc"
-)
+# Namespaces whose functions have kernels of their own, whatever they are called.
+SEPARATE_NAMESPACES = ("sparse", "compat", "geometric", "vision", "init")
 
 # Paddle accepts torch's names for many parameters. Each alias stands for the first of these that the API has.
 KEYWORD_ALIASES: dict[str, tuple[str, ...]] = {
@@ -88,7 +83,7 @@ def related_names(api: str) -> Iterator[str]:
             yield from (home + leaf for home in _METHOD_HOMES)
         elif form.startswith(_MIRRORS):
             yield from (leaf, f"linalg.{leaf}")
-        elif form.startswith("_C_ops.") and _PLAIN_OPERATORS.fullmatch(leaf):
+        elif form.startswith("_C_ops.") and leaf in PLAIN_OPERATORS:
             yield leaf
 
 

@@ -1,40 +1,18 @@
-"""What is known about each API's inputs and how its results are judged, looked up by name."""
+"""The record of all that is known about an API, and what a family's file uses to declare it."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, Literal, TypeVar
 
-from apitest.ops.aliases import related_names, resolve_aliases
+from apitest.core.program import Call
+from apitest.ops.aliases import SEPARATE_NAMESPACES, related_names, resolve_aliases, short_name
 from apitest.ops.discovery import import_families
 
 F = TypeVar("F", bound=Callable[..., None])
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Policy:
-    """How an API departs from the ordinary check. Every exemption is a sentence that gives its reason."""
-
-    # "random": judged by its distribution. "uninitialised": only the shape and the dtype are defined.
-    output: Literal["determined", "random", "uninitialised"] = "determined"
-    # A random API that some arguments make deterministic. Its constraint fixes the operands of the other calls.
-    is_sometimes_determined: bool = False
-    # What an in-place API is documented to return: its argument, None, or either where the documents are silent.
-    returns: Literal["argument", "none", "either"] = "argument"
-    # Why there is no backward to check.
-    no_backward: str = ""
-    # Why a float64 run would compute something else, as for `nextafter` or a view of the bits.
-    no_widening: str = ""
-    # Why the result depends on the strides, so that the `strided` variation does not apply.
-    no_strided: str = ""
-    # For each kind of special value that is left out, why neither mathematics nor the documents fix the answer.
-    no_special: Mapping[str, str] = field(default_factory=dict)
-    # The position of a `shape` parameter that sets the size of the output, which then counts as the case's size.
-    shape_position: int | None = None
-    # Kinds of special draw beyond the usual ones. The constraint makes them, by looking at `Operand.special`.
-    extra_special: tuple[str, ...] = ()
 
 
 class Constraint:
@@ -55,29 +33,73 @@ class Constraint:
         self.function(*(args if self.takes_any_args else args[: len(self.positional)]), **named)
 
 
-_CONSTRAINTS: dict[str, Constraint] = {}
-_POLICIES: dict[str, Policy] = {}
+@dataclass(frozen=True)
+class Op:
+    """An API, but for its torch rule. Every exemption from the ordinary check is a sentence that gives its reason."""
+
+    # Without one, every operand gets default values.
+    constraint: Constraint | None = None
+    # "random": judged by its distribution. "uninitialised": only the shape and the dtype are defined.
+    output: Literal["determined", "random", "uninitialised"] = "determined"
+    # A random API that some arguments make deterministic. Its constraint fixes the operands of the other calls.
+    is_sometimes_determined: bool = False
+    # What an in-place API is documented to return: its argument, None, or either where the documents are silent.
+    returns: Literal["argument", "none", "either"] = "argument"
+    # Whether the result shares memory with the first argument, in the calls for which the torch rule's result does.
+    is_view: bool = False
+    # Why there is no backward to check.
+    no_backward: str = ""
+    # Why a float64 run would compute something else, as for `nextafter` or a view of the bits.
+    no_widening: str = ""
+    # Why the result depends on the strides, so that the `strided` variation does not apply.
+    no_strided: str = ""
+    # Why the call has no form in a graph.
+    no_graph: str = ""
+    # For each kind of special value that is left out, why neither mathematics nor the documents fix the answer.
+    no_special: Mapping[str, str] = field(default_factory=dict)
+    # Kinds of special draw beyond the usual ones. The constraint makes them, by looking at `Operand.special`.
+    extra_special: tuple[str, ...] = ()
+    # The position of a `shape` parameter that sets the size of the output, which then counts as the case's size.
+    shape_position: int | None = None
+    # About how many elements the output has, where that is not as many as the largest input.
+    output_elements: Callable[[Call], int] | None = None
+    # The dtype of the output, where neither an argument names it nor is it that of the inputs.
+    output_dtype: str | Callable[[Call], str] = ""
+    # The dtype to which both frameworks copy the inputs before they compute, or "" for a call that needs no copy.
+    converts_to: Callable[[Call], str] = lambda call: ""
+    # The function of which this is another name, and with whose findings its own belong.
+    synonym_of: str = ""
+
+
+# The fields of `Op` that are declared for each name or pattern.
+DECLARED: dict[str, dict[str, Any]] = {}
+
+
+def op(*names: str, **fields: Any) -> None:
+    """Sets fields of the `Op` of APIs named without `paddle.`. Their methods and in-place forms inherit them.
+
+    A name with `*` is a pattern, which yields to any plain name.
+    """
+    # Refuses a misspelt field where it is written.
+    Op(**fields)
+    op_for.cache_clear()
+    for name in names:
+        earlier = DECLARED.get(name, {})
+        if "constraint" in fields and "constraint" in earlier:
+            raise ValueError(f"{name} has two constraints")
+        DECLARED[name] = earlier | fields
+        if "no_special" in fields:
+            DECLARED[name]["no_special"] = earlier.get("no_special", {}) | fields["no_special"]
 
 
 def constraint(*names: str) -> Callable[[F], F]:
-    """Registers a constraint for APIs named without `paddle.`. Their methods and in-place forms share it."""
+    """Makes the function the `constraint` of these APIs."""
 
     def register(function: F) -> F:
-        for name in names:
-            if name in _CONSTRAINTS:
-                raise ValueError(f"{name} has two constraints")
-            _CONSTRAINTS[name] = Constraint(function)
+        op(*names, constraint=Constraint(function))
         return function
 
     return register
-
-
-def policy(*names: str, **settings: Any) -> None:
-    """Sets fields of the `Policy` of APIs named without `paddle.`. Their methods and in-place forms inherit them."""
-    for name in names:
-        earlier = _POLICIES.get(name, Policy())
-        merged = {**earlier.no_special, **settings.get("no_special", {})}
-        _POLICIES[name] = replace(earlier, **{**settings, "no_special": merged})
 
 
 @cache
@@ -86,17 +108,26 @@ def load_families() -> None:
 
 
 @cache
-def constraint_for(api: str) -> Constraint | None:
+def op_for(api: str) -> Op:
     load_families()
-    return next((_CONSTRAINTS[name] for name in related_names(api) if name in _CONSTRAINTS), None)
+    patterns = [name for name in DECLARED if "*" in name and fnmatchcase(short_name(api), name)]
+    fields: dict[str, Any] = {}
+    for name in reversed([*related_names(api), *patterns]):
+        fields |= DECLARED.get(name, {})
+    return Op(**fields)
 
 
 @cache
-def policy_for(api: str) -> Policy:
-    load_families()
-    default = Policy()
-    settings: dict[str, Any] = {}
-    for name in reversed(list(related_names(api))):
-        stated = vars(_POLICIES.get(name, default))
-        settings |= {key: value for key, value in stated.items() if value != getattr(default, key)}
-    return Policy(**settings)
+def family_of(api: str) -> str:
+    """One name for a function, its method, its operator, its in-place form and its 1-D to 3-D variants."""
+    *homes, name = api.split(".")
+    if not name.startswith("__"):
+        name = re.sub(r"[123]d(?=_|$)", "", name.removesuffix("_"))
+    return ".".join([*(home for home in homes if home in SEPARATE_NAMESPACES), op_for(api).synonym_of or name])
+
+
+policy, policy_for, _POLICIES, _CONSTRAINTS = op, op_for, DECLARED, DECLARED
+
+
+def constraint_for(api: str) -> Constraint | None:
+    return op_for(api).constraint

@@ -8,6 +8,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 RULES: dict[str, Callable[..., Any]] = {}
 CHOICE_RULES: dict[str, Callable[..., Any]] = {}
+RESHAPING_IN_PLACE: set[str] = set()
 
 
 class InvalidCall(ValueError):
@@ -32,8 +33,13 @@ def _registrar(table: dict[str, Callable[..., Any]], names: tuple[str, ...]) -> 
     return register
 
 
-def rule(*names: str) -> Callable[[F], F]:
-    """Registers a function with Paddle's signature, less a final `name`, that works on torch tensors."""
+def rule(*names: str, reshapes_in_place: bool = False) -> Callable[[F], F]:
+    """Registers a function with Paddle's signature, less a final `name`, that works on torch tensors.
+
+    With `reshapes_in_place`, the in-place form may give its argument a new shape. Otherwise that has no meaning.
+    """
+    if reshapes_in_place:
+        RESHAPING_IN_PLACE.update(names)
     return _registrar(RULES, names)
 
 

@@ -9,10 +9,7 @@ import torch
 
 from apitest.ops.aliases import related_names, resolve_aliases, short_name
 from apitest.ops.discovery import import_families
-from apitest.ops.rules import CHOICE_RULES, RULES, InvalidCall
-
-# In-place forms that give their argument a new shape. For any other, a result of another shape has no meaning.
-_RESHAPING = frozenset({"cumprod", "cumsum", "flatten", "reshape", "squeeze", "t", "transpose", "unsqueeze"})
+from apitest.ops.rules import CHOICE_RULES, RESHAPING_IN_PLACE, RULES, InvalidCall
 
 
 class NoRule(LookupError):
@@ -81,7 +78,7 @@ class Converted:
         # The backward pass may need the values that are about to be overwritten.
         bound.arguments[first] = target.clone()
         result = self.rule(*bound.args, **bound.kwargs)
-        if result.shape != target.shape and self.rule_name.rpartition(".")[2] not in _RESHAPING:
+        if result.shape != target.shape and self.rule_name not in RESHAPING_IN_PLACE:
             raise InvalidCall(f"a result of shape {list(result.shape)} does not fit in place of {list(target.shape)}")
         return _overwrite(target, result)
 

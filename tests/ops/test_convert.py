@@ -18,7 +18,7 @@ from apitest.core.errors import UsageError
 from apitest.core.outcome import flatten
 from apitest.core.program import DtypeSpec, PlaceSpec, map_leaves
 from apitest.ops.operand import Operand
-from apitest.ops.registry import policy_for
+from apitest.ops.registry import op_for
 from apitest.ops.rules import RULES
 from apitest.paddle2torch import convert, has_rule
 from apitest.paddle2torch.converter import load_rules
@@ -72,7 +72,7 @@ def assert_script_follows_rule(text):
     torch.manual_seed(0)
     actual = eval(call.partition("\n")[0], namespace)
     for got, want in zip(flatten(actual, torch.Tensor), flatten(expected, torch.Tensor), strict=True):
-        if policy_for(draw.api).output == "uninitialised":
+        if op_for(draw.api).output == "uninitialised":
             assert got.shape == want.shape
         else:
             np.testing.assert_array_equal(to_leaf(got), to_leaf(want), strict=True)

@@ -7,7 +7,7 @@ import numpy as np
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.operand import NoValidValues, Operand
 from apitest.ops.random.dropout import fix_values
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 _FLASH = "nn.functional.flash_attention."
 _DENSE = ("nn.functional.scaled_dot_product_attention", "incubate.nn.functional.fused_dot_product_attention")
@@ -29,13 +29,11 @@ NO_SPECIAL_SCORES = {
     "large": "the scores overflow in the dtype of the inputs",
 }
 
-policy(*_WITH_DROPOUT, output="random", is_sometimes_determined=True)
-policy(*_WITH_DROPOUT, _VARIABLE_LENGTH, _VERSION_3, "nn.functional.sparse_attention", no_special=NO_SPECIAL_SCORES)
-policy(_VARIABLE_LENGTH, no_backward="it is for inference only")
-policy("incubate.softmax_mask_fuse", no_special={"inf": "a row with an infinite maximum has no softmax"})
-policy(
-    "incubate.softmax_mask_fuse_upper_triangle", no_special={kind: NO_SPECIAL_SCORES[kind] for kind in ("inf", "nan")}
-)
+op(*_WITH_DROPOUT, output="random", is_sometimes_determined=True)
+op(*_WITH_DROPOUT, _VARIABLE_LENGTH, _VERSION_3, "nn.functional.sparse_attention", no_special=NO_SPECIAL_SCORES)
+op(_VARIABLE_LENGTH, no_backward="it is for inference only")
+op("incubate.softmax_mask_fuse", no_special={"inf": "a row with an infinite maximum has no softmax"})
+op("incubate.softmax_mask_fuse_upper_triangle", no_special={kind: NO_SPECIAL_SCORES[kind] for kind in ("inf", "nan")})
 
 
 def attention_mask(mask: Any) -> None:

@@ -8,13 +8,13 @@ from apitest.ops.attention.attention import NO_SPECIAL_SCORES
 from apitest.ops.fused.fused import FUSED
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 _MASKED, _BLOCK = f"{FUSED}masked_multihead_attention", f"{FUSED}block_multihead_attention"
 # The kernel loads keys 16 bytes at a time.
 _KEY_LOAD_BYTES = 16
 
-policy(_MASKED, _BLOCK, no_backward="it is for inference only", no_special=NO_SPECIAL_SCORES)
+op(_MASKED, _BLOCK, no_backward="it is for inference only", no_special=NO_SPECIAL_SCORES)
 
 
 def _scales(*arguments: Any) -> None:

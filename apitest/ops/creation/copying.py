@@ -5,17 +5,17 @@ from typing import Any
 from apitest.core.program import DtypeSpec
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 from apitest.ops.shape.reshaping import require_contiguous
 
 _OUTSIDE_AUTOGRAD = "it replaces the tensor's data without telling autograd"
 
-policy("Tensor.copy_", returns="either", no_backward=_OUTSIDE_AUTOGRAD)
-policy("Tensor.set_value", "Tensor.set_", "Tensor.resize_", no_backward=_OUTSIDE_AUTOGRAD)
-policy("Tensor.set_", "Tensor.resize_", no_strided="it addresses the storage, not the tensor")
-policy("Tensor.set_", no_widening="the offset counts bytes", shape_position=2)
+op("Tensor.copy_", returns="either", no_backward=_OUTSIDE_AUTOGRAD)
+op("Tensor.set_value", "Tensor.set_", "Tensor.resize_", no_backward=_OUTSIDE_AUTOGRAD)
+op("Tensor.set_", "Tensor.resize_", no_strided="it addresses the storage, not the tensor")
+op("Tensor.set_", no_widening="the offset counts bytes", shape_position=2)
 # Its choice rule checks the elements that are determined.
-policy("Tensor.resize_", output="uninitialised", shape_position=1)
+op("Tensor.resize_", output="uninitialised", shape_position=1)
 
 
 @constraint("to_tensor", "as_tensor", "tensor")

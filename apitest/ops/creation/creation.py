@@ -4,11 +4,11 @@ from typing import Any
 
 from apitest.ops.input_arguments import count_sets_rank, operands_in
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
-policy("full", "ones", "zeros", "empty", shape_position=0)
-policy("Tensor.new_full", "Tensor.new_ones", "Tensor.new_zeros", "Tensor.new_empty", shape_position=1)
-policy("empty", "empty_like", "Tensor.new_empty", output="uninitialised")
+op("full", "ones", "zeros", "empty", shape_position=0)
+op("Tensor.new_full", "Tensor.new_ones", "Tensor.new_zeros", "Tensor.new_empty", shape_position=1)
+op("empty", "empty_like", "Tensor.new_empty", output="uninitialised")
 
 
 @constraint("ones", "zeros", "empty")

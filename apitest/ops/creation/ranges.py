@@ -6,9 +6,9 @@ from typing import Any
 from apitest.core.program import DtypeSpec
 from apitest.ops.input_arguments import operands_in, pin
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
-policy("linspace", "logspace", shape_position=2)
+op("linspace", "logspace", shape_position=2)
 
 
 @constraint("arange", "range")

@@ -6,15 +6,27 @@ from typing import Any
 import numpy as np
 
 from apitest.core.dtypes import NUMPY_DTYPES
+from apitest.ops.elementwise.broadcasting import broadcast_elements, broadcasts, quotient_dtype
+from apitest.ops.elementwise.operators import operators
 from apitest.ops.elementwise.unary import is_complex, off_zero, sprinkle
 from apitest.ops.input_arguments import operands_in, pin
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 _ROUNDED_QUOTIENTS = ("floor_divide", "Tensor.__floordiv__", "remainder", "mod", "floor_mod", "Tensor.__mod__")
 _REFLECTED_ROUNDED_QUOTIENTS = ("Tensor.__rfloordiv__", "Tensor.__rmod__")
 _POWERS = ("pow", "Tensor.__pow__", "_C_ops.elementwise_pow")
 _LARGEST_EXPONENT = 5
+
+broadcasts("add", "subtract", "sub", "multiply", "mul", "floor_divide", "remainder", "mod", "pow")
+broadcasts("maximum", "minimum", "fmax", "fmin", "atan2", "hypot", "lerp", "copysign", "heaviside", "logaddexp")
+broadcasts(*operators("add", "sub", "mul", "floordiv", "mod", "pow"))
+op(
+    *("divide", "div", "true_divide", *operators("div", "truediv")),
+    output_elements=broadcast_elements,
+    converts_to=quotient_dtype,
+)
+op("mod", "floor_mod", synonym_of="remainder")
 
 
 @constraint("divide", "div", "true_divide", "Tensor.__div__", "Tensor.__truediv__")
@@ -41,7 +53,7 @@ def reflected_rounded_quotient(x: Any, y: Any) -> None:
     rounded_quotient(y, x)
 
 
-policy(
+op(
     *_ROUNDED_QUOTIENTS,
     *_REFLECTED_ROUNDED_QUOTIENTS,
     no_widening="a scalar is rounded to the tensor's dtype first, which may change the quotient by whole steps",
@@ -94,7 +106,7 @@ def _integer_bases(x: Operand, exponent: float) -> None:
         x.nonzero()
 
 
-policy(*_POWERS, extra_special=("large-powers",))
+op(*_POWERS, extra_special=("large-powers",))
 
 
 @constraint("atan2")
@@ -108,8 +120,8 @@ def heaviside(x: Operand) -> None:
     sprinkle(x, 0)
 
 
-policy("heaviside", no_special={"nan": "the step at NaN is NaN in NumPy and 0 in torch"})
-policy("nextafter", no_widening="the step depends on the dtype", no_backward="Paddle defines no gradient")
+op("heaviside", no_special={"nan": "the step at NaN is NaN in NumPy and 0 in torch"})
+op("nextafter", no_widening="the step depends on the dtype", no_backward="Paddle defines no gradient")
 
 
 @constraint("ldexp")
@@ -122,7 +134,7 @@ def ldexp(x: Operand, y: Any) -> None:
             exponent.uniform(128, 136).no_grad()
 
 
-policy("ldexp", extra_special=("far-exponent",))
+op("ldexp", extra_special=("far-exponent",))
 
 
 @constraint("gcd")
@@ -141,7 +153,7 @@ def lcm(x: Operand, y: Operand) -> None:
             operand.replace(operand.values * 2 ** (4 * operand.values.itemsize))
 
 
-policy("lcm", extra_special=("common-factor",))
+op("lcm", extra_special=("common-factor",))
 
 
 @constraint("lerp")
@@ -151,7 +163,7 @@ def lerp(x: Operand, y: Operand, weight: Any) -> None:
         weight.uniform(-0.5, 1.5).no_grad()
 
 
-policy("lerp", no_special=dict.fromkeys(("inf", "large"), "equivalent formulas differ where y - x absorbs one of them"))
+op("lerp", no_special=dict.fromkeys(("inf", "large"), "equivalent formulas differ where y - x absorbs one of them"))
 
 
 @constraint("scale")
@@ -168,7 +180,7 @@ def increment(x: Operand) -> None:
     x.mutated()
 
 
-policy("increment", no_backward="it is a loop counter, for which Paddle defines no gradient")
+op("increment", no_backward="it is a loop counter, for which Paddle defines no gradient")
 
 
 @constraint("clip", "clamp")

@@ -1,5 +1,5 @@
-"""Policies for building complex tensors."""
+"""Building complex tensors and taking them apart."""
 
-from apitest.ops.registry import policy
+from apitest.ops.registry import op
 
-policy("as_complex", "view_as_complex", no_strided="as a view, it refuses a last axis whose stride is not 1")
+op("as_complex", "view_as_complex", no_strided="as a view, it refuses a last axis whose stride is not 1")

@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 
 from apitest.core.dtypes import NUMPY_DTYPES, Array, widen
+from apitest.core.program import Call
+from apitest.ops.elementwise.broadcasting import broadcast_elements, broadcasts, promoted_dtype
+from apitest.ops.elementwise.operators import operators
 from apitest.ops.elementwise.unary import is_complex, sprinkle
 from apitest.ops.input_arguments import operands_in, pin
 from apitest.ops.operand import Operand, filled, mapped
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
+from apitest.ops.search.searching import position_elements
 
 _COMPARISONS = (
     *("equal", "not_equal", "less_than", "less_equal", "greater_than", "greater_equal"),
@@ -20,7 +24,10 @@ _LOGICAL = ("logical_and", "logical_or", "logical_xor", "logical_not")
 # Of x from y, in units of the tolerance. The first three are close.
 _DISTANCES = np.array([0, 0.5, -0.7, 1.4, -3, 2])
 
-policy(*_COMPARISONS, *_LOGICAL, no_backward="the result is a bool")
+op(*_COMPARISONS, *_LOGICAL, no_backward="the result is a bool", output_dtype="bool")
+op("isnan", "isinf", "isfinite", "isneginf", "isposinf", "isreal", "isclose", "compat.equal", output_dtype="bool")
+broadcasts(*_COMPARISONS, *_LOGICAL, "compat.equal", *operators("and", "or", "xor"))
+broadcasts(*(f"bitwise_{name}" for name in ("and", "or", "xor", "not", "invert", "left_shift", "right_shift")))
 
 
 @constraint(*_COMPARISONS)
@@ -184,3 +191,15 @@ def where_(condition: Operand, x: Any = None) -> None:
     condition.is_mutated = False
     if isinstance(x, Operand):
         x.mutated()
+
+
+def _has_only_a_condition(call: Call) -> bool:
+    return len(call.args) + len(call.kwargs) == 1
+
+
+op(
+    "where",
+    output_elements=lambda call: (position_elements if _has_only_a_condition(call) else broadcast_elements)(call),
+    output_dtype=lambda call: "int64" if _has_only_a_condition(call) else "",
+    converts_to=promoted_dtype,
+)

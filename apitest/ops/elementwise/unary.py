@@ -6,7 +6,7 @@ import numpy as np
 
 from apitest.core.dtypes import chunks
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 
 def sprinkle(operand: Operand, *values: float) -> None:
@@ -143,6 +143,7 @@ def nan_to_num(x: Operand) -> None:
         sprinkle(x, math.nan, math.inf, -math.inf)
 
 
-policy("nan_to_num", no_widening="the default replacements are the ends of the dtype's range")
-policy("frexp", no_special=dict.fromkeys(("inf", "nan"), "only a finite number has an exponent"))
-policy("sign", "sgn", no_special={"nan": "the sign of NaN is NaN in NumPy and 0 in torch"})
+op("nan_to_num", no_widening="the default replacements are the ends of the dtype's range")
+op("frexp", no_special=dict.fromkeys(("inf", "nan"), "only a finite number has an exponent"))
+op("sign", "sgn", no_special={"nan": "the sign of NaN is NaN in NumPy and 0 in torch"})
+op("negative", synonym_of="neg")

@@ -8,16 +8,14 @@ from apitest.ops.input_arguments import operands_in
 from apitest.ops.nn.activations import INFINITIES_CANCEL
 from apitest.ops.normalization.normalization import standardised
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 FUSED = "incubate.nn.functional."
 _NORMS = [FUSED + name for name in ("fused_layer_norm", "fused_rms_norm_ext", "fast_rms_norm", "fast_ln")]
 
-policy(f"{FUSED}fused_bias_act", f"{FUSED}fused_layer_norm", no_backward="it is for inference only")
-policy(
-    f"{FUSED}fused_swiglu_weighted_bwd", f"{FUSED}embedding_grad_add_to_", no_backward="it is itself a backward pass"
-)
-policy(
+op(f"{FUSED}fused_bias_act", f"{FUSED}fused_layer_norm", no_backward="it is for inference only")
+op(f"{FUSED}fused_swiglu_weighted_bwd", f"{FUSED}embedding_grad_add_to_", no_backward="it is itself a backward pass")
+op(
     *_NORMS,
     f"{FUSED}fused_rms_norm",
     no_special={

@@ -7,7 +7,7 @@ from apitest.ops.attention.attention import NO_SPECIAL_SCORES, attention_mask, f
 from apitest.ops.fused.fused import FUSED
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 _RESIDUAL_NORM, _FEEDFORWARD, _ATTENTION, _TRANSFORMER = (
     f"{FUSED}fused_{name}"
@@ -15,7 +15,7 @@ _RESIDUAL_NORM, _FEEDFORWARD, _ATTENTION, _TRANSFORMER = (
 )
 _GATE_ATTENTION = f"{FUSED}fused_gate_attention"
 
-policy(
+op(
     _RESIDUAL_NORM,
     _FEEDFORWARD,
     _ATTENTION,
@@ -24,8 +24,8 @@ policy(
     is_sometimes_determined=True,
     no_special=NO_SPECIAL_SCORES,
 )
-policy(_GATE_ATTENTION, no_special=NO_SPECIAL_SCORES)
-policy(_TRANSFORMER, no_backward="it is for inference only")
+op(_GATE_ATTENTION, no_special=NO_SPECIAL_SCORES)
+op(_TRANSFORMER, no_backward="it is for inference only")
 
 
 def _given(args: Sequence[Any], kwargs: dict[str, Any], position: int, name: str, default: Any = None) -> Any:

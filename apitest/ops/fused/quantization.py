@@ -6,16 +6,16 @@ import numpy as np
 
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 _DEQUANTIZE = "incubate.nn.functional.fused_act_dequant"
 
-policy(
+op(
     *(f"nn.quant.{name}" for name in ("weight_quantize", "weight_dequantize", "llm_int8_linear")),
     *("nn.quant.apply_per_channel_scale", _DEQUANTIZE),
     no_backward="it is for inference only",
 )
-policy(
+op(
     "nn.quant.weight_quantize",
     "nn.quant.llm_int8_linear",
     no_special=dict.fromkeys(("inf", "nan"), "no integer level stands for a value that is not finite"),

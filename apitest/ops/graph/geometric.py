@@ -7,13 +7,13 @@ import numpy as np
 from apitest.ops.indexing.gather_scatter import axis_length, keep_ordered
 from apitest.ops.input_arguments import pin
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 _SEGMENT_APIS = [
     f"{home}.segment_{name}" for home in ("geometric", "incubate") for name in ("sum", "mean", "max", "min")
 ]
 
-policy(
+op(
     *(api for api in _SEGMENT_APIS if api.endswith(("max", "min"))),
     no_special={"nan": "the documents do not say whether a NaN is kept or skipped"},
 )

@@ -7,9 +7,9 @@ import numpy as np
 from apitest.core.dtypes import Array
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
-policy(
+op(
     "geometric.sample_neighbors",
     "geometric.weighted_sample_neighbors",
     "incubate.graph_sample_neighbors",

@@ -7,12 +7,12 @@ import numpy as np
 from apitest.ops.indexing.indexing import choose_mask, choose_subscript, make_ties_harmless
 from apitest.ops.input_arguments import length_of, pin_axis, pin_each
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 # A special draw with one index just past the end, for the APIs that are documented to raise on it.
 OUT_OF_RANGE = "out of range"
 
-policy("take", extra_special=(OUT_OF_RANGE,))
+op("take", extra_special=(OUT_OF_RANGE,))
 
 
 def axis_length(x: Operand, axis: Any) -> int:
@@ -107,7 +107,7 @@ def scatter_nd(index: Operand, updates: Operand, shape: Any) -> None:
     _choose_coordinates(index, pin_each(shape, sizes))
 
 
-policy("scatter_nd", shape_position=2)
+op("scatter_nd", shape_position=2)
 
 
 @constraint("put_along_axis")

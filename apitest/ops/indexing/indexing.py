@@ -11,9 +11,9 @@ from apitest.core.dtypes import Array
 from apitest.core.program import map_leaves
 from apitest.ops.input_arguments import operands_in, pin
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
-policy("Tensor.__setitem__", returns="none")
+op("Tensor.__setitem__", returns="none")
 
 
 @dataclass

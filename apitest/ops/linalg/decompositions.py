@@ -24,7 +24,7 @@ from apitest.ops.linalg.matrix_draws import (
 )
 from apitest.ops.linalg.solvers import set_pivots
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 # A draw that gives the factors a verdict of their own, whatever becomes of the long backward pass.
 _FORWARD_ONLY = "no gradient"
@@ -126,11 +126,11 @@ def householder_product(x: Operand, tau: Operand) -> None:
     tau.set(tau.uniform(0.25, 1.25).values)
 
 
-policy("linalg.cholesky", "cholesky", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
+op("linalg.cholesky", "cholesky", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
 # Scaling would leave L and U, which share one output, many orders of magnitude apart.
-policy("linalg.lu", extra_special=(SINGULAR, NOT_FINITE))
-policy("linalg.qr", "linalg.eig", "linalg.eigvals", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
-policy(
+op("linalg.lu", extra_special=(SINGULAR, NOT_FINITE))
+op("linalg.qr", "linalg.eig", "linalg.eigvals", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
+op(
     "linalg.svd",
     "linalg.svdvals",
     "linalg.eigh",
@@ -138,5 +138,5 @@ policy(
     "eigvalsh",
     extra_special=(SINGULAR, REPEATED, NOT_FINITE, *SCALED),
 )
-policy("linalg.svd_lowrank", "linalg.pca_lowrank", extra_special=(_FORWARD_ONLY,))
-policy("linalg.eigvals", no_backward="its documents say that it has no gradient")
+op("linalg.svd_lowrank", "linalg.pca_lowrank", extra_special=(_FORWARD_ONLY,))
+op("linalg.eigvals", no_backward="its documents say that it has no gradient")

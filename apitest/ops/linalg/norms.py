@@ -6,7 +6,8 @@ from typing import Any
 from apitest.ops.input_arguments import axes_of_length_one
 from apitest.ops.linalg.matrix_draws import SCALED, well_conditioned
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.output_size import largest_input
+from apitest.ops.registry import constraint, op
 
 
 @constraint("linalg.cond")
@@ -14,7 +15,7 @@ def cond(x: Operand) -> None:
     well_conditioned(x)
 
 
-policy("linalg.cond", extra_special=SCALED)
+op("linalg.cond", extra_special=SCALED)
 
 
 def _for_an_extreme(*operands: Operand, nan_from: tuple[str, ...] = ("nan",)) -> None:
@@ -92,4 +93,5 @@ def cov(x: Operand, rowvar: Any = True, ddof: Any = True, fweights: Any = None, 
         aweights.set(aweights.uniform(0.5, 3).values)
 
 
-policy("linalg.cov", "linalg.corrcoef", no_special={"inf": "infinite data has no mean to deviate from"})
+op("linalg.cov", "linalg.corrcoef", no_special={"inf": "infinite data has no mean to deviate from"})
+op("linalg.norm", "norm", output_elements=lambda call: largest_input(call) // 2)

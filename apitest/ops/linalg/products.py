@@ -3,9 +3,13 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from apitest.core.program import Call
 from apitest.ops.input_arguments import length_of, operands_in, pin_each
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.output_size import argument, largest_input
+from apitest.ops.registry import constraint, op
 
 _WIDE_INTEGERS = "wide integers"
 
@@ -48,8 +52,8 @@ def matmul(*factors: Any, **named: Any) -> None:
             factor.integers(-limit, limit)
 
 
-policy(*_SUMS_OF_PRODUCTS, extra_special=(_WIDE_INTEGERS,))
-policy(
+op(*_SUMS_OF_PRODUCTS, extra_special=(_WIDE_INTEGERS,))
+op(
     *_SUMS_OF_PRODUCTS,
     *("bmm", "mv", "dot", "vecdot", "linalg.vecdot", "inner", "outer", "ger", "kron", "cross", "linalg.cross"),
     *("addmm", "baddbmm", "einsum", "tensordot", "linalg.multi_dot"),
@@ -57,10 +61,23 @@ policy(
     *(f"incubate.nn.functional.fused_{name}" for name in ("linear", "linear_activation", "matmul_bias")),
     no_special={"extremes": "nothing says what an integer product that overflows gives"},
 )
-policy(
+op(
     "einsum",
     "tensordot",
     "linalg.multi_dot",
     no_special={"inf": "the sums may be taken in any order, which decides between an infinity and a NaN"},
 )
-policy("linalg.fp8_fp8_half_gemm_fused", no_backward="it is an inference kernel")
+op("linalg.fp8_fp8_half_gemm_fused", no_backward="it is an inference kernel")
+
+
+def product_elements(call: Call) -> int:
+    x, y = call.tensors[0].shape, call.tensors[1].shape
+    rows = x[-1 if argument(call, 2, "transpose_x") is True else -2] if len(x) > 1 else 1
+    columns = y[-2 if argument(call, 3, "transpose_y") is True else -1] if len(y) > 1 else 1
+    return math.prod(np.broadcast_shapes(x[:-2], y[:-2])) * rows * columns
+
+
+op("matmul", "linalg.matmul", "Tensor.__matmul__", "mm", "bmm", output_elements=product_elements)
+op("outer", "kron", output_elements=lambda call: call.tensors[0].size * call.tensors[1].size)
+op("dot", output_elements=lambda call: largest_input(call) // 2)
+op("mm", "Tensor.__matmul__", "Tensor.__rmatmul__", "Tensor.__imatmul__", synonym_of="matmul")

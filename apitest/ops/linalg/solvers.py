@@ -20,7 +20,7 @@ from apitest.ops.linalg.matrix_draws import (
     with_singular_values,
 )
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 _DIAGONAL = "diagonal"
 _SMEARED = "an elimination spreads an infinity or a NaN in an order that nothing fixes"
@@ -50,9 +50,9 @@ def det(x: Operand) -> None:
     x.needs_grad |= x.is_inexact and x.special == SINGULAR
 
 
-policy("linalg.det", extra_special=(SINGULAR, NOT_FINITE))
-policy("linalg.inv", "inverse", "linalg.solve", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
-policy("linalg.slogdet", "compat.slogdet", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
+op("linalg.det", extra_special=(SINGULAR, NOT_FINITE))
+op("linalg.inv", "inverse", "linalg.solve", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
+op("linalg.slogdet", "compat.slogdet", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
 
 
 def _skip_singular_unless_cut(x: Operand, rcond: Any) -> None:
@@ -90,9 +90,9 @@ def lstsq(x: Operand, y: Operand, rcond: Any = None, driver: Any = None) -> None
     y.set(y.values)
 
 
-policy("linalg.pinv", "linalg.matrix_rank", "linalg.lstsq", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
-policy("linalg.matrix_rank", no_backward="a rank is an integer")
-policy("linalg.lstsq", no_backward="Paddle has no gradient for it, and documents none")
+op("linalg.pinv", "linalg.matrix_rank", "linalg.lstsq", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
+op("linalg.matrix_rank", no_backward="a rank is an integer")
+op("linalg.lstsq", no_backward="Paddle has no gradient for it, and documents none")
 
 
 @constraint("linalg.matrix_power")
@@ -116,7 +116,7 @@ def matrix_exp(x: Operand) -> None:
         x.set(matrices * (norm / np.abs(matrices).sum(-2, keepdims=True).max(-1, keepdims=True)))
 
 
-policy("linalg.matrix_exp", extra_special=(_DIAGONAL,))
+op("linalg.matrix_exp", extra_special=(_DIAGONAL,))
 
 
 @constraint("linalg.triangular_solve")
@@ -147,10 +147,13 @@ def lu_solve(b: Operand, lu: Operand, pivots: Operand) -> None:
     set_pivots(pivots, rows)
 
 
-policy(
+op(
     "linalg.solve",
     "linalg.triangular_solve",
     "linalg.cholesky_solve",
     "linalg.lu_solve",
     no_special={"inf": _SMEARED, "nan": _SMEARED},
 )
+
+
+op("linalg.inv", synonym_of="inverse")

@@ -10,7 +10,7 @@ from apitest.ops.loss.losses import weights
 from apitest.ops.nn.activations import INFINITIES_CANCEL, NAN_IN_A_MAXIMUM, functional
 from apitest.ops.nn.dense import distribution
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 
 def _class_count(scores: Operand, axis: int) -> int:
@@ -168,9 +168,9 @@ def adaptive_log_softmax_with_loss(
     label.set(label.rng.integers(bounds[clusters], bounds[clusters + 1])).no_grad()
 
 
-policy(*functional("nll_loss"), extra_special=("ignored",))
-policy(*functional("multi_margin_loss", "multi_label_margin_loss"), no_special=NAN_IN_A_MAXIMUM | INFINITIES_CANCEL)
-policy(
+op(*functional("nll_loss"), extra_special=("ignored",))
+op(*functional("multi_margin_loss", "multi_label_margin_loss"), no_special=NAN_IN_A_MAXIMUM | INFINITIES_CANCEL)
+op(
     *functional("cross_entropy", "softmax_with_cross_entropy", "hsigmoid_loss", "adaptive_log_softmax_with_loss"),
     no_special=INFINITIES_CANCEL,
 )

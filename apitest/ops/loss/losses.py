@@ -8,7 +8,7 @@ from apitest.ops.input_arguments import operands_in
 from apitest.ops.nn.activations import FINITE, INFINITIES_CANCEL, NAN_IN_A_MAXIMUM, functional
 from apitest.ops.normalization.normalization import leave_maximum_open
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 
 def weights(*arguments: Any) -> None:
@@ -137,13 +137,13 @@ _HINGES = functional(
     "triplet_margin_loss",
     "triplet_margin_with_distance_loss",
 )
-policy(*_HINGES, no_special=NAN_IN_A_MAXIMUM | INFINITIES_CANCEL)
-policy(
+op(*_HINGES, no_special=NAN_IN_A_MAXIMUM | INFINITIES_CANCEL)
+op(
     *functional("binary_cross_entropy_with_logits", "sigmoid_focal_loss", "multi_label_soft_margin_loss"),
     *functional("poisson_nll_loss", "gaussian_nll_loss", "npair_loss"),
     no_special=INFINITIES_CANCEL,
 )
-policy(
+op(
     *functional("mse_loss", "poisson_nll_loss", "gaussian_nll_loss", "npair_loss", "cosine_embedding_loss"),
     no_special={"large": "the squares or exponentials that the formula names are beyond the dtype's range"},
 )

@@ -5,7 +5,7 @@ import numpy as np
 from apitest.core.dtypes import Array, widen
 from apitest.ops.nn.activations import INFINITIES_CANCEL, functional
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 
 def _check_shapes(batch: int, labels: Operand, *lengths: Operand) -> None:
@@ -61,4 +61,4 @@ def rnnt_loss(input: Operand, label: Operand, input_lengths: Operand, label_leng
     _lengths(label_lengths, label.shape[1])
 
 
-policy(*functional("ctc_loss", "rnnt_loss"), no_special=INFINITIES_CANCEL)
+op(*functional("ctc_loss", "rnnt_loss"), no_special=INFINITIES_CANCEL)

@@ -7,7 +7,7 @@ import numpy as np
 
 from apitest.ops.input_arguments import pin_axis
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 # As a bound of a domain, it keeps out infinities and NaN.
 FINITE = 1e300
@@ -112,7 +112,7 @@ def softmax_as_in_torch(input: Operand, dim: Any = None) -> None:
     softmax(input, int(input.ndim not in (0, 1, 3)) if dim is None else dim)
 
 
-policy(
+op(
     *functional("softmax", "log_softmax"),
     "softmax",
     "special.softmax",
@@ -120,7 +120,7 @@ policy(
     no_special={"inf": "a row with +inf, or with nothing but -inf, is inf / inf or 0 / 0; `masked` covers the rest"},
     extra_special=("masked",),
 )
-policy(
+op(
     *functional("relu", "relu6", "hardtanh", "hardsigmoid", "hardshrink", "softshrink", "thresholded_relu", "maxout"),
     no_special=NAN_IN_A_MAXIMUM,
 )

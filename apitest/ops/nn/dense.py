@@ -5,7 +5,7 @@ from typing import Any
 from apitest.ops.nn.activations import functional
 from apitest.ops.normalization.normalization import keep_direction_clear, leave_maximum_open
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 
 def distribution(operand: Operand, axis: int = -1) -> Operand:
@@ -34,5 +34,5 @@ def cosine_similarity(x1: Operand, x2: Operand, axis: int = 1) -> None:
     keep_direction_clear(x2, axis)
 
 
-policy(*functional("bilinear"), no_special={"inf": "whether infinities cancel depends on which product comes first"})
-policy(*functional("cosine_similarity"), no_special={"inf": "the cosine of an infinite vector is inf / inf"})
+op(*functional("bilinear"), no_special={"inf": "whether infinities cancel depends on which product comes first"})
+op(*functional("cosine_similarity"), no_special={"inf": "the cosine of an infinite vector is inf / inf"})

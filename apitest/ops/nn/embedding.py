@@ -5,13 +5,13 @@ from typing import Any
 from apitest.ops.indexing.gather_scatter import OUT_OF_RANGE, axis_length, step_outside
 from apitest.ops.input_arguments import pin
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 # For a number of classes or a length that is a tensor, or is left to be inferred.
 _FREE_LENGTH = 7
 
-policy("nn.functional.embedding", "nn.functional.one_hot", extra_special=(OUT_OF_RANGE,))
-policy("nn.functional.sequence_mask", no_backward="a mask is a step function of the lengths")
+op("nn.functional.embedding", "nn.functional.one_hot", extra_special=(OUT_OF_RANGE,))
+op("nn.functional.sequence_mask", no_backward="a mask is a step function of the lengths")
 
 
 @constraint("nn.functional.embedding")

@@ -3,11 +3,11 @@
 from typing import Any
 
 from apitest.ops.input_arguments import operands_in
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 _CLIPPERS = ("nn.utils.clip_grad_norm_", "nn.utils.clip_grad_value_")
 
-policy(
+op(
     "nn.utils.parameters_to_vector",
     "nn.utils.vector_to_parameters",
     *_CLIPPERS,

@@ -6,7 +6,7 @@ from typing import Any
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.nn.activations import FINITE, INFINITIES_CANCEL, functional
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 
 @constraint(*functional("layer_norm", "instance_norm", "rms_norm"), "layer_norm")
@@ -67,7 +67,7 @@ def leave_maximum_open(p: float, *operands: Operand) -> None:
                 operand.no_grad()
 
 
-policy(
+op(
     *functional("batch_norm", "layer_norm", "instance_norm", "group_norm", "rms_norm", "local_response_norm"),
     "layer_norm",
     "group_norm",

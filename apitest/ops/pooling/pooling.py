@@ -8,9 +8,9 @@ import numpy as np
 from apitest.ops.convolution.convolution import for_each_axis
 from apitest.ops.input_arguments import operands_in, pin_each, pin_sizes
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
-policy(
+op(
     *(f"nn.functional.{kind}max_pool{rank}d" for kind in ("", "adaptive_") for rank in (1, 2, 3)),
     "nn.functional.fractional_max_pool2d",
     "nn.functional.fractional_max_pool3d",

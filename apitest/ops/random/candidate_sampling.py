@@ -6,10 +6,10 @@ import numpy as np
 
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
-policy("nn.functional.gumbel_softmax", "nn.functional.class_center_sample", "top_p_sampling", output="random")
-policy("top_p_sampling", no_backward="a choice of token has no gradient")
+op("nn.functional.gumbel_softmax", "nn.functional.class_center_sample", "top_p_sampling", output="random")
+op("top_p_sampling", no_backward="a choice of token has no gradient")
 
 
 @constraint("nn.functional.class_center_sample")

@@ -4,11 +4,11 @@ from typing import Any
 
 from apitest.ops.input_arguments import pin
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 _DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout", "rrelu")
 
-policy(
+op(
     *(f"nn.functional.{name}" for name in _DROPOUTS),
     "incubate.nn.functional.fused_dropout_add",
     output="random",

@@ -1,6 +1,6 @@
 """`paddle.nn.init`, whose functions overwrite their tensor without reading it."""
 
-from apitest.ops.registry import policy
+from apitest.ops.registry import op
 
 _FIXED = [f"nn.init.{name}_" for name in ("constant", "zeros", "ones", "eye", "dirac")]
 _RANDOM = [
@@ -9,5 +9,5 @@ _RANDOM = [
 ]
 
 # Paddle 3.3 returns None, and later builds the tensor.
-policy(*_FIXED, *_RANDOM, returns="either", no_backward="an initializer works outside autograd")
-policy(*_RANDOM, output="random")
+op(*_FIXED, *_RANDOM, returns="either", no_backward="an initializer works outside autograd")
+op(*_RANDOM, output="random")

@@ -6,13 +6,13 @@ import numpy as np
 
 from apitest.ops.input_arguments import operands_in, pin, pin_sizes
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
-policy("rand", "randn", "standard_normal", "uniform", "randperm", output="random", shape_position=0)
-policy("normal", "log_normal", "randint", output="random", shape_position=2)
-policy("rand_like", "randn_like", "randint_like", "bernoulli", "binomial", "poisson", "multinomial", output="random")
-policy("standard_gamma", "exponential_", "cauchy_", "geometric_", "Tensor.random_", output="random")
-policy("standard_gamma", "binomial", no_backward="Paddle documents no gradient for the sample")
+op("rand", "randn", "standard_normal", "uniform", "randperm", output="random", shape_position=0)
+op("normal", "log_normal", "randint", output="random", shape_position=2)
+op("rand_like", "randn_like", "randint_like", "bernoulli", "binomial", "poisson", "multinomial", output="random")
+op("standard_gamma", "exponential_", "cauchy_", "geometric_", "Tensor.random_", output="random")
+op("standard_gamma", "binomial", no_backward="Paddle documents no gradient for the sample")
 
 # Fewer parameters than this are all needed for the distribution itself.
 _ENOUGH_FOR_EDGES = 4

@@ -8,7 +8,7 @@ from apitest.core.dtypes import Array
 from apitest.ops.input_arguments import pin
 from apitest.ops.operand import Operand
 from apitest.ops.reduction.reductions import survive_cast
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 # The special values that lie outside any range that a call states.
 _OUT_OF_RANGE = ("inf", "nan", "extremes")
@@ -93,8 +93,8 @@ def bincount(x: Operand, weights: Operand | None = None, minlength: Any = 0) -> 
         pin(minlength, minlength.rng.integers(6, 18))
 
 
-policy("histogram", "histogram_bin_edges", "histogramdd", "bincount", no_backward="Paddle has no gradient for bins")
-policy(
+op("histogram", "histogram_bin_edges", "histogramdd", "bincount", no_backward="Paddle has no gradient for bins")
+op(
     "histogram_bin_edges",
     no_special={
         "nan": "NaN has no place in a range",

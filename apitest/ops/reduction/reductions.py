@@ -7,7 +7,8 @@ import numpy as np
 
 from apitest.ops.input_arguments import pin_axis
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.reduction.sizes import reduced_elements, sum_dtype
+from apitest.ops.registry import constraint, op
 
 
 def reduced_axes(x: Operand, axis: Any) -> list[int]:
@@ -120,7 +121,7 @@ def reduce_as(x: Operand, target: Operand) -> None:
     target.no_grad()
 
 
-policy(
+op(
     "prod",
     "cumprod",
     no_special={
@@ -128,3 +129,8 @@ policy(
         **dict.fromkeys(("spread", "large", "tiny"), "whether a partial product leaves the range depends on the order"),
     },
 )
+op("sum", "nansum", "mean", "nanmean", "prod", "max", "min", "amax", "amin", output_elements=reduced_elements)
+op("logsumexp", "special.logsumexp", "all", "any", "count_nonzero", output_elements=reduced_elements)
+op("sum", "nansum", converts_to=sum_dtype)
+op("count_nonzero", converts_to=lambda call: "int64")
+op("all", "any", output_dtype="bool")

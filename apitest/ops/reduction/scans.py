@@ -7,7 +7,7 @@ import numpy as np
 from apitest.ops.input_arguments import pin_axis
 from apitest.ops.operand import Operand
 from apitest.ops.reduction.reductions import make_factors, row_length, survive_cast
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
 
 @constraint("cumsum")
@@ -39,4 +39,4 @@ def trapezoid(y: Operand, x: Any = None, dx: Any = None) -> None:
         dx.set(dx.positive().values).no_grad()
 
 
-policy("cummax", "cummin", no_special={"nan": "NaN has no place in an order"})
+op("cummax", "cummin", no_special={"nan": "NaN has no place in an order"})

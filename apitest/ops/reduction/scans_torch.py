@@ -12,7 +12,7 @@ def _along(x: Tensor, axis: Int | None) -> tuple[Tensor, int]:
     return (x.flatten(), 0) if axis is None else (x, to_axis(axis, x.ndim))
 
 
-@rule("cumsum")
+@rule("cumsum", reshapes_in_place=True)
 def cumsum(x: Tensor, axis: Int | None = None, dtype: DtypeLike = None) -> Tensor:
     x = x.to(to_dtype(dtype, x.dtype if is_inexact(x) else torch.int64))
     return torch.cumsum(*_along(x, axis), dtype=x.dtype)
@@ -24,7 +24,7 @@ def cumsum_(x: Tensor, axis: Int | None = None, dtype: DtypeLike = None) -> Tens
     return convert("paddle.cumsum")(x.clone(), axis, to_dtype(dtype, x.dtype), out=x)
 
 
-@rule("cumprod")
+@rule("cumprod", reshapes_in_place=True)
 def cumprod(x: Tensor, dim: int | None = None, dtype: DtypeLike = None) -> Tensor:
     x = x.to(to_dtype(dtype, x.dtype))
     return torch.cumprod(*_along(x, dim), dtype=x.dtype)

@@ -5,7 +5,8 @@ from typing import Any
 from apitest.ops.input_arguments import operands_in, pin_axis
 from apitest.ops.operand import Operand
 from apitest.ops.reduction.reductions import sprinkle_nan, survive_cast
-from apitest.ops.registry import constraint
+from apitest.ops.reduction.sizes import reduced_elements
+from apitest.ops.registry import constraint, op
 from apitest.ops.search.sorting import avoid_ties
 
 
@@ -56,3 +57,6 @@ def quantile(x: Operand, q: Any, axis: Any = None) -> None:
 def nanquantile(x: Operand, q: Any, axis: Any = None) -> None:
     quantile(x, q, axis)
     sprinkle_nan(x, axis)
+
+
+op("std", "var", "median", "nanmedian", "compat.median", "compat.nanmedian", output_elements=reduced_elements)

@@ -5,9 +5,13 @@ from typing import Any
 import numpy as np
 
 from apitest.core.dtypes import NUMPY_DTYPES, Array
+from apitest.core.program import Call
 from apitest.ops.operand import NoValidValues, Operand, filled
+from apitest.ops.output_size import COUNTLESS, largest_input
 from apitest.ops.reduction.reductions import sprinkle_zeros
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
+
+_SHARE_OF_ZEROS = 0.4
 
 
 def _repeat_slices(x: Operand, axis: Any, *, in_runs: bool) -> None:
@@ -103,8 +107,15 @@ def isin(x: Operand, test_x: Operand, assume_unique: Any = False) -> None:
 
 @constraint("nonzero", "argwhere")
 def nonzero(x: Operand) -> None:
-    sprinkle_zeros(x, 0.4)
+    sprinkle_zeros(x, _SHARE_OF_ZEROS)
 
 
-policy("unique", "compat.unique", "unique_consecutive", no_backward="Paddle has no gradient for distinct elements")
-policy("unique", "compat.unique", no_special={"nan": "NaN has no place in an order"})
+def position_elements(call: Call) -> int:
+    """Of the coordinates of the non-zero elements."""
+    return int((1 - _SHARE_OF_ZEROS) * min(largest_input(call), COUNTLESS) * len(call.tensors[0].shape))
+
+
+op("unique", "compat.unique", "unique_consecutive", no_backward="Paddle has no gradient for distinct elements")
+op("unique", "compat.unique", no_special={"nan": "NaN has no place in an order"})
+op("nonzero", "argwhere", output_elements=position_elements, output_dtype="int64")
+op("isin", output_dtype="bool")

@@ -7,7 +7,8 @@ import numpy as np
 from apitest.core.dtypes import epsilon
 from apitest.ops.input_arguments import pin, pin_axis
 from apitest.ops.operand import FLOAT_RANGE, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.reduction.sizes import reduced_elements
+from apitest.ops.registry import constraint, op
 
 
 def avoid_ties(x: Operand, axis: Any) -> None:
@@ -73,8 +74,10 @@ def mode(x: Operand) -> None:
     repeat_values(x, 5)
 
 
-policy(
+op(
     *("argmax", "argmin", "sort", "msort", "argsort", "topk", "kthvalue", "mode"),
     *("compat.sort", "compat.max", "compat.min"),
     no_special={"nan": "NaN has no place in an order"},
 )
+op("argmax", "argmin", "compat.max", "compat.min", output_elements=reduced_elements)
+op("argmax", "argmin", output_dtype="int64")

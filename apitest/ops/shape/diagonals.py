@@ -3,10 +3,10 @@
 from typing import Any
 
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
-policy("diag_embed", no_backward="Paddle defines no gradient for it, and marks its output as stopping gradients")
-policy("vander", no_special={"extremes": "the powers overflow, and signed overflow is undefined"})
+op("diag_embed", no_backward="Paddle defines no gradient for it, and marks its output as stopping gradients")
+op("vander", no_special={"extremes": "the powers overflow, and signed overflow is undefined"})
 
 
 @constraint("vander")

@@ -6,10 +6,10 @@ import numpy as np
 
 from apitest.ops.input_arguments import length_of, operands_in, pin_each, pin_sizes
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 from apitest.ops.shape.reshaping import gathered
 
-policy("expand", "broadcast_to", shape_position=1)
+op("expand", "broadcast_to", shape_position=1)
 
 
 @constraint("expand", "broadcast_to")

@@ -8,15 +8,15 @@ import numpy as np
 from apitest.core.program import DtypeSpec
 from apitest.ops.input_arguments import axes_of_length_one, count_sets_rank, length_of, operands_in, pin_axis, pin_each
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 
-policy(
+op(
     "view",
     no_widening="a view as another dtype reads the bits",
     no_strided="whether a tensor can be viewed depends on its strides",
 )
-policy("view_as", no_strided="whether a tensor can be viewed depends on its strides")
-policy(
+op("view_as", no_strided="whether a tensor can be viewed depends on its strides")
+op(
     "as_strided",
     no_widening="the offset counts bytes",
     no_strided="it addresses the storage, not the tensor",

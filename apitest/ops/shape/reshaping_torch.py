@@ -39,7 +39,7 @@ def resolved_shape(old: Sequence[int], sizes: Sequence[int]) -> list[int]:
     return [count // known if size == -1 else size for size in sizes]
 
 
-@rule("reshape")
+@rule("reshape", reshapes_in_place=True)
 def reshape(x: Tensor, shape: Ints, *more: Any) -> Tensor:
     sizes = spread_ints(shape, more)
     if 0 in sizes and x.numel():
@@ -92,7 +92,7 @@ def unfold(x: Tensor, axis: int, size: int, step: int) -> Tensor:
     return x.unfold(axis, size, step)
 
 
-@rule("flatten")
+@rule("flatten", reshapes_in_place=True)
 def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1) -> Tensor:
     start, stop = to_axis(start_axis, x.ndim), to_axis(stop_axis, x.ndim)
     require(start <= stop, "the first axis comes after the last")
@@ -110,14 +110,14 @@ def unflatten(x: Tensor, axis: int, shape: Ints) -> Tensor:
     return x.reshape([*x.shape[:axis], *resolved_shape([x.shape[axis]], to_ints(shape)), *x.shape[axis + 1 :]])
 
 
-@rule("squeeze")
+@rule("squeeze", reshapes_in_place=True)
 def squeeze(x: Tensor, axis: Ints | None = None) -> Tensor:
     axes = {to_axis(item, x.ndim) for item in ([] if axis is None else to_ints(axis))}
     # An empty list means every axis, but an empty tensor none.
     return x.squeeze(tuple(axes)) if axes or isinstance(axis, Tensor) else x.squeeze()
 
 
-@rule("unsqueeze")
+@rule("unsqueeze", reshapes_in_place=True)
 def unsqueeze(x: Tensor, axis: Ints) -> Tensor:
     """The axes go in one after another, each counted in the result so far."""
     for item in to_ints(axis):
@@ -133,7 +133,7 @@ def permute(input: Tensor, dims: Ints, *more: Any) -> Tensor:
     return input.permute([*axes, *range(len(axes), input.ndim)])
 
 
-@rule("transpose", "swapaxes", "swapdims")
+@rule("transpose", "swapaxes", "swapdims", reshapes_in_place=True)
 def transpose(
     x: Tensor,
     perm: Any = None,
@@ -151,7 +151,7 @@ def transpose(
     return x.transpose(to_axis(axes[0], x.ndim), to_axis(axes[1], x.ndim))
 
 
-@rule("t")
+@rule("t", reshapes_in_place=True)
 def t(input: Tensor) -> Tensor:
     require(input.ndim <= 2, "the tensor has more than two dimensions")
     return input.t()

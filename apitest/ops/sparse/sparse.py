@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from apitest.core.dtypes import Array
+from apitest.ops.elementwise.broadcasting import broadcast_elements, broadcasts, quotient_dtype
 from apitest.ops.elementwise.unary import periodic
 from apitest.ops.input_arguments import length_of, operands_in, pin_axis, pin_each
 from apitest.ops.linalg.decompositions import pca_lowrank
+from apitest.ops.linalg.products import product_elements
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.reduction.sizes import reduced_elements, sum_dtype
+from apitest.ops.registry import constraint, op
 
 CSR = "CSR layout"
 HYBRID = "a dense last axis"
@@ -265,13 +268,20 @@ def sparse_csr_tensor(
 
 _BINARY = ("sparse.add", "sparse.subtract", "sparse.multiply", "sparse.divide")
 _PREDICATES = ("Tensor.is_sparse", "Tensor.is_sparse_coo", "Tensor.is_sparse_csr", "sparse.is_same_shape")
-policy(*_UNARY, *_BINARY, *_PREDICATES, "sparse.cast", "sparse.mask_as", extra_special=(CSR, HYBRID))
-policy("Tensor.values", "Tensor.nnz", "Tensor.sparse_dim", "Tensor.dense_dim", extra_special=(CSR, HYBRID))
-policy("sparse.reshape", "sparse.transpose", "sparse.slice", "sparse.mv", "Tensor.to_sparse_coo", extra_special=(CSR,))
-policy("sparse.sum", extra_special=(CSR, DUPLICATES))
-policy("Tensor.to_dense", extra_special=(CSR, HYBRID, DUPLICATES))
-policy("Tensor.is_coalesced", extra_special=(DUPLICATES,))
-policy("sparse.coalesce", "Tensor.coalesce", "Tensor.indices", extra_special=(HYBRID,))
-policy("sparse.matmul", "sparse.addmm", extra_special=(CSR, BOTH_SPARSE))
-policy("sparse.coalesce", "Tensor.coalesce", no_backward="Paddle has no gradient for it, and documents none")
-policy("Tensor.to_sparse_csr", "sparse.sparse_csr_tensor", no_backward="Paddle links a new CSR tensor to no graph")
+op(*_UNARY, *_BINARY, *_PREDICATES, "sparse.cast", "sparse.mask_as", extra_special=(CSR, HYBRID))
+op("Tensor.values", "Tensor.nnz", "Tensor.sparse_dim", "Tensor.dense_dim", extra_special=(CSR, HYBRID))
+op("sparse.reshape", "sparse.transpose", "sparse.slice", "sparse.mv", "Tensor.to_sparse_coo", extra_special=(CSR,))
+op("sparse.sum", extra_special=(CSR, DUPLICATES))
+op("Tensor.to_dense", extra_special=(CSR, HYBRID, DUPLICATES))
+op("Tensor.is_coalesced", extra_special=(DUPLICATES,))
+op("sparse.coalesce", "Tensor.coalesce", "Tensor.indices", extra_special=(HYBRID,))
+op("sparse.matmul", "sparse.addmm", extra_special=(CSR, BOTH_SPARSE))
+op("sparse.coalesce", "Tensor.coalesce", no_backward="Paddle has no gradient for it, and documents none")
+op("Tensor.to_sparse_csr", "sparse.sparse_csr_tensor", no_backward="Paddle links a new CSR tensor to no graph")
+op("*sparse*", no_graph="a graph takes and returns no sparse tensors")
+op("Tensor.is_coalesced", "Tensor.is_same_shape", "Tensor.is_sparse*", output_dtype="bool")
+op("sparse.is_same_shape", "sparse.isnan", output_dtype="bool")
+op("sparse.sum", output_elements=reduced_elements, converts_to=sum_dtype)
+op("sparse.matmul", output_elements=product_elements)
+op("sparse.divide", output_elements=broadcast_elements, converts_to=quotient_dtype)
+broadcasts("sparse.add", "sparse.subtract", "sparse.multiply", "sparse.pow")

@@ -7,7 +7,7 @@ import numpy as np
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.nn.activations import NAN_IN_A_MAXIMUM
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 from apitest.ops.sparse.sparse import (
     CSR,
     HYBRID,
@@ -65,12 +65,12 @@ def attention(
         mask.set(np.maximum(mask.integers(0, 2).values, np.arange(mask.shape[-1]) == 0)).no_grad()
 
 
-policy(*_ACTIVATIONS, extra_special=(CSR, HYBRID))
-policy(_HOME + "relu", _HOME + "relu6", no_special=NAN_IN_A_MAXIMUM)
-policy(_HOME + "softmax", extra_special=(CSR, HYBRID, _WIDE_RANGE))
-policy(
+op(*_ACTIVATIONS, extra_special=(CSR, HYBRID))
+op(_HOME + "relu", _HOME + "relu6", no_special=NAN_IN_A_MAXIMUM)
+op(_HOME + "softmax", extra_special=(CSR, HYBRID, _WIDE_RANGE))
+op(
     *_CONVOLUTIONS,
     *_IMPLICIT_GEMMS,
     no_special=dict.fromkeys(("inf", "nan"), "a dense convolution multiplies such a weight by the missing entries too"),
 )
-policy(*_IMPLICIT_GEMMS, no_backward="they are inference kernels")
+op(*_IMPLICIT_GEMMS, no_backward="they are inference kernels")

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.output_size import largest_input
+from apitest.ops.registry import constraint, op
 
 
 def _forms(*names: str) -> list[str]:
@@ -57,12 +58,12 @@ def istft(
 
 
 _MIXED_AWAY = "which outputs a value that is not finite spoils, and how, depends on the algorithm"
-policy(*_forms("fft", "ifft", "rfft", "ihfft"), "signal.stft", no_special={"inf": _MIXED_AWAY})
-policy(
+op(*_forms("fft", "ifft", "rfft", "ihfft"), "signal.stft", no_special={"inf": _MIXED_AWAY})
+op(
     *_forms("fft", "ifft", "rfft", "ihfft", "irfft", "hfft"),
     no_special={"extremes": "the integers become floats, which cannot hold these"},
 )
-policy(
+op(
     *_forms("irfft", "hfft"),
     "signal.istft",
     no_special={
@@ -71,3 +72,5 @@ policy(
         "large": "the rounding error of a large term reaches outputs in which its coefficient is zero",
     },
 )
+# With the usual hop of a quarter of a frame, and real numbers that are half as wide as the input's.
+op("signal.istft", output_elements=lambda call: largest_input(call) // 4)

@@ -1,11 +1,14 @@
 """What a tensor says about itself, and its conversions to Python's types."""
 
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 from apitest.ops.shape.reshaping import require_contiguous
 
-policy("Tensor.element_size", "Tensor.numpy", no_widening="the answer depends on the dtype")
-policy("Tensor.is_contiguous", "Tensor.stride", "Tensor.get_strides", no_strided="it reports the layout")
+op("is_complex", "is_empty", "is_floating_point", "is_integer", "is_tensor", output_dtype="bool")
+op("Tensor.is_contiguous", "Tensor.__bool__", "Tensor.__nonzero__", output_dtype="bool")
+op("Tensor.item", no_graph="in a graph, `item` is documented to return the tensor itself")
+op("Tensor.element_size", "Tensor.numpy", no_widening="the answer depends on the dtype")
+op("Tensor.is_contiguous", "Tensor.stride", "Tensor.get_strides", no_strided="it reports the layout")
 
 
 @constraint("Tensor.is_contiguous", "Tensor.stride", "Tensor.get_strides")

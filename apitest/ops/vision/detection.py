@@ -8,10 +8,10 @@ import numpy as np
 
 from apitest.core.dtypes import Array
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 from apitest.ops.vision.regions import share_out
 
-policy(
+op(
     *(
         f"vision.ops.{name}"
         for name in (
@@ -26,8 +26,8 @@ policy(
     ),
     no_backward="it makes or selects boxes, and Paddle defines no gradient for it",
 )
-policy("vision.ops.generate_proposals", extra_special=("sub-pixel anchors",))
-policy("vision.ops.yolo_loss", extra_special=("two objects in one cell",))
+op("vision.ops.generate_proposals", extra_special=("sub-pixel anchors",))
+op("vision.ops.yolo_loss", extra_special=("two objects in one cell",))
 
 
 def _pairs(boxes: Operand) -> tuple[int, ...]:

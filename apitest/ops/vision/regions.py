@@ -8,16 +8,16 @@ import numpy as np
 from apitest.core.dtypes import Array
 from apitest.ops.convolution.convolution import for_each_axis, keep_finite
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, policy
+from apitest.ops.registry import constraint, op
 from apitest.ops.vision.resampling import keep_ordinary, off_the_lattice, set_coordinates
 
 _ATTEMPTS = 50
 
-policy(
+op(
     "vision.ops.roi_pool",
     no_special={"nan": "the documents do not say whether a bin's maximum is its NaN or its largest number"},
 )
-policy("vision.ops.roi_align", extra_special=("sub-pixel boxes",))
+op("vision.ops.roi_align", extra_special=("sub-pixel boxes",))
 
 
 def share_out(counts: Any, total: int) -> None:

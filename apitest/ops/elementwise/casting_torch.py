@@ -5,23 +5,10 @@ from typing import Any
 
 import torch
 
+from apitest.ops.elementwise.cast_methods import CAST_METHODS
 from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_dtype
 from apitest.ops.rules import rename, rule
 
-_METHODS = {
-    "bool": ("bool",),
-    "uint8": ("uint8", "byte"),
-    "int8": ("int8", "char"),
-    "int16": ("int16", "short"),
-    "int32": ("int32", "int"),
-    "int64": ("int64", "long"),
-    "bfloat16": ("bfloat16",),
-    "float16": ("float16", "half"),
-    "float32": ("float32", "float"),
-    "float64": ("float64", "double"),
-    "complex64": ("complex64", "cfloat"),
-    "complex128": ("complex128", "cdouble"),
-}
 _DEVICES = ("cpu", "gpu", "cuda", "xpu", "npu", "ipu")
 
 
@@ -54,6 +41,5 @@ def _gives_dtype(argument: Any) -> bool:
     return argument is not None and not isinstance(argument, (bool, torch.device))
 
 
-for _dtype, _names in _METHODS.items():
-    for _name in _names:
-        rename(f"Tensor.{_name}", partial(cast, dtype=_dtype), "x")
+for _name, _dtype in CAST_METHODS.items():
+    rename(f"Tensor.{_name}", partial(cast, dtype=_dtype), "x")

@@ -6,9 +6,10 @@ import numpy as np
 
 from apitest.core.dtypes import NUMPY_DTYPES, float_info
 from apitest.core.program import DtypeSpec
+from apitest.ops.elementwise.cast_methods import CAST_METHODS
 from apitest.ops.elementwise.unary import sprinkle
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint
+from apitest.ops.registry import constraint, op
 
 _OTHER_NAMES = {"byte": "uint8", "char": "int8", "short": "int16", "long": "int64", "bool_": "bool"}
 _INTEGERS = ("uint8", "uint32", "uint64", "int8", "int16", "int32", "int64")
@@ -40,10 +41,10 @@ def to(x: Operand, *args: Any, **kwargs: Any) -> None:
         cast(x, argument)
 
 
-def _method(name: str) -> None:
-    # The method `int` gives int32, though the dtype named "int" is int64.
-    constraint(f"Tensor.{name}")(lambda x: cast(x, "int32" if name == "int" else name))
+def _method(name: str, dtype: str) -> None:
+    op(f"Tensor.{name}", output_dtype=dtype)
+    constraint(f"Tensor.{name}")(lambda x: cast(x, dtype))
 
 
-for _name in ("bool", "uint8", "byte", "int8", "char", "int16", "short", "int32", "int", "int64", "long"):
-    _method(_name)
+for _name, _dtype in CAST_METHODS.items():
+    _method(_name, _dtype)
