@@ -70,7 +70,7 @@ def render(reason: Reason) -> str:
         reason.is_unjudged and "there is no memory for the float64 run that would judge this",
         reason.is_eager_death and "eager Paddle dies on this call",
     )
-    return ": ".join([*filter(None, preambles), message])
+    return "".join(f"{preamble}: " for preamble in preambles if preamble) + message
 
 
 def describe_element(element: Element) -> str:

@@ -68,7 +68,9 @@ _SENTENCES = {
     ),
     Kind.IGNORES_SEED: "the same seed gave two different results",
     Kind.FORM_VARIES: "the shape or dtype of the result changes with the seed",
-    Kind.UNSTABLE_VALUES: rf"{_NAME} differs between runs: {_COUNTS} changed; (?:{_WORST}|in NaNs or the signs of zeros)",
+    Kind.UNSTABLE_VALUES: (
+        rf"{_NAME} differs between runs: {_COUNTS} changed; (?:{_WORST}|in NaNs or the signs of zeros)"
+    ),
     Kind.UNSTABLE_FORM: rf"{_NAME} differs between runs: it was (?P<expected>.*), and then (?P<got>.*)",
     Kind.UNSTABLE_COUNT: r"run 1 gave (?P<total>\d+) outputs, and run (?P<runs>\d+) gave (?P<count>\d+)",
     Kind.UNSTABLE_ERROR: r"run 1 worked, but run (?P<runs>\d+) raised (?P<text>.*)",
