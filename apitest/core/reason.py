@@ -7,7 +7,12 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from apitest.core.status import Status
+from apitest.core.status import VERDICTS, Status
+
+# In a reason that stands for a group, a text that differs between its members.
+ANY = "*"
+# Starts the name of an observation that is a gradient.
+GRADIENT_OF = "gradient of "
 
 
 class Kind(Enum):
@@ -15,7 +20,7 @@ class Kind(Enum):
 
     # `observation`, `count` wrong elements of `total`, `is_partly_counted`, `worst`.
     VALUES = "values"
-    # The same, for float64 values that are only as precise as float32.
+    # The same, for float64 values that are only as precise as the dtype `got`.
     IMPRECISE = "imprecise"
     # `observation`.
     NO_GRADIENT = "no gradient"
@@ -91,7 +96,7 @@ class Element(NamedTuple):
     # As text, which keeps every dtype's own digits, and is valid JSON for NaN and complex numbers.
     got: str
     expected: str
-    # The distance that would have passed.
+    # The distance that would have passed; 0 if that is next to none.
     allowed: float = 0.0
 
     @property
@@ -155,6 +160,11 @@ class Reason:
     # For a flaky result, the status that did not repeat. The other fields describe that finding.
     unrepeated: Status | None = None
 
+    @property
+    def blame(self) -> str | None:
+        """The library without which the finding goes away. A finding of another kind may lie beneath."""
+        return "onednn" if self.without_onednn in ("passes", "fails differently") else None
+
     def to_json(self) -> str:
         given = {name: value for name, default in _DEFAULTS.items() if (value := getattr(self, name)) != default}
         return json.dumps(given | {"kind": self.kind.value})
@@ -165,6 +175,14 @@ class Reason:
         """Raises `KeyError`, `TypeError` or `ValueError` for a damaged one."""
         given = json.loads(text)
         return Reason(**{name: _DECODERS[name](given[name]) if name in _DECODERS else given[name] for name in given})
+
+
+def retry_of(found: Status, retried: Status) -> Retry:
+    if retried is found:
+        return "fails too"
+    if retried is Status.PASS:
+        return "passes"
+    return "fails differently" if retried in VERDICTS else "no verdict"
 
 
 _DEFAULTS = {field.name: field.default for field in fields(Reason)}

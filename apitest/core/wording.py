@@ -1,10 +1,10 @@
 """The message of a `Reason`. A number that is left out shows as `*`, so that a group's reason gives a pattern."""
 
-from apitest.core.reason import Element, Kind, Reason
+from apitest.core.reason import ANY, Element, Kind, Reason
 
 _SENTENCES = {
     Kind.VALUES: "{observation}: {count} of {total} elements are wrong{worst}",
-    Kind.IMPRECISE: "{observation}: {count} of {total} elements are only as precise as float32{worst}",
+    Kind.IMPRECISE: "{observation}: {count} of {total} elements are only as precise as {got}{worst}",
     Kind.NO_GRADIENT: "{observation}: Paddle gave none",
     Kind.SHAPE: "{observation}: shape is {got}, expected {expected}",
     Kind.DTYPE: "{observation}: dtype is {got}, expected {expected}",
@@ -73,6 +73,10 @@ def render(reason: Reason) -> str:
     return "".join(f"{preamble}: " for preamble in preambles if preamble) + message
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def describe_element(element: Element) -> str:
     return f"worst element at {list(element.position)}: got {element.got}, expected {element.expected}"
 
@@ -106,12 +110,14 @@ def _worst(reason: Reason) -> str:
     worst = reason.worst
     if worst is None:
         return "; in NaNs or the signs of zeros"
+    if worst.expected == ANY:
+        return ANY if worst.got == ANY else f"*: got {worst.got}*"
     if reason.kind is Kind.UNSTABLE_VALUES:
         return f"; {describe_element(worst)}"
     where = f" at {list(worst.position)}" if worst.position else ""
-    allowed = f" ± {worst.allowed:.1e}" if worst.allowed > 1e-30 else ""
+    allowed = f" ± {worst.allowed:.1e}" if worst.allowed else ""
     return f"; worst{where}: got {worst.got}, expected {worst.expected}{allowed}"
 
 
 def _number(value: float | None, form: str = "") -> str:
-    return "*" if value is None else format(value, form)
+    return ANY if value is None else format(value, form)

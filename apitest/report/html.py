@@ -12,11 +12,12 @@ import jinja2
 from markupsafe import Markup
 
 from apitest.core.status import Status, group_of
+from apitest.core.wording import counted
 from apitest.report.commands import commands_for
 from apitest.report.plots import Plot, plots_of
 from apitest.report.text import printable, shortened, write_text
 from apitest.results.groups import FAULTS, REGRESSIONS, Group, Kind, Section
-from apitest.results.summary import Summary, counted
+from apitest.results.summary import Summary
 
 # The page stays small and quick however many results there are. Groups get their room first, then further cases.
 _BYTES_FOR_GROUPS, _BYTES_FOR_MORE_CASES = 4_000_000, 2_000_000

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from apitest.core.wording import counted
 from apitest.report.text import one_line, write_text
 from apitest.results.groups import REGRESSIONS, Group, Kind, Section
 from apitest.results.numerics import Numerics
-from apitest.results.summary import Summary, counted
+from apitest.results.summary import Summary
 
 # GitHub takes 65,536 characters in a comment, and drops a step summary of more than 1 MiB.
 COMMENT_BYTES = 60_000
@@ -108,7 +109,9 @@ def _group(group: Group, places: list[str], names_regression: bool) -> str:
         f"- {_code(group.title)}: {labels}{where}{contrasts}",
         f"{_code(smallest.result.case)} (id `{smallest.result.id}`)",
     ]
-    return "\\\n  ".join(lines + [_code(smallest.message)] * bool(smallest.message.strip()))
+    if smallest.message.strip():
+        lines.append(_code(smallest.message))
+    return "\\\n  ".join(lines)
 
 
 def _code(text: str, length: int = 200) -> str:

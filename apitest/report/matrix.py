@@ -29,7 +29,8 @@ def report_matrix(
             path = out / "regressions" / (re.sub(r"[^\w.+=-]", "_", run.name) + ".txt")
             if regressions or path.exists():
                 commands.write_regressions(regressions, run, path)
-                summary.rerun_files += [path] * bool(regressions)
+            if regressions:
+                summary.rerun_files.append(path)
         save_grid(out, cells, nights)
         console = terminal.make_console()
         terminal.print_summary(console, summary)

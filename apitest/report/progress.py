@@ -69,7 +69,8 @@ class RunProgress:
         done = self._ran + self._passed_over
         total = max(self._total, done)
         elapsed = max(time.monotonic() - self._started, 1e-9)
-        rate, pace = self._ran / elapsed, (done - self._passed_over_at_first) / elapsed
-        seconds = min((total - done) / pace if pace else math.inf, max(0.0, self._budget_seconds - elapsed))
+        rate, done_per_second = self._ran / elapsed, (done - self._passed_over_at_first) / elapsed
+        needed = (total - done) / done_per_second if done_per_second else math.inf
+        seconds = min(needed, max(0.0, self._budget_seconds - elapsed))
         left = timedelta(seconds=round(seconds)) if math.isfinite(seconds) else "?"
         return f"{done:,}/{total:,}, {self._findings:,} findings, {rate:,.0f}/s, {left} left"

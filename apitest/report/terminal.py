@@ -7,11 +7,12 @@ from rich.text import Text
 
 from apitest.core.result import Result
 from apitest.core.status import Status, group_of
+from apitest.core.wording import counted
 from apitest.report.text import one_line, printable
 from apitest.results.groups import AGES, REGRESSIONS, Group, Kind, Section
 from apitest.results.known import Entry, Known
 from apitest.results.run import Run
-from apitest.results.summary import Summary, counted, summarise_run
+from apitest.results.summary import Summary, summarise_run
 
 _GROUP_STYLES = {"checked": "green", "finding": "red", "no verdict": "yellow", "our gap": "magenta"}
 _TONES = {"bad": "bold red", "good": "bold green", "warn": "bold yellow", "plain": "bold"}
@@ -128,7 +129,7 @@ def _print_group(console: Console, group: Group, cases: int, places: list[str], 
         Text.assemble("  ", (one_line(group.title, _WIDTH), "bold"), f": {labels}{where}", one_line(contrasts, _WIDTH))
     )
     for number, member in enumerate(group.examples[:cases]):
-        variation = f"  [{member.result.variation}]" * (member.result.variation != "plain")
+        variation = "" if member.result.variation == "plain" else f"  [{member.result.variation}]"
         console.print(
             Text.assemble("    ", (member.result.id, "dim"), "  ", one_line(member.result.case, _WIDTH), variation)
         )
@@ -151,7 +152,7 @@ def _print_statuses(console: Console, run: Run) -> None:
 def _print_grid(console: Console, summary: Summary) -> None:
     width = max(len(state.cell.id) for state in summary.grid)
     for state in summary.grid:
-        figures = f": {', '.join(state.figures)}" * bool(state.figures)
+        figures = f": {', '.join(state.figures)}" if state.figures else ""
         console.print(Text.assemble(f"{state.cell.id:<{width}}  ", (state.verdict, _TONES[state.tone]), figures))
     console.print()
 

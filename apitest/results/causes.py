@@ -1,41 +1,27 @@
 """What makes two results the same problem."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from apitest.core.reason import ANY, GRADIENT_OF, WRONG_ELEMENTS, Element, Kind, Reason, retry_of
 from apitest.core.result import Result
-from apitest.core.status import VERDICTS, Stage, Status
+from apitest.core.status import Stage, Status
+from apitest.core.wording import render
+from apitest.ops.registry import family_of
 
-_OPERATORS = {
-    "add": "add", "sub": "subtract", "mul": "multiply", "div": "divide", "truediv": "divide", "pow": "pow",
-    "floordiv": "floor_divide", "mod": "remainder", "matmul": "matmul", "abs": "abs", "neg": "neg",
-    "and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor", "invert": "bitwise_not",
-    "lshift": "bitwise_left_shift", "rshift": "bitwise_right_shift", "eq": "equal", "ne": "not_equal",
-    "lt": "less_than", "le": "less_equal", "gt": "greater_than", "ge": "greater_equal",
-}  # fmt: skip
-_SYNONYMS = {"mod": "remainder", "floor_mod": "remainder", "mm": "matmul", "negative": "neg", "inv": "inverse"}
-# Namespaces whose functions have kernels of their own, whatever they are called.
-_APART = ("sparse", "compat", "geometric", "vision", "init")
-# What a variation puts before a message.
-_NOTE = re.compile(r"with (?:special values \((?P<special>[^()]*)\)|[^:]{1,80}): ")
-# What mode `inference` puts before a message, after the variation's note.
-_ONEDNN_NOTE = re.compile(r"(?:^|(?<=: ))[a-z ]+ without oneDNN(?: too)?: ")
-# What a mode puts before a fault that it has from the plain graph, with whose findings it belongs.
-_PLAIN_GRAPH_NOTE = re.compile(r"^as in mode [\w-]+: ")
-# The parts of a message that differ from case to case. A NaN is kept: it is often memory that was never written.
+# What differs from case to case in free text: Paddle's hints and folders, lists, dtypes, addresses and numbers.
 _VARYING = re.compile(
-    r"""(?<=gradient\ of\ )[^:]+(?=:) | ;\ worst(?:[^:]*(?=:\ got\ nan)|.*) | (?<=:\ got\ nan).*
-    | (?<=the\ process:\ ).* | \[Hint:.*?\](?=\ \(at\ |$) | \[[^\[\]]*\] | (?<=\(at\ )\S*/
-    | \b(?:b?float|u?int|complex)\d+\w* | \b0x[\da-f]+
-    | (?<![\w.])(?<!^output\ )[-+]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?j?""",
+    r"""\[Hint:.*?\](?=\ \(at\ |$) | (?<=\(at\ )\S*/ | \[[^\[\]]*\] | \b(?:b?float|u?int|complex)\d+\w* | \b0x[\da-f]+
+    | (?<![\w.])[-+]?\d+(?:[.,]\d+)*(?:e[-+]?\d+)?j?""",
     re.VERBOSE,
 )
 _RUN_OF_STARS = re.compile(r"\*(?:[\s,]*\*)+")
 _RAISED_AT = re.compile(r"\(at (\S+):\d+\)")
 # Paddle's own frames in a native stack. Below them, which routine of MKL or Eigen gives way depends on the shapes.
 _OWN_FRAME = re.compile(r"^\d+ +(?:[\w:]+ )?(phi::[\w:]+)[<(]", re.MULTILINE)
-_LONGEST_SIGNATURE = 400
+_LONGEST_TEXT = 399
 
 
 class Cause(NamedTuple):
@@ -43,67 +29,115 @@ class Cause(NamedTuple):
     family: str
     status: Status
     stage: Stage
-    # A pattern that the messages match, with `*` for what varies.
-    signature: str
+    # What the reasons of its results have in common; see `generalised`.
+    reason: Reason | None = None
     # For a crash, the kernel and the innermost of Paddle's own frames.
     frames: tuple[str, ...] = ()
+    # For a change that no reason tells of, what changed.
+    topic: tuple[str, ...] = ()
+
+    @property
+    def pattern(self) -> str:
+        """What the messages of its results match, with `*` for what varies."""
+        reason = self.reason
+        if reason is None:
+            return ANY
+        start = f"{reason.note}: " if reason.special else ""
+        rest = render(replace(reason, note="") if start else reason)
+        return _RUN_OF_STARS.sub(ANY, f"{start}*{rest}{ANY if _has_stack(self.status, reason) else ''}")
+
+    @property
+    def signature(self) -> str:
+        return self.pattern
+
+    @property
+    def key(self) -> tuple[str, Status, Stage, str, tuple[str, ...]]:
+        """For sorting, and for a group's id."""
+        return self.family, self.status, self.stage, self.pattern, self.frames + self.topic
 
 
-@lru_cache(maxsize=20_000)
-def family_of(api: str) -> str:
-    """One name for a function, its method, its operator, its in-place form and its 1-D to 3-D variants."""
-    *homes, name = api.split(".")
-    if name.startswith("__"):
-        operator = name.strip("_")
-        name = _OPERATORS.get(operator) or (operator[:1] in "ri" and _OPERATORS.get(operator[1:])) or name
-    else:
-        name = re.sub(r"[123]d(?=_|$)", "", name.removesuffix("_"))
-    return ".".join([*(home for home in homes if home in _APART), _SYNONYMS.get(name, name)])
-
-
-def onednn_blame(found: Status, without: Status) -> str | None:
-    """oneDNN, if a predictor's finding goes away without it. A finding of another kind may lie beneath."""
-    return "onednn" if without in VERDICTS and without is not found else None
-
-
-def onednn_note(found: Status, without: Status) -> str:
-    """Starts the message of a predictor's finding. It is no part of the cause, which mode `onednn` may share."""
-    if without is Status.PASS:
-        return "passes without oneDNN: "
-    if onednn_blame(found, without):
-        return "fails in another way without oneDNN: "
-    return "fails without oneDNN too: " if without is found else "has no verdict without oneDNN: "
-
-
-def without_onednn_note(message: str) -> str:
-    return _ONEDNN_NOTE.sub("", message, count=1)
-
-
-@lru_cache(maxsize=4096)
-def signature_of(message: str) -> str:
-    start = "*"
-    if note := _NOTE.match(message):
-        message = message[note.end() :]
-        # A wrong value for NaN is another fault than one for large numbers. An exception or a shape is not.
-        if note["special"] and " elements are " in message:
-            start = f"{note[0]}*"
-    message = _PLAIN_GRAPH_NOTE.sub("", without_onednn_note(message))
-    pattern = _RUN_OF_STARS.sub("*", start + _VARYING.sub("*", message))
-    return pattern if len(pattern) <= _LONGEST_SIGNATURE else pattern[:_LONGEST_SIGNATURE] + "*"
-
-
-def cause_of(result: Result, message: str) -> Cause:
-    family, status = family_of(result.api), result.status
+def cause_of(result: Result, message: str = "") -> Cause:
+    family, status, reason = family_of(result.api), result.status, result.reason
     if status is Status.PARSE_ERROR:
-        return Cause("", status, result.stage, "*")
-    if status in (Status.CRASH, Status.TIMEOUT) and without_onednn_note(message).startswith(("SIG", "no answer")):
+        return Cause("", status, result.stage)
+    if reason is None:
+        return Cause(family, status, result.stage)
+    if _has_stack(status, reason):
         frames = _OWN_FRAME.findall(result.detail.replace("(anonymous namespace)::", ""))
         kernel = next((frame for frame in reversed(frames) if "Kernel" in frame), None)
         # Where a hang is caught is chance.
         place = tuple(filter(None, [kernel, *(frames[-1:] if status is Status.CRASH else [])]))
-        signature = signature_of(message.partition(" in ")[0]) + "*"
-        return Cause("" if kernel else family, status, result.stage, signature, place)
+        return Cause("" if kernel else family, status, result.stage, Reason(reason.kind, signal=reason.signal), place)
     # The tensor classes in phi/core only notice that some kernel went wrong.
-    is_placed = (raised := _RAISED_AT.search(message)) and "/phi/core/" not in raised[1]
+    is_placed = (raised := _RAISED_AT.search(reason.text)) and "/phi/core/" not in raised[1]
     is_shared = is_placed or status in (Status.TOO_BIG, Status.SKIPPED)
-    return Cause("" if is_shared else family, status, result.stage, signature_of(message))
+    return Cause("" if is_shared else family, status, result.stage, generalised(reason))
+
+
+@lru_cache(maxsize=4096)
+def generalised(reason: Reason) -> Reason:
+    """Without what differs between the cases, draws and modes that show one fault."""
+    if reason.victim:
+        reason = replace(reason, kind=Kind.ERROR, text=ANY, victim=ANY, signal="", frame="")
+    # A wrong value for NaN is another fault than one for large numbers. An exception or a shape is not.
+    is_special = reason.special and reason.kind in WRONG_ELEMENTS and not reason.unrepeated
+    # Why a finding did not repeat is not known, so its draw and its mode may matter.
+    is_flaky = reason.unrepeated is not None
+    # A NaN is kept: it is often memory that was never written.
+    worst = reason.worst and Element((), "nan" if reason.worst.got.startswith("nan") else ANY, ANY)
+    return replace(
+        reason,
+        text=_masked(reason.text),
+        observation=_generalised_observation(reason),
+        got=_masked(reason.got),
+        expected=_masked(reason.expected),
+        frame=_masked(reason.frame),
+        worst=worst,
+        count=None,
+        total=None,
+        runs=None,
+        exit_status=None,
+        seconds=None,
+        changed_inputs=tuple(map(_masked, reason.changed_inputs)),
+        changed_storages=tuple(map(_masked, reason.changed_storages)),
+        draw=None,
+        note=_masked(reason.note) if is_special or is_flaky else "",
+        special=reason.special if is_special else None,
+        inherited_from=reason.inherited_from if is_flaky else "",
+        without_onednn=None,
+        is_refilled=reason.is_refilled and not worst,
+        is_batch_only=reason.is_batch_only and not worst,
+    )
+
+
+def _generalised_observation(reason: Reason) -> str:
+    """An input's name depends on how the case passes it. An output's number tells two faults of the subject apart."""
+    if reason.observation.startswith(GRADIENT_OF):
+        return GRADIENT_OF + ANY
+    is_subjects_fault = reason.side == "subject" and not (reason.unrepeated or reason.is_unjudged)
+    return reason.observation if is_subjects_fault else _masked(reason.observation)
+
+
+def _masked(text: str) -> str:
+    masked = _RUN_OF_STARS.sub(ANY, _VARYING.sub(ANY, text))
+    return masked if len(masked) <= _LONGEST_TEXT else masked[:_LONGEST_TEXT] + ANY
+
+
+def _has_stack(status: Status, reason: Reason) -> bool:
+    """Whether the process died in the call itself, so that the result's stack shows the place."""
+    is_death = status in (Status.CRASH, Status.TIMEOUT) and reason.kind in (Kind.SIGNAL, Kind.HANG)
+    return is_death and not reason.damages_process
+
+
+def signature_of(message: str) -> str:
+    from apitest.results.old_messages import parse_message
+
+    return Cause("", Status.MISMATCH, Stage.NONE, generalised(parse_message(Status.MISMATCH, message))).pattern
+
+
+def onednn_blame(found: Status, without: Status) -> str | None:
+    return Reason(Kind.ERROR, without_onednn=retry_of(found, without)).blame
+
+
+def onednn_note(found: Status, without: Status) -> str:
+    return render(Reason(Kind.ERROR, without_onednn=retry_of(found, without)))

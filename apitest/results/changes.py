@@ -97,7 +97,7 @@ def _is_chance(base: Result, head: Result, is_same_build: bool) -> bool:
 
 
 def _may_depend_on_memory(result: Result) -> bool:
-    is_crash_in_paddle = result.status is Status.CRASH and bool(cause_of(result, result.message).frames)
+    is_crash_in_paddle = result.status is Status.CRASH and bool(cause_of(result).frames)
     return result.is_erratic or is_crash_in_paddle or any(not fault.repeats for fault in result.faults or ())
 
 
@@ -173,6 +173,17 @@ class ChangedResult:
         size = size_of_change(self.base.sketch, self.head.sketch) if self.change is Change.DRIFT else None
         # A sketch holds no wrong values.
         return None if size is None else max(size, largest_change_of_error(self.base, self.head))
+
+    @property
+    def topic(self) -> tuple[str, ...]:
+        """What sets it apart from other changes of its class, where no result's reason does."""
+        if self.base is None or self.head is None:
+            return ("base" if self.base is None else "head",)
+        if self.change is Change.UNKNOWN:
+            return ("inputs",)
+        if shift := _shift(self.base, self.head):
+            return shift.measure, "more" if shift.is_confirmed and shift.ratio > 1 else "less"
+        return (str(self.base.returned), str(self.head.returned)) if self.change is Change.DRIFT else ()
 
     @property
     def explanation(self) -> str:

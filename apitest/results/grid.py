@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from apitest.core.errors import UsageError
+from apitest.core.wording import counted
 from apitest.results.changes import Change, Regression
 from apitest.results.run import Run
 from apitest.system.writing import write_whole
@@ -76,8 +77,10 @@ class CellState:
     def figures(self) -> list[str]:
         if self.run is None:
             return []
-        figures = [f"{self.run.verdicts:,} of {self.run.counts.total():,} checked"]
-        figures.append(f"{self.run.findings:,} finding{'s' * (self.run.findings != 1)}")
+        figures = [
+            f"{self.run.verdicts:,} of {self.run.counts.total():,} checked",
+            counted(self.run.findings, "finding"),
+        ]
         changes = self.changes or Counter()
         shown = [change for change in Change if changes[change] and change is not Change.REGRESSED]
         return figures + [f"{changes[change]:,} {change}" for change in shown]

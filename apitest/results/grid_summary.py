@@ -7,6 +7,7 @@ from pathlib import Path
 from apitest.core.errors import Exit, UsageError
 from apitest.core.settings import traits_of
 from apitest.core.status import Status
+from apitest.core.wording import counted
 from apitest.results.changes import Change, ChangedResult
 from apitest.results.diff import MOST_VERDICTS_LOST, Diff, Regressions, compare, is_same_build, is_same_hardware
 from apitest.results.grid import CellState, GridCell
@@ -22,7 +23,6 @@ from apitest.results.summary import (
     add_results,
     all_clear,
     by_kind,
-    counted,
     stale_entries,
 )
 

@@ -10,7 +10,8 @@ import xxhash
 
 from apitest.core.result import Result
 from apitest.core.status import Stage, Status
-from apitest.results.causes import Cause, cause_of, family_of
+from apitest.ops.registry import family_of
+from apitest.results.causes import Cause, cause_of
 from apitest.results.changes import MEANINGS, Change, ChangedResult, Regression
 from apitest.results.known import Entry
 from apitest.results.run import Run
@@ -87,18 +88,23 @@ class Member:
 
     @property
     def cause(self) -> Cause:
-        result, change = self.result, self.changed and self.changed.change
-        if change is Change.UNKNOWN:
-            return Cause("", Status.PASS, Stage.NONE, self.message)
-        if change is Change.NEW or (change is Change.DRIFT and not self.is_more_than_bits):
-            return Cause(family_of(result.api), result.status, Stage.NONE, "*")
-        return cause_of(result, self.message if result.status is Status.PASS else result.message)
+        result, changed = self.result, self.changed
+        if changed is None:
+            return cause_of(result)
+        if changed.change is Change.UNKNOWN:
+            return Cause("", Status.PASS, Stage.NONE, topic=changed.topic)
+        if changed.change is Change.NEW or (changed.change is Change.DRIFT and not self.is_more_than_bits):
+            return Cause(family_of(result.api), result.status, Stage.NONE)
+        if result.status is not Status.PASS:
+            return cause_of(result)
+        # A pass goes by what base was, or else by what changed.
+        return cause_of(changed.base or result)._replace(status=result.status, stage=result.stage, topic=changed.topic)
 
 
 def group_id(*results: Result | None) -> str | None:
     """The same for results with one cause, in any run. It goes by the first of these that is no pass."""
     result = next((result for result in results if result and result.status is not Status.PASS), None)
-    return xxhash.xxh3_64_hexdigest(json.dumps(cause_of(result, result.message)).encode()) if result else None
+    return xxhash.xxh3_64_hexdigest(json.dumps(cause_of(result).key).encode()) if result else None
 
 
 def _size(member: Member) -> tuple[int, int, str, str, str, str]:
@@ -159,7 +165,7 @@ class Section:
     def _group_for(self, cause: Cause, regression: Regression | None) -> Group:
         if (cause, regression) not in self._groups:
             if len(self._groups) >= _MOST_GROUPS:
-                cause = Cause("", cause.status, cause.stage, "*")
+                cause = Cause("", cause.status, cause.stage)
             self._groups.setdefault((cause, regression), Group(cause, regression))
             self._examples = max(_FEWEST_EXAMPLES, min(_MOST_EXAMPLES, _EXAMPLES_PER_SECTION // len(self._groups)))
         return self._groups[cause, regression]
@@ -167,7 +173,8 @@ class Section:
     @property
     def groups(self) -> list[Group]:
         """The gravest kind of regression first, and then the largest."""
-        return sorted(self._groups.values(), key=lambda it: (_RANKS[it.regression], -it.count, min(it.apis), it.cause))
+        groups = self._groups.values()
+        return sorted(groups, key=lambda it: (_RANKS[it.regression], -it.count, min(it.apis), it.cause.key))
 
     def trim(self) -> None:
         for group in self._groups.values():

@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from apitest.core.result import Result
 from apitest.core.settings import MODES, VARIATIONS
 from apitest.core.status import FINDINGS, VERDICTS, Stage, Status
-from apitest.results.causes import without_onednn_note
+from apitest.core.wording import render
 from apitest.results.provenance import Provenance
 from apitest.results.store import Store
 from apitest.system.yaml_files import Schema, YamlFile, suggest
@@ -142,13 +142,17 @@ class Entry(Schema):
             result.status in self.statuses
             and self.covers(result.case, result.mode, result.variation)
             and (not self.stage or result.stage in self.stage)
-            and (self.skip or self._matches_message(result.message))
+            and (self.skip or self._matches_message(result))
         )
 
-    def _matches_message(self, message: str) -> bool:
-        """An entry that was written before messages had a note on oneDNN still holds."""
-        pattern = self.message
-        return pattern is None or matches(pattern, message) or matches(pattern, without_onednn_note(message))
+    def _matches_message(self, result: Result) -> bool:
+        if self.message is None or matches(self.message, result.message):
+            return True
+        # An entry that was written before messages had a note on oneDNN still holds.
+        reason = result.reason
+        if reason is None or reason.without_onednn is None:
+            return False
+        return matches(self.message, render(replace(reason, without_onednn=None)))
 
 
 class _File(Schema):

@@ -26,6 +26,8 @@ class Shift(NamedTuple):
     # Head's figure over base's.
     ratio: float
     account: str
+    # The measure's name.
+    measure: str
     # A peak is exact. A time counts only once both builds were measured again, in turn.
     is_confirmed: bool = True
 
@@ -86,9 +88,10 @@ def _time_shifts(base: Measures, head: Measures) -> Iterator[Shift]:
             change = f"{as_duration(base[name])} to {as_duration(head[name])}, {ratio - 1:+.0%}"
             if is_confirmed:
                 basis = f"noise {noise:.0%}, median of {runs} runs in turn" if runs > 1 else f"noise {noise:.0%}"
-                yield Shift(ratio, f"the {name} pass is {'slower' if ratio > 1 else 'faster'}: {change} ({basis})")
+                account = f"the {name} pass is {'slower' if ratio > 1 else 'faster'}: {change} ({basis})"
             else:
-                yield Shift(ratio, f"the times of the {name} pass differ, which is not confirmed: {change}", False)
+                account = f"the times of the {name} pass differ, which is not confirmed: {change}"
+            yield Shift(ratio, account, name, is_confirmed)
 
 
 def _noise(measures: Measures, name: str) -> float:
@@ -102,7 +105,7 @@ def _peak_shifts(base: Measures, head: Measures) -> Iterator[Shift]:
             before, after = base[name], head[name]
             if abs(after - before) > max(_LEAST_BYTES, _LEAST_GROWTH * min(before, after)):
                 change = f"{'grew' if after > before else 'fell'} from {as_size(before)} to {as_size(after)}"
-                yield Shift(after / max(before, 1), f"the {title} {change}")
+                yield Shift(after / max(before, 1), f"the {title} {change}", name)
 
 
 def describe_times(measures: Measures) -> str:

@@ -65,8 +65,8 @@ def _joint_requests(earlier: list[Store], sources: list[Store]) -> list[Request]
     joint = [request for request in kept if request.lines is not None or request.part not in again]
     shared: dict[LineSet | None, LineSet | None] = {}
     for source in sources:
-        added = (replace(item, lines=shared.setdefault(item.lines, item.lines)) for item in source.requests())
-        joint = with_requests(joint, added)
+        further = (replace(item, lines=shared.setdefault(item.lines, item.lines)) for item in source.requests())
+        joint = with_requests(joint, further)
     return joint
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from apitest.core.result import Result
 from apitest.core.status import Status
+from apitest.core.wording import counted
 from apitest.results.changes import Change, ChangedResult, Regression, outputs_differ
 
 # From best to worst.
@@ -40,7 +41,7 @@ class Movement:
 
     @property
     def direction(self) -> str:
-        parts = [f"{count:,} {way}" for way, count in (("toward", self.toward), ("away", self.away)) if count]
+        parts = [f"{count:,} {name}" for name, count in (("toward", self.toward), ("away", self.away)) if count]
         if neither := self.count - self.toward - self.away:
             parts.append(f"{neither:,} {'no reference' if self.error_after is None else 'as close'}")
         return ", ".join(parts)
@@ -104,9 +105,9 @@ class Numerics:
         if others := self.with_outputs - total:
             rest = f" {others:,} more could not be compared: their values are undefined, do not repeat, or are new."
         if movements:
-            apis = f"{len(movements):,} {'API' if len(movements) == 1 else 'APIs'}"
-            ways = f"{toward:,} moved toward the reference and {away:,} away from it"
-            return f"Yes. Outputs changed in {count:,} of {total:,} results, in {apis}: {ways}.{rest}"
+            apis = counted(len(movements), "API")
+            directions = f"{toward:,} moved toward the reference and {away:,} away from it"
+            return f"Yes. Outputs changed in {count:,} of {total:,} results, in {apis}: {directions}.{rest}"
         noise = f", and {self.within_spread:,} differ only as one build's own runs do" if self.within_spread else ""
         answer = "Not where it can be told" if others else "No"
         return f"{answer}. Outputs are the same bit for bit in {self.identical:,} results{noise}.{rest}"

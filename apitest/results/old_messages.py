@@ -54,7 +54,7 @@ _FRAME = r"(?: in (?P<frame>.+))?"
 _RETURNED = "|".join(_RETURNS)
 _SENTENCES = {
     Kind.VALUES: rf"{_NAME}: {_COUNTS} are wrong; {_WORST}",
-    Kind.IMPRECISE: rf"{_NAME}: {_COUNTS} are only as precise as float32; {_WORST}",
+    Kind.IMPRECISE: rf"{_NAME}: {_COUNTS} are only as precise as (?P<got>float32); {_WORST}",
     Kind.NO_GRADIENT: rf"{_NAME}: Paddle gave none",
     Kind.SHAPE: rf"{_NAME}: shape is (?P<got>.+), expected (?P<expected>.+)",
     Kind.DTYPE: rf"{_NAME}: dtype is (?P<got>.+), expected (?P<expected>.+)",

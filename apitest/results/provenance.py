@@ -80,8 +80,8 @@ class Provenance:
         """Where a mode was split in several ways, those of the way that lacks the fewest."""
         missing = []
         for mode in self.modes:
-            ways = {part.partition("/")[2]: part for part in sorted(self.parts) if mode_of(part) == mode}
-            gaps = [[shard for shard in shards_beside(part) if shard not in self.parts] for part in ways.values()]
+            splits = {part.partition("/")[2]: part for part in sorted(self.parts) if mode_of(part) == mode}
+            gaps = [[shard for shard in shards_beside(part) if shard not in self.parts] for part in splits.values()]
             missing.extend(sorted(gaps, key=len)[0])
         return missing
 

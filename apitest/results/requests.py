@@ -32,10 +32,10 @@ def unrecorded(part: str, last_ids: Iterable[str]) -> Request:
     return Request(part, (), "the sources that it was started on", None, last_ids=tuple(last_ids))
 
 
-def with_requests(requests: Iterable[Request], added: Iterable[Request]) -> list[Request]:
+def with_requests(requests: Iterable[Request], further: Iterable[Request]) -> list[Request]:
     """One that is done takes the place of all that it covers."""
     joined = list(requests)
-    for new in added:
+    for new in further:
         if new.is_done:
             joined = [old for old in joined if not (new.serves(old.part) and _is_covered(old, [new]))]
         if new not in joined:

@@ -19,7 +19,12 @@ _ERRATIC_IN_FORMAT_1 = """({0}message GLOB '*damages the process*' OR {0}message
     OR {0}message GLOB 'SIG*' AND {0}detail GLOB '*corrupt*'
     OR {0}message GLOB 'SIGSEGV*' AND {0}detail NOT GLOB '*Kernel*' AND {0}detail NOT GLOB '*No stack trace*')"""
 # The columns that format 2 adds, each with what stands for it in format 1.
-_ADDED = {"faults": "NULL", "withheld": _WITHHELD_IN_FORMAT_1, "is_erratic": _ERRATIC_IN_FORMAT_1, "blame": "NULL"}
+_NEW_COLUMNS = {
+    "faults": "NULL",
+    "withheld": _WITHHELD_IN_FORMAT_1,
+    "is_erratic": _ERRATIC_IN_FORMAT_1,
+    "blame": "NULL",
+}
 
 # What brings a file to each format from the one before.
 STEPS = {
@@ -54,7 +59,7 @@ _values_of = attrgetter(*FIELDS)
 
 def column(name: str, version: int, table: str = "") -> str:
     """How a query reads a field from a file of that format. `table` ends in a dot."""
-    return _ADDED[name].format(table) if version == 1 and name in _ADDED else f'{table}"{name}"'
+    return _NEW_COLUMNS[name].format(table) if version == 1 and name in _NEW_COLUMNS else f'{table}"{name}"'
 
 
 def columns(version: int, table: str = "") -> str:

@@ -301,7 +301,8 @@ def write_store(folder: Path) -> Iterator[Store]:
 def _address(folder: Path) -> str:
     """A file that was last closed in WAL mode has no log, and in a read-only place SQLite could not make one."""
     is_sealed = not os.access(folder, os.W_OK) and not (folder / f"{FILE_NAME}-wal").exists()
-    return (folder / FILE_NAME).absolute().as_uri() + "?immutable=1" * is_sealed
+    address = (folder / FILE_NAME).absolute().as_uri()
+    return f"{address}?immutable=1" if is_sealed else address
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 from apitest.core.errors import Exit
 from apitest.core.result import Result
 from apitest.core.status import FINDINGS, GAPS, Status
+from apitest.core.wording import counted
 from apitest.results.changes import Change, ChangedResult, Regression
 from apitest.results.diff import Diff, Regressions
 from apitest.results.grid import CellState, Night
@@ -71,10 +72,6 @@ class Summary:
         if self.grid:
             return [run.name for run in group.runs]
         return sorted(group.modes) if any(len(run.provenance.modes) > 1 for run in self.runs) else []
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def by_kind(regressions: Iterable[Regressions]) -> str:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from apitest.core.status import Status
-from apitest.results.causes import family_of
+from apitest.ops.registry import family_of
 from apitest.results.run import Run
 
 # Words that follow "only", with a rank: among traits that tell as much, the lowest reads best.

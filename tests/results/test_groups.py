@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apitest.core.status import Stage
-from apitest.results.causes import cause_of, family_of, signature_of
+from apitest.ops.registry import family_of
+from apitest.results.causes import cause_of
 from apitest.results.known import matches
 from tests.command_line import make_run, result, unary
 from tests.reporting import command, groups_of
@@ -54,7 +55,7 @@ def crashed(api, *frames):
     ],
 )  # fmt: skip
 def test_what_is_one_cause(left, right, is_same):
-    assert (cause_of(left, left.message) == cause_of(right, right.message)) is is_same
+    assert (cause_of(left) == cause_of(right)) is is_same
 
 
 def test_families():
@@ -67,8 +68,8 @@ def test_families():
 @given(
     st.lists(st.sampled_from([REDUCE, WRONG, "with a b: ", "gradient of x:", *"[]*?(): \n1-"]), max_size=8).map("".join)
 )
-def test_a_message_matches_its_own_signature(message):
-    assert matches(signature_of(message), message)
+def test_a_message_matches_the_pattern_of_its_cause(message):
+    assert matches(cause_of(wrong("add", message)).pattern, message)
 
 
 def call(length, dtype="float32", extra=""):

@@ -20,7 +20,7 @@ SEGFAULT = Reason(Kind.SIGNAL, signal="SIGSEGV", frame="phi::funcs::Transpose")
 EXAMPLES = [
     ("mismatch", WRONG, WRONG_WORDS),
     ("mismatch", replace(WRONG, is_partly_counted=True, worst=Element((), "True", "False")), "output: at least 3 of 1,200 elements are wrong; worst: got True, expected False"),
-    ("imprecise", replace(WRONG, kind=Kind.IMPRECISE, observation="output 2", worst=Element((1,), "(1+nanj)", "2j")), "output 2: 3 of 1,200 elements are only as precise as float32; worst at [1]: got (1+nanj), expected 2j"),
+    ("imprecise", replace(WRONG, kind=Kind.IMPRECISE, got="float32", observation="output 2", worst=Element((1,), "(1+nanj)", "2j")), "output 2: 3 of 1,200 elements are only as precise as float32; worst at [1]: got (1+nanj), expected 2j"),
     ("mismatch", Reason(Kind.NO_GRADIENT, observation="gradient of tensor 2"), "gradient of tensor 2: Paddle gave none"),
     ("mismatch", Reason(Kind.SHAPE, observation="output", got="[3]", expected="[3, 1]"), "output: shape is [3], expected [3, 1]"),
     ("mismatch", Reason(Kind.DTYPE, observation="output", got="bool", expected="int64"), "output: dtype is bool, expected int64"),
