@@ -45,7 +45,8 @@ class Op:
     is_sometimes_determined: bool = False
     # What an in-place API is documented to return: its argument, None, or either where the documents are silent.
     returns: Literal["argument", "none", "either"] = "argument"
-    # Whether the result shares memory with the first argument, in the calls for which the torch rule's result does.
+    # Whether a result may share memory with an argument. The torch rule's result then does wherever Paddle's does,
+    # but for a negative stride, which torch lacks.
     is_view: bool = False
     # Why there is no backward to check.
     no_backward: str = ""

@@ -10,6 +10,7 @@ from apitest.ops.shape.reshaping import require_contiguous
 
 _OUTSIDE_AUTOGRAD = "it replaces the tensor's data without telling autograd"
 
+op("Tensor.detach", "Tensor.contiguous", "Tensor.cpu", "Tensor.set_", is_view=True)
 op("Tensor.copy_", returns="either", no_backward=_OUTSIDE_AUTOGRAD)
 op("Tensor.set_value", "Tensor.set_", "Tensor.resize_", no_backward=_OUTSIDE_AUTOGRAD)
 op("Tensor.set_", "Tensor.resize_", no_strided="it addresses the storage, not the tensor")

@@ -14,6 +14,9 @@ from apitest.ops.registry import constraint, op
 _OTHER_NAMES = {"byte": "uint8", "char": "int8", "short": "int16", "long": "int64", "bool_": "bool"}
 _INTEGERS = ("uint8", "uint32", "uint64", "int8", "int16", "int32", "int64")
 
+# Unlike `cast`, the methods return a tensor that already has the dtype as it is.
+op("Tensor.astype", "Tensor.type_as", "Tensor.to", is_view=True)
+
 
 @constraint("cast", "Tensor.astype")
 def cast(x: Operand, dtype: Any) -> None:
@@ -42,7 +45,7 @@ def to(x: Operand, *args: Any, **kwargs: Any) -> None:
 
 
 def _method(name: str, dtype: str) -> None:
-    op(f"Tensor.{name}", output_dtype=dtype)
+    op(f"Tensor.{name}", output_dtype=dtype, is_view=True)
     constraint(f"Tensor.{name}")(lambda x: cast(x, dtype))
 
 

@@ -31,6 +31,9 @@ def polar(abs: Tensor, angle: Tensor) -> Tensor:
 @rule("as_complex")
 def as_complex(x: Tensor) -> Tensor:
     require(x.shape[-1:] == (2,), "the last axis must have the size 2")
+    is_paired = x.stride(-1) == 1 and not any(step % 2 for step in (x.storage_offset(), *x.stride()[:-1]))
+    if is_paired and x.dtype in (torch.float32, torch.float64):
+        return torch.view_as_complex(x)
     return torch.complex(*x.unbind(-1))
 
 

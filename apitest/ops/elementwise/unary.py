@@ -147,3 +147,4 @@ op("nan_to_num", no_widening="the default replacements are the ends of the dtype
 op("frexp", no_special=dict.fromkeys(("inf", "nan"), "only a finite number has an exponent"))
 op("sign", "sgn", no_special={"nan": "the sign of NaN is NaN in NumPy and 0 in torch"})
 op("negative", synonym_of="neg")
+op("positive", "Tensor.__pos__", is_view=True)

@@ -13,6 +13,7 @@ from apitest.ops.input_arguments import operands_in, pin
 from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 
+op("Tensor.__getitem__", is_view=True)
 op("Tensor.__setitem__", returns="none")
 
 

@@ -5,7 +5,9 @@ from typing import Any
 from apitest.ops.indexing.indexing import keep_castable
 from apitest.ops.input_arguments import length_of, operands_in, pin, pin_axis, pin_each
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint
+from apitest.ops.registry import constraint, op
+
+op("slice", "strided_slice", "narrow", is_view=True)
 
 
 def _require_one_each(count: int, *vectors: Any) -> None:

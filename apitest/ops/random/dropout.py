@@ -8,6 +8,8 @@ from apitest.ops.registry import constraint, op
 
 _DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout", "rrelu")
 
+# Where nothing is dropped, these return their argument.
+op(*(f"nn.functional.{name}" for name in _DROPOUTS if name != "rrelu"), is_view=True)
 op(
     *(f"nn.functional.{name}" for name in _DROPOUTS),
     "incubate.nn.functional.fused_dropout_add",

@@ -79,7 +79,10 @@ def dropout(
     mode: str = "upscale_in_train",
 ) -> Tensor:
     result = _plain(x, p, axis, training, mode).draw()
-    return x.copy_(result) if inplace else result
+    if inplace:
+        return x.copy_(result)
+    # Paddle's operator gives a copy even where it drops nothing. It is left out for an axis or a rate of zero.
+    return x.clone() if result is x and axis is None and _rate(p) else result
 
 
 @choice_rule("nn.functional.dropout")

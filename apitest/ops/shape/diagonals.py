@@ -5,6 +5,7 @@ from typing import Any
 from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 
+op("diagonal", "linalg.diagonal", is_view=True)
 op("diag_embed", no_backward="Paddle defines no gradient for it, and marks its output as stopping gradients")
 op("vander", no_special={"extremes": "the powers overflow, and signed overflow is undefined"})
 

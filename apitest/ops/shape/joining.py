@@ -7,8 +7,11 @@ import numpy as np
 
 from apitest.ops.input_arguments import operands_in, pin, pin_each
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint
+from apitest.ops.registry import constraint, op
 from apitest.ops.shape.reshaping import literals_of
+
+# Unlike torch's, `split`, `chunk` and `unstack` copy.
+op("unbind", "Tensor.split_with_sizes", "tensor_split", "hsplit", "vsplit", "dsplit", is_view=True)
 
 
 def _pin_suitable_axis(axis: Any, ndim: int, suits: Callable[[int], bool] = lambda candidate: True) -> Any:

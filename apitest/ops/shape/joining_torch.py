@@ -98,7 +98,8 @@ def tensor_split(x: Tensor, num_or_indices: Ints, axis: Int = 0) -> list[Tensor]
     if isinstance(num_or_indices, (list, tuple)):
         return list(x.tensor_split(to_ints(num_or_indices), axis))
     require(isinstance(num_or_indices, int) and num_or_indices > 0, "the number of parts is not a positive integer")
-    return list(x.tensor_split(to_ints(num_or_indices)[0], axis))
+    # For a number of parts Paddle calls `split`, which copies.
+    return list(x.clone().tensor_split(to_ints(num_or_indices)[0], axis))
 
 
 @rule("hsplit")

@@ -10,6 +10,8 @@ from apitest.ops.registry import constraint, op
 from apitest.ops.shape.reshaping import gathered
 
 op("expand", "broadcast_to", shape_position=1)
+# It returns a single vector as it is. Unlike torch's, `expand` and `broadcast_to` copy.
+op("cartesian_prod", is_view=True)
 
 
 @constraint("expand", "broadcast_to")

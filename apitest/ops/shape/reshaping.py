@@ -10,6 +10,9 @@ from apitest.ops.input_arguments import axes_of_length_one, count_sets_rank, len
 from apitest.ops.operand import NoValidValues, Operand
 from apitest.ops.registry import constraint, op
 
+op("reshape", "view", "view_as", "as_strided", "unfold", "flatten", "ravel", "unflatten", is_view=True)
+op("squeeze", "unsqueeze", "atleast_1d", "atleast_2d", "atleast_3d", "permute", "moveaxis", is_view=True)
+op("transpose", "swapaxes", "swapdims", "t", "matrix_transpose", "linalg.matrix_transpose", is_view=True)
 op(
     "view",
     no_widening="a view as another dtype reads the bits",

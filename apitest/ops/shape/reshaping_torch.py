@@ -81,6 +81,8 @@ def as_strided(x: Tensor, shape: Ints, stride: Ints, offset: int = 0) -> Tensor:
     for size, step in zip(sizes, steps, strict=True):
         positions = positions[..., None] + step * torch.arange(size, device=x.device)
     require(((positions >= 0) & (positions < x.numel())).all(), "the view reaches outside the tensor")
+    if x.is_contiguous() and positions.numel() and min(steps, default=0) >= 0:
+        return x.as_strided(sizes, steps, x.storage_offset() + first)
     return x.flatten().index_select(0, positions.flatten()).reshape(sizes)
 
 
@@ -101,7 +103,7 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1) -> Tensor:
 
 @rule("ravel")
 def ravel(input: Tensor) -> Tensor:
-    return input.ravel()
+    return input.flatten()
 
 
 @rule("unflatten")
