@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from apitest.core.errors import IncompleteError, UsageError
+from apitest.core.program import Call, DtypeSpec, PlaceSpec, map_leaves
 from apitest.system.text_files import decode_argument
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ def script_for(text: str, seed: int = 0) -> str:
         case = parse_case(text)
     except ParseError as error:
         raise UsageError(f"the case cannot be read: {error}") from None
+    if not isinstance(case, Call) or len(case.calls) > 1:
+        raise UsageError("convert takes a single call: give it one step at a time")
     if importlib.util.find_spec("torch") is None:
         raise IncompleteError("convert needs torch: install it beside apitest")
     from apitest.paddle2torch.converter import has_rule
@@ -53,7 +56,6 @@ def script_for(text: str, seed: int = 0) -> str:
 
 def _script(draw: "Draw", text: str) -> str:
     from apitest.cli.torch_inputs import tensor_code
-    from apitest.core.program import DtypeSpec, PlaceSpec, map_leaves
     from apitest.ops.operand import Operand
     from apitest.paddle2torch.source import Code, Source
 

@@ -147,6 +147,8 @@ def test_a_string_stays_text(string):
         ('paddle.flip(Tensor([2],"float32"), )', "these arguments"),
         ('paddle.index_select(Tensor([0],"float32"), Tensor([2],"int64"), )', "no meaning"),
         ('paddle.clone(Tensor([100000, 100000],"float32"), )', "smaller shapes"),
+        ('x = Tensor([2],"float32"); y = paddle.abs(x, ); paddle.exp(y, )', "a single call"),
+        ('paddle.exp(paddle.abs(Tensor([2],"float32"), ), )', "a single call"),
     ],
 )
 def test_a_case_that_cannot_be_converted_is_a_usage_error(text, message):
