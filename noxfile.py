@@ -56,7 +56,7 @@ def apitest(session: nox.Session, *arguments: str, success_codes: tuple[int, ...
 def unless_given(session: nox.Session, default: str, *flags: str) -> list[str]:
     """The arguments after --, with `default` if they have none of the flags."""
     is_given = any(argument.partition("=")[0] in flags for argument in session.posargs)
-    return [default] * (not is_given) + session.posargs
+    return session.posargs if is_given else [default, *session.posargs]
 
 
 @nox.session(python=False)

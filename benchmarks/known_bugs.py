@@ -33,17 +33,17 @@ VARIATIONS_NEEDED = {
 @dataclass(frozen=True)
 class Bug:
     case: str
-    needs: str
+    trigger: str
     kind: str
     newest_bad: str
     good: list[str]
 
     @property
     def mode(self) -> str:
-        return "to-static" if self.needs == "static" else "accuracy"
+        return "to-static" if self.trigger == "static" else "accuracy"
 
     def is_shown_by(self, result: Result) -> bool:
-        if result.variation not in VARIATIONS_NEEDED[self.needs]:
+        if result.variation not in VARIATIONS_NEEDED[self.trigger]:
             return False
         if self.kind == "crash":
             return result.status is Status.CRASH

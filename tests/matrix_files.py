@@ -5,7 +5,7 @@ import functools
 import http.server
 import threading
 
-from apitest.cli.matrix_plans import Request
+from apitest.workflows.matrix.request import Request
 
 HEAD = """\
 version: 1

@@ -26,7 +26,7 @@ def default_pair(head: str | None, matrix: Matrix) -> list[str]:
     for pair in matrix.compare:
         if head in (None, pair.head):
             device = matrix.builds[pair.head].device
-            return [pair.base, pair.head, *[f"--device={device}"] * (device != "cpu")]
+            return [pair.base, pair.head] if device == "cpu" else [pair.base, pair.head, f"--device={device}"]
     if head is None:
         raise UsageError("matrix.yaml has no pair under `compare`; name two builds after --")
     return [DEFAULT_BUILD, head]

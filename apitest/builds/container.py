@@ -63,7 +63,7 @@ def run_apitest(
                 finally:
                     client.api.remove_container(name, force=True)
     if status not in list(Exit):
-        cause = "; it may have passed its memory limit" * (status == 137)
+        cause = "; it may have passed its memory limit" if status == 137 else ""
         _forward(f"apitest: the container ended with status {status}{cause}\n".encode(), sys.stderr.fileno(), log)
         return Exit.INCOMPLETE
     return Exit(status)

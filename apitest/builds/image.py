@@ -50,7 +50,7 @@ def prepare(client: DockerClient, build: Build, device: DeviceEntry) -> str:
         say(f"{build.name}: building the image {tag}")
         started = time.monotonic()
         files |= _step_files("torch", install.torch_steps(build)[:1])
-        arguments = {"DEVICE": build.device, "COMPILER": "g++" * build.needs_compiler}
+        arguments = {"DEVICE": build.device, "COMPILER": "g++" if build.needs_compiler else ""}
         arguments["SYSTEM_IMAGE"] = _build(client, build, system, {"BASE_IMAGE": base})
         _build(client, build, files, arguments, tag)
     say(f"{build.name}: built in {time.monotonic() - started:.0f} s")
@@ -80,7 +80,7 @@ def _context(build: Build, base: str) -> dict[str, bytes | Path]:
             inside = f"steps/paddle/{Path(build.paddle).name}"
             files[inside] = Path(build.paddle)
             steps = [[f"/{inside}" if item == build.paddle else item for item in step] for step in steps]
-    extras = install.fitting(build.requirements, build.version)
+    extras = install.with_versions(build.requirements, build.version)
     files |= _step_files("apitest", [install.own_requirements() + install.numpy_pin(build)])
     files |= _step_files("paddle", steps) | _step_files("mode", [extras and extras + install.numpy_pin(build)])
     package = Path(apitest.__file__).resolve().parent
@@ -100,13 +100,14 @@ def _step_files(layer: str, steps: list[Step]) -> dict[str, bytes]:
 
 def _label_line(build: Build, base: str) -> str:
     """One instruction: the SDK's own labels would each take a step, and a second, of every rebuild."""
+    extras = install.with_versions(build.requirements, build.version)
     facts = {
         "version": apitest.__version__,
         "build": build.name,
         "device": build.device,
         "paddle": " ".join(filter(None, [build.paddle, *build.packages, build.index])),
         "reference": f"torch=={build.reference.torch} numpy=={build.numpy}",
-        "extras": " ".join(install.fitting(build.requirements, build.version) + ["g++"] * build.needs_compiler),
+        "extras": " ".join([*extras, "g++"] if build.needs_compiler else extras),
         "base": base,
     }
     quoted = {name: json.dumps(without_password(value) or "none", ensure_ascii=False) for name, value in facts.items()}

@@ -53,7 +53,7 @@ def torch_index(build: Build) -> str | None:
     return os.environ.get("APITEST_TORCH_INDEX") or build.reference.torch_index
 
 
-def fitting(requirements: Sequence[str], paddle_version: str | None) -> Step:
+def with_versions(requirements: Sequence[str], paddle_version: str | None) -> Step:
     """Each generation of Paddle saves models that only its own Paddle2ONNX reads."""
     paddle2onnx = "paddle2onnx==1.3.1" if str(paddle_version).startswith("2.") else "paddle2onnx==2.1.0"
     return [paddle2onnx if requirement == "paddle2onnx" else requirement for requirement in requirements]

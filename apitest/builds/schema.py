@@ -12,7 +12,7 @@ from apitest.system.yaml_files import Schema, YamlFile, suggest
 FORMAT_VERSION = 1
 FILE_NAME = "matrix.yaml"
 NIGHTLY = "nightly"
-_PACKAGES = {"gpu": "paddlepaddle-gpu", "xpu": "paddlepaddle-xpu"}
+PACKAGES = {"gpu": "paddlepaddle-gpu", "xpu": "paddlepaddle-xpu"}
 
 
 def _checked_version(text: str) -> str:
@@ -89,7 +89,7 @@ class BuildEntry(Schema):
 
     @property
     def package_name(self) -> str:
-        return self.package or _PACKAGES.get(self.device, "paddlepaddle")
+        return self.package or PACKAGES.get(self.device, "paddlepaddle")
 
 
 class DeviceEntry(Schema):

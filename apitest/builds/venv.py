@@ -20,14 +20,14 @@ from apitest.builds.lookup import Build
 from apitest.core.errors import Exit, UsageError
 from apitest.system.cache import cache_folder
 from apitest.system.messages import say
-from apitest.system.package_path import LAUNCHER, lend_apitest
+from apitest.system.package_path import LAUNCHER, importable_apitest
 
 _READY = "apitest-ready"
 _DESCRIBE_INTERPRETER = """
 import importlib.util, json, site, sys
 print(json.dumps({
     "version": sys.version_info[:2],
-    "sites": site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE),
+    "sites": site.getsitepackages() + ([site.getusersitepackages()] if site.ENABLE_USER_SITE else []),
     "has": [name for name in ("paddle", "torch") if importlib.util.find_spec(name)],
 }))
 """
@@ -78,7 +78,7 @@ def run_apitest(
 
     `log` gets a copy of standard error, unless that is a terminal, which the progress bar needs for itself.
     """
-    with lend_apitest(variables) as (folder, environment):
+    with importable_apitest(variables) as (folder, environment):
         launcher = folder / "launch.py"
         launcher.write_text(LAUNCHER)
         environment[IN_BUILD_VARIABLE] = "1"
@@ -159,7 +159,8 @@ def _add_requirements(build: Build, folder: Path) -> None:
     present = json.loads(listing.splitlines()[-1])
     paddle = build.version or next((present[name] for name in present if name.startswith("paddlepaddle")), None)
     # What the user's own interpreter has is what they mean to test.
-    if wanted := install.fitting([name for name in build.requirements if build.paddle or name not in present], paddle):
+    missing = [name for name in build.requirements if build.paddle or name not in present]
+    if wanted := install.with_versions(missing, paddle):
         say(f"{build.name}: adding {', '.join(wanted)}")
-        install.pip_install(build, python, wanted + [f"numpy=={present['numpy']}"] * ("numpy" in present))
+        install.pip_install(build, python, [*wanted, f"numpy=={present['numpy']}"] if "numpy" in present else wanted)
     done.touch()

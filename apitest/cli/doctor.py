@@ -20,8 +20,8 @@ def doctor(
     matrix: options.MatrixFile = None,
 ) -> None:
     """Explain what this machine can run, and what is missing for the rest. Without --build it installs nothing."""
-    from apitest.cli.diagnosis import diagnose, try_workers
     from apitest.report.text import printable
+    from apitest.workflows.doctor import diagnose, try_workers
 
     if build is not None:
         continue_in_build(build, matrix, "paddle")

@@ -1,17 +1,11 @@
 """`apitest trace`."""
 
 import os
-import shutil
-import signal
-import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
-
-from apitest.core.errors import UsageError
-from apitest.system.messages import say
 
 
 def trace(
@@ -26,33 +20,9 @@ def trace(
     ] = False,
 ) -> None:
     """Run a program unchanged, and record its Paddle calls as cases. Exits as the program does."""
-    from apitest.cases.sources import CaseFile, count_lines
-    from apitest.cases.tracing.children import request_tracing
-    from apitest.system.package_path import lend_apitest
+    from apitest.workflows.trace import trace_program
 
-    command = _command((["-m", module] if module else []) + (program or []))
-    if out.exists() and any(Path(word).exists() and out.samefile(word) for word in command if len(word) < 256):
-        raise UsageError(f"--out {out} is one of the program's own arguments")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.touch()
-    with lend_apitest() as (folder, environment):
-        request_tracing(folder, environment, out.absolute(), plain)
-        with subprocess.Popen(command, env=environment, close_fds=False) as process:
-            # Ctrl-C reaches the program by itself, and the program decides what it means.
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
-            signal.signal(signal.SIGTERM, lambda number, frame: process.send_signal(number))
-    say(f"apitest: {count_lines([CaseFile(out, str(out), str(out))]):,} cases in {out}")
+    status = trace_program((["-m", module] if module else []) + (program or []), out, plain)
     sys.stdout.flush()
-    # Not through typer, which has its own meaning for some statuses. A signal becomes 128 + n, as in a shell.
-    os._exit(process.returncode if process.returncode >= 0 else 128 - process.returncode)
-
-
-def _command(program: list[str]) -> list[str]:
-    if not program:
-        raise UsageError("there is nothing to trace: give -- SCRIPT, or -m MODULE")
-    first = program[0]
-    if not first.endswith(".py") and shutil.which(first):
-        return program
-    if first.startswith("-") or Path(first).exists():
-        return [sys.executable, *program]
-    raise UsageError(f"{first}: no such script or command")
+    # Not through typer, which has its own meaning for some statuses.
+    os._exit(status)

@@ -10,6 +10,7 @@ from pathlib import Path
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine, read_line
 from apitest.core.errors import UsageError
+from apitest.core.program import Program
 from apitest.core.result import Result, result_id
 from apitest.core.status import FINDINGS, Status
 from apitest.results.provenance import Provenance
@@ -63,9 +64,13 @@ def class_files(folder: Path) -> Iterator[tuple[str, Path]]:
                 yield name, class_file(folder, spelling)
 
 
+def text_of(entry: Program | BadLine) -> str:
+    """As results name it, however its line spells it."""
+    return entry.text if isinstance(entry, BadLine) else format_case(entry)
+
+
 def cases_in_line(line: str) -> list[str]:
-    """As results name them, whichever way the line spells them."""
-    return [entry.text if isinstance(entry, BadLine) else format_case(entry) for entry in read_line(line, "")]
+    return list(map(text_of, read_line(line, "")))
 
 
 def cases_in(path: Path) -> Iterator[str]:
@@ -73,7 +78,7 @@ def cases_in(path: Path) -> Iterator[str]:
         yield from cases_in_line(line)
 
 
-def write_results(results: Iterable[Result], folder: Path) -> None:
+def write_class_files(results: Iterable[Result], folder: Path) -> None:
     """That tool has one class for each case, so a finding in any variation speaks for it."""
     classes: dict[str, tuple[str, bool]] = {}
     for result in results:
@@ -96,7 +101,7 @@ def is_log_folder(folder: Path) -> bool:
 
 
 @contextmanager
-def comparable(base: Path, head: Path) -> Iterator[tuple[Path, Path]]:
+def as_run_folders(base: Path, head: Path) -> Iterator[tuple[Path, Path]]:
     """Two run folders. A log folder becomes a scratch run, and a run beside one keeps only what a log can hold."""
     if not (is_log_folder(base) or is_log_folder(head)):
         yield base, head
@@ -138,7 +143,7 @@ def _import(folder: Path, out: Path, mode: str, other: Store | None) -> None:
             if path == class_file(folder, "config_parse"):
                 status = Status.PARSE_ERROR
             message = "" if status is Status.PASS else f"listed in {path.name}"
-            yield Result(case, case.partition("(")[0][:100], mode, "plain", status, message=message, confirmed=True)
+            yield Result(case, _api_of(case), mode, "plain", status, message=message, confirmed=True)
 
     with write_store(out) as store:
         device = other.provenance.device if other else "an unknown device"
@@ -147,3 +152,8 @@ def _import(folder: Path, out: Path, mode: str, other: Store | None) -> None:
             store.add(results(name, path))
         if not store.counts():
             raise UsageError(f"{folder} looks like a log folder of PaddleAPITest, but its result files list no case")
+
+
+def _api_of(case: str) -> str:
+    entry = next(read_line(case, ""), None)
+    return entry.api if isinstance(entry, Program) else case.partition("(")[0][:100]

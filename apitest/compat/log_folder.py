@@ -52,8 +52,8 @@ class LogFolder:
             if key not in self._checkpointed:
                 self._checkpointed.add(key)
                 started += spellings
-        for path, added in (*lines.items(), (self.folder / CHECKPOINT, started)):
-            _append(path, added)
+        for path, new_lines in (*lines.items(), (self.folder / CHECKPOINT, started)):
+            _append(path, new_lines)
 
     def tidy(self) -> None:
         """Leaves each case that was run again in its new class alone, and once."""
@@ -74,7 +74,8 @@ def _append(path: Path, lines: list[str]) -> None:
         # A run that was killed may have left half a line.
         is_mid_line = file.tell() > 0 and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
         if lines:
-            file.write(("\n" * is_mid_line + "".join(f"{line}\n" for line in lines)).encode(errors="replace"))
+            text = "".join(f"{line}\n" for line in lines)
+            file.write((f"\n{text}" if is_mid_line else text).encode(errors="replace"))
 
 
 @contextmanager

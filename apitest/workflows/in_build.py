@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from apitest.builds import IN_BUILD_VARIABLE
 from apitest.core.errors import IncompleteError
+from apitest.core.settings import MODES
 from apitest.system.messages import say
 from apitest.workflows.run_options import RunOptions
 
@@ -45,6 +46,17 @@ def continue_in_build(spec: str | None, matrix: Path | None, *needed: str, chose
         say(f"Paddle is not installed for {sys.executable}, so the build {spec} is used")
     (runner,) = open_builds([spec], matrix, chosen)
     sys.exit(int(runner.run(sys.argv[1:])))
+
+
+def prepare_to_run(spec: str | None, matrix: Path | None, chosen: RunOptions) -> None:
+    """As `continue_in_build`, for a run. If that stays here, the frameworks start loading while it reads its cases."""
+    from apitest.devices import require_device
+    from apitest.engine.launching import start_early
+
+    require_device(chosen.device, chosen.capacity())
+    continue_in_build(spec, matrix, *chosen.frameworks(), chosen=chosen)
+    if not chosen.plugin and MODES.keys() >= set(chosen.modes()):
+        start_early(chosen.settings_of(chosen.modes()[0]))
 
 
 def open_builds(specs: Sequence[str], matrix: Path | None, chosen: RunOptions, runtime: str = "venv") -> "list[Runner]":

@@ -80,9 +80,9 @@ class RunOptions:
 
     def learn_plugins(self) -> None:
         """In the build's own environment, where the plug-ins can be loaded, and their modes checked."""
-        from apitest.plugins.plugin_discovery import learn
+        from apitest.plugins.plugin_discovery import discover_plugins
 
-        learn(self.plugin or [], self.timeout)
+        discover_plugins(self.plugin or [], self.timeout)
         comma_list("--mode", self.mode, MODES)
         self.check()
 

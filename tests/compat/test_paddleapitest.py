@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from apitest.cli.engine_flags import parse_flags, translate
+from apitest.compat.flags import parse_flags, translate
 from apitest.compat.log_folder import open_log_folder
 from apitest.core.errors import UsageError
 from tests.command_line import apitest, case_file, make_run, result, rows, stored, unary

@@ -11,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from apitest.builds.schema import load_matrix
-from apitest.cli.bisect import _named, _nightlies, _of_finding
 from apitest.core.errors import IncompleteError
-from apitest.workflows.bisection import Boundary, find_boundary
+from apitest.workflows.bisect.boundary import Boundary, find_boundary
+from apitest.workflows.bisect.candidates import named_builds, nightlies_between
+from apitest.workflows.bisect.search import case_of_finding
 from apitest.workflows.run_options import RunOptions
 from tests.command_line import apitest, make_run, result, unary
 from tests.matrix_files import serving
@@ -60,10 +61,10 @@ def test_builds_come_oldest_first(tmp_path):
         wheel.touch()
         os.utime(wheel, (time, time))
     catalog = load_matrix()
-    assert [build.name for build in _named([str(tmp_path)], catalog, RunOptions())] == [
+    assert [build.name for build in named_builds([str(tmp_path)], catalog, RunOptions())] == [
         str(wheels[n]) for n in (1, 2, 3, 0)
     ]
-    assert [build.name for build in _named(["3.10.0", "3.2.2"], catalog, RunOptions())] == ["3.2.2", "3.10.0"]
+    assert [build.name for build in named_builds(["3.10.0", "3.2.2"], catalog, RunOptions())] == ["3.2.2", "3.10.0"]
 
 
 def test_nightlies_between_two_dates(tmp_path):
@@ -72,7 +73,7 @@ def test_nightlies_between_two_dates(tmp_path):
     links = [f'<a href="{name}">{name}</a>' for name in (f"paddlepaddle-{v}-py3-none-any.whl" for v in versions)]
     (tmp_path / "paddlepaddle" / "index.html").write_text("\n".join(links))
     with serving(tmp_path) as index:
-        builds = _nightlies(load_matrix(), RunOptions(), index, "2026-03-02", "20260303")
+        builds = nightlies_between(load_matrix(), RunOptions(), index, "2026-03-02", "20260303")
     assert [build.name for build in builds] == versions[1:3]
 
 
@@ -80,7 +81,7 @@ def test_a_finding_brings_its_settings(tmp_path):
     found = result(unary("abs"), "mismatch", "device")
     options = {"sanitizer": "initcheck", "against": "outputs", "reference_device": "gpu"}
     make_run(tmp_path, [found], device="gpu", seed=5, options=options)
-    case, chosen = _of_finding(tmp_path, found.id, RunOptions(workers=1))
+    case, chosen = case_of_finding(tmp_path, found.id, RunOptions(workers=1))
     expected = RunOptions("device", "gpu", workers=1, seed=5, **{**options, "against": Path("outputs")})
     assert (case, chosen) == (found.case, expected)
 

@@ -8,13 +8,13 @@ import sys
 
 import pytest
 
-from apitest.cli.matrix_jobs import commands_of
-from apitest.cli.matrix_options import options_of
-from apitest.cli.matrix_plans import Request
 from apitest.core.errors import UsageError
 from apitest.core.settings import MODES
+from apitest.workflows.matrix.cells import options_of
 from apitest.workflows.matrix.github import job_matrix
+from apitest.workflows.matrix.jobs import commands_of
 from apitest.workflows.matrix.plan import add_to_plan, load_plan, save_plan
+from apitest.workflows.matrix.request import Request
 from tests.command_line import ROOT, apitest
 from tests.matrix_files import request
 

@@ -17,7 +17,7 @@ from apitest.builds.index import list_wheels
 from apitest.builds.lookup import nightly_builds, resolve_build
 from apitest.builds.schema import load_matrix
 from apitest.core.errors import IncompleteError, UsageError
-from apitest.workflows.matrix import night
+from apitest.workflows.matrix.folder import save_for_later
 from apitest.workflows.matrix.github import fetch_last_night
 from apitest.workflows.matrix.plan import save_plan
 from tests.command_line import ROOT, apitest, case_file, make_run, result, stored, unary
@@ -131,7 +131,7 @@ def test_keeping_a_night_never_replaces_other_files(tmp_path):
     (tmp_path / "mine/notes.json").write_text("{}")
     for target in (tmp_path / "mine", tmp_path / "mine/notes.json", tmp_path):
         with pytest.raises(UsageError, match="would replace"):
-            night.keep([], tmp_path / "night", target)
+            save_for_later([], tmp_path / "night", target)
     assert (tmp_path / "mine/notes.json").exists()
 
 
@@ -198,7 +198,7 @@ def test_a_mode_brings_the_packages_that_fit_the_build():
     matrix = load_matrix(ROOT / "matrix.yaml")
     for version, exporter in (("2.6.2", "paddle2onnx==1.3.1"), ("3.0.0", "paddle2onnx==2.1.0")):
         build = resolve_build(version, matrix)
-        assert exporter in install.fitting(build.for_mode("onnx").requirements, build.version)
+        assert exporter in install.with_versions(build.for_mode("onnx").requirements, build.version)
         assert replace(build.for_mode("onnx"), requirements=()) == build.for_mode("accuracy")
 
 

@@ -1,23 +1,23 @@
 """Making the built-in suites from the installed Paddle."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
 from apitest.cases.editing import save_lines, tidy
 from apitest.cases.parser import parse_case
-from apitest.cases.sources import open_sources, read_cases
 from apitest.core.program import Program
 from apitest.core.result import Result
 from apitest.core.settings import Capacity, Settings
 from apitest.core.status import VERDICTS, Status
 from apitest.engine.job import Job
-from apitest.engine.parallel_map import run_errands
 from apitest.engine.pool import open_pool
 from apitest.engine.resource_estimate import elements_of
+from apitest.system.messages import say
+from apitest.workflows.corpus.case_files import read_sources
 from apitest.workflows.corpus.mutate import mutate
+from apitest.workflows.corpus.run_tasks import gather, inventory
 
-_TASKS = "apitest.workflows.corpus.tasks"
 _SEEDS_PER_API = 5
 _CASES_PER_API = 16
 # Methods, in-place forms and other names mostly share their function's kernel.
@@ -28,23 +28,25 @@ _MOST_SECONDS, _BATCH = 3, 400
 _MOST_ELEMENTS = 300_000
 
 
-def generate(out: Path, say: Callable[[str], None]) -> None:
+def generate_suites(out: Path) -> None:
     """Writes `core`, `zero-size` and `big-tensor` under `out`."""
-    traced = _trace_paddle(say)
-    with open_sources(["smoke"]) as files:
-        written = [entry for entry in read_cases(files) if isinstance(entry, Program)]
-    seeds = tidy((case for case in traced + written if elements_of(case) <= _MOST_ELEMENTS), _SEEDS_PER_API)
+    seeds = seeds_among(_trace_paddle() + read_sources(["smoke"])[0])
     say(f"widening {len(seeds):,} seeds")
-    widened = _accepted(tidy(map(parse_case, _gather("widening:widen", seeds)), 3 * _CASES_PER_API), keep=set(seeds))
+    widened = _accepted(tidy(map(parse_case, gather("widening:widen", seeds)), 3 * _CASES_PER_API), keep=set(seeds))
     functions = tidy(map(parse_case, {*seeds, *widened}), _CASES_PER_API)
     say(f"deriving the other forms of {len(functions):,} cases")
-    candidates = _gather("widening:other_forms", tidy(map(parse_case, functions), 6))
+    candidates = gather("widening:other_forms", tidy(map(parse_case, functions), 6))
     forms = _accepted(tidy(map(parse_case, candidates), 3 * _CASES_PER_OTHER_FORM), keep=set())
     core = sorted({*functions, *tidy(map(parse_case, forms), _CASES_PER_OTHER_FORM)})
-    _save(out / "core", core, say)
+    _save(out / "core", core)
     sample = _sample_to_mutate(core)
     for kind, cap in _MUTANTS_PER_API.items():
-        _save(out / kind, tidy(map(parse_case, mutate(sample, kind).cases), cap), say)
+        _save(out / kind, mutate(sample, kind, cap)[0])
+
+
+def seeds_among(cases: Iterable[Program]) -> list[str]:
+    """A few small cases of each API, to be widened."""
+    return tidy((case for case in cases if elements_of(case) <= _MOST_ELEMENTS), _SEEDS_PER_API)
 
 
 def _sample_to_mutate(core: list[str]) -> list[str]:
@@ -56,17 +58,12 @@ def _is_common(case: Program) -> bool:
     return case.tensors[0].dtype not in ("bfloat16", "float16") and len(case.tensors[0].shape) > 0
 
 
-def _trace_paddle(say: Callable[[str], None]) -> list[Program]:
-    (found,) = run_errands(f"{_TASKS}.harvest:inventory", [None], preload="accuracy")
+def _trace_paddle() -> list[Program]:
+    found = inventory("harvest:inventory")
     say(f"tracing {len(found['examples']):,} examples and {len(found['models'])} models")
-    lines = _gather("harvest:trace_examples", found["examples"], chunk=10, fresh=True)
-    lines += _gather("harvest:trace_models", found["models"], chunk=1, fresh=True)
+    lines = gather("harvest:trace_examples", found["examples"], fresh=True)
+    lines += gather("harvest:trace_models", found["models"], chunk=1, fresh=True)
     return [parse_case(line) for line in sorted(set(lines))]
-
-
-def _gather(task: str, items: list[str], chunk: int = 25, fresh: bool = False) -> list[str]:
-    parts = run_errands(f"{_TASKS}.{task}", items, preload="accuracy", chunk=chunk, fresh=fresh)
-    return [line for part in parts for line in part]
 
 
 def _accepted(candidates: Iterable[str], keep: set[str]) -> list[str]:
@@ -84,7 +81,7 @@ def _is_kept(result: Result) -> bool:
     return result.status in VERDICTS - {Status.TIMEOUT}
 
 
-def _save(folder: Path, lines: list[str], say: Callable[[str], None]) -> None:
+def _save(folder: Path, lines: list[str]) -> None:
     """One file for each namespace."""
     files = defaultdict(list)
     for line in lines:

@@ -1,20 +1,19 @@
 """A plan: the chosen cells and their builds, and the jobs into which they fall."""
 
 import json
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pydantic import Field, ValidationError
 
-from apitest.builds.lookup import find_entry, pinned
-from apitest.builds.schema import Catalog, no_such_build
+from apitest.builds.lookup import pinned
+from apitest.builds.schema import Catalog
 from apitest.core.errors import IncompleteError, UsageError
 from apitest.system.writing import write_whole
 from apitest.system.yaml_files import suggest
-from apitest.workflows.matrix.cells import NEW_APIS, Cell
+from apitest.workflows.matrix.cells import Cell
 
 FORMAT_VERSION = 1
 FILE_NAME = "plan.json"
@@ -42,18 +41,18 @@ class Plan(Catalog):
 
     def jobs(self, only: Sequence[str] = ()) -> list[Job]:
         by_id = {cell.id: cell for cell in self.cells}
-        riders = {cell.base for cell in self.cells if cell.shares_a_job}
+        shared_bases = {cell.base for cell in self.cells if cell.shares_a_job}
         jobs = [
             Job((by_id[cell.base], cell) if cell.shares_a_job and cell.base else (cell,), shard)
             for cell in self.cells
-            if cell.id not in riders
+            if cell.id not in shared_bases
             for shard in range(1, cell.shards + 1)
         ]
-        _require_matches(only, self.cells)
-        return [job for job in jobs if not only or any(_is_named(cell, only, [job.shard]) for cell in job.cells)]
+        require_matches(only, self.cells)
+        return [job for job in jobs if not only or any(is_named(cell, only, [job.shard]) for cell in job.cells)]
 
     def has(self, pattern: str) -> bool:
-        return any(_is_named(cell, [pattern]) for cell in self.cells)
+        return any(is_named(cell, [pattern]) for cell in self.cells)
 
     def with_nightlies_pinned(self, names: Sequence[str]) -> "Plan":
         """So that all shards test one wheel, even if another is published meanwhile."""
@@ -66,97 +65,14 @@ class Plan(Catalog):
         return self.model_copy(update={"builds": builds, "unavailable": unavailable})
 
 
-@dataclass(frozen=True)
-class Selection:
-    """What the command line asks of the matrix."""
-
-    only: Sequence[str] = ()
-    devices: Sequence[str] = ()
-    modes: Sequence[str] = ()
-    nightly: bool = False
-    # Run the chosen cells on this build, in place of their own.
-    build: str | None = None
-    # What a build's name stands for this time.
-    use: dict[str, str] = field(default_factory=dict)
-    sources: Sequence[str] = ()
-    shards: int | None = None
-    options: dict[str, str] = field(default_factory=dict)
-    plugins: Sequence[str] = ()
-
-
-def make_plan(catalog: Catalog, cells: Sequence[Cell], selection: Selection) -> Plan:
-    builds = dict(catalog.builds)
-    for name, spec in selection.use.items():
-        if name not in builds:
-            raise UsageError(f"--use: {no_such_build(name, catalog)}")
-        builds[name] = find_entry(spec, catalog, builds[name].device)[1]
-    catalog = catalog.model_copy(update={"builds": builds})
-    chosen = _choose([_adjusted(cell, selection) for cell in cells], selection)
-    if selection.build and chosen:
-        name, entry = find_entry(selection.build, catalog, builds[chosen[0].build].device)
-        name = name if name == selection.build and name in builds else _unused_name(name, catalog)
-        fitting = [cell for cell in chosen if builds[cell.build].device == entry.device]
-        if not fitting:
-            raise UsageError(f"{name} is a build for {entry.device}, and none of the chosen cells is")
-        builds[name] = entry
-        # The build's own cell of a column, if it has one, comes last and so wins.
-        columns = {cell.column: cell for cell in sorted(fitting, key=lambda cell: cell.build == name)}
-        chosen = [cell.model_copy(update={"build": name, "base": None}) for cell in columns.values()]
-    return _plan_of(catalog.model_copy(update={"builds": builds}), chosen)
-
-
-def _unused_name(name: str, catalog: Catalog) -> str:
-    name = re.sub(r"[^A-Za-z0-9.+-]+", "-", name).lstrip(".+-") or "python"
-    return f"{name}-given" if name in catalog.builds else name
-
-
-def _adjusted(cell: Cell, selection: Selection) -> Cell:
-    changes = {"options": cell.options | selection.options, "plugins": (*cell.plugins, *selection.plugins)}
-    if NEW_APIS in cell.sources:
-        return cell.model_copy(update=changes)
-    sources, shards = tuple(selection.sources) or cell.sources, selection.shards or cell.shards
-    return cell.model_copy(update={**changes, "sources": sources, "shards": shards})
-
-
-def _choose(cells: list[Cell], selection: Selection) -> list[Cell]:
-    _require_matches(selection.only, cells)
-    for kind, names in (("device", selection.devices), ("mode", selection.modes)):
-        known = list(dict.fromkeys(getattr(cell, kind) for cell in cells))
-        if unknown := next((name for name in names if name not in known), None):
-            raise UsageError(f"no cell has the {kind} {unknown}{suggest(unknown, known) or ': ' + ', '.join(known)}")
-    wanted = [
-        cell
-        for cell in cells
-        if (not selection.only or _is_named(cell, selection.only))
-        and (not selection.devices or cell.device in selection.devices)
-        and (not selection.modes or cell.mode in selection.modes)
-        and (cell.nightly or not selection.nightly)
-    ]
-    ids = {cell.id for cell in wanted} | {cell.base for cell in wanted if cell.shares_a_job}
-    return [cell for cell in cells if cell.id in ids]
-
-
-def _plan_of(catalog: Catalog, cells: Sequence[Cell]) -> Plan:
-    ids = {cell.id for cell in cells}
-    cells = [cell if cell.base in ids else cell.model_copy(update={"base": None}) for cell in cells]
-    bases = {cell.base for cell in cells}
-    cells = [cell for cell in cells if NEW_APIS not in cell.sources or cell.base or cell.id in bases]
-    if not cells:
-        raise UsageError("no cell is selected; `apitest matrix list` shows them")
-    builds = {cell.build: catalog.builds[cell.build] for cell in cells}
-    return Plan(
-        version=FORMAT_VERSION, reference=catalog.reference, builds=builds, devices=catalog.devices, cells=tuple(cells)
-    )
-
-
-def _is_named(cell: Cell, patterns: Sequence[str], shards: Sequence[int] = ()) -> bool:
+def is_named(cell: Cell, patterns: Sequence[str], shards: Sequence[int] = ()) -> bool:
     names = [cell.id, cell.build, *map(cell.part_id, shards or range(1, cell.shards + 1))]
     return any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
 
-def _require_matches(patterns: Sequence[str], cells: Sequence[Cell]) -> None:
+def require_matches(patterns: Sequence[str], cells: Sequence[Cell]) -> None:
     for pattern in patterns:
-        if not any(_is_named(cell, [pattern]) for cell in cells):
+        if not any(is_named(cell, [pattern]) for cell in cells):
             hint = suggest(pattern, [name for cell in cells for name in (cell.id, cell.build)])
             raise UsageError(f"--only {pattern} matches no cell{hint or '; `apitest matrix list` shows them'}")
 

@@ -45,6 +45,11 @@ def inventory(_: list[None]) -> dict[str, list[str]]:
     return {"examples": sorted(examples), "models": [*models, *_SEQUENCE_MODELS]}
 
 
+def examples_by_api(_: list[None]) -> dict[str, list[str]]:
+    """Every public tensor API, with the examples in its docstring."""
+    return {api: list(_examples(inspect.getdoc(function) or "")) for api, function in public_apis().items()}
+
+
 def _examples(docstring: str) -> Iterator[str]:
     for block in docstring.split(".. code-block::"):
         code = "\n".join(line or "" for line in _PROMPTED.findall(block))

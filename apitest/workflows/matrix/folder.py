@@ -5,26 +5,54 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from apitest.builds import NEW_CASES
-from apitest.core.errors import ApitestError, UsageError
+from apitest.core.errors import ApitestError, Exit, UsageError
 from apitest.core.status import VERDICTS
+from apitest.report.matrix import report_matrix
 from apitest.results import store
 from apitest.results.grid import GridCell
 from apitest.results.merge import merge
-from apitest.workflows.matrix import plan as plans
+from apitest.system.messages import say
+from apitest.system.writing import naming
 from apitest.workflows.matrix.cells import NEW_APIS, Cell
-from apitest.workflows.matrix.plan import Plan
+from apitest.workflows.matrix.plan import FILE_NAME, Plan, load_plan
 
-LOG = "log.txt"
+LOG_FILE = "log.txt"
 # Why a job did not complete. A job that is killed leaves none, and its run is marked unfinished instead.
-TROUBLE = "trouble.txt"
+FAILURE_FILE = "trouble.txt"
 
 
-def gather(plan: Plan, folder: Path, last_night: Path | None) -> list[GridCell]:
+def report_folder(
+    folder: Path,
+    last_night: Path | None = None,
+    known: Path | None = None,
+    keep: Path | None = None,
+    summary: Path | None = None,
+) -> Exit:
+    """A complete run is saved in `keep`, and the Markdown report is appended to `summary`."""
+    plan = load_plan(folder)
+    known = known or next((Path(cell.options["known"]) for cell in plan.cells if "known" in cell.options), None)
+    if keep:
+        _require_replaceable(folder, keep)
+    if last_night and not any(last_night.glob("*")):
+        say(f"{last_night} holds no earlier night, so builds are compared only with each other")
+        last_night = None
+    grid = _grid_of(plan, folder, last_night)
+    status = report_matrix(grid, folder, known, [last_night] if last_night else [])
+    if keep and _is_complete(grid):
+        save_for_later(grid, folder, keep)
+        say(f"This night is complete, and is kept in {keep}")
+    if summary:
+        with naming(summary), summary.open("ab") as file:
+            file.write((folder / "summary.md").read_bytes())
+    return status
+
+
+def _grid_of(plan: Plan, folder: Path, last_night: Path | None) -> list[GridCell]:
     """Merges each cell's shards. A cell for new APIs is left out if there were none."""
-    idle = {name for cell in plan.cells if _had_nothing_to_run(folder / cell.id) for name in (cell.id, cell.base)}
+    empty = {name for cell in plan.cells if _had_nothing_to_run(folder / cell.id) for name in (cell.id, cell.base)}
     grid = []
     for cell in plan.cells:
-        if cell.id not in idle:
+        if cell.id not in empty:
             run, trouble = _merged(cell, folder, plan.unavailable.get(cell.build))
             # The base of a new API is expected to lack it.
             if run and NEW_APIS not in cell.sources and not _has_verdicts(run):
@@ -34,7 +62,7 @@ def gather(plan: Plan, folder: Path, last_night: Path | None) -> list[GridCell]:
     return grid
 
 
-def is_complete(grid: Sequence[GridCell]) -> bool:
+def _is_complete(grid: Sequence[GridCell]) -> bool:
     def is_finished(folder: Path) -> bool:
         with store.read_store(folder) as run:
             return run.provenance.complete and not run.provenance.missing_shards
@@ -42,11 +70,11 @@ def is_complete(grid: Sequence[GridCell]) -> bool:
     return all(cell.folder and not cell.trouble and is_finished(cell.folder) for cell in grid)
 
 
-def keep(grid: Sequence[GridCell], folder: Path, target: Path) -> None:
+def save_for_later(grid: Sequence[GridCell], folder: Path, target: Path) -> None:
     """Replaces `target` with what a later night needs of this one."""
-    require_replaceable(folder, target)
+    _require_replaceable(folder, target)
     fresh = target.with_name(f"{target.name}.new")
-    require_replaceable(folder, fresh)
+    _require_replaceable(folder, fresh)
     shutil.rmtree(fresh, ignore_errors=True)
     fresh.mkdir(parents=True)
     for path in folder.glob("*.json"):
@@ -59,12 +87,12 @@ def keep(grid: Sequence[GridCell], folder: Path, target: Path) -> None:
     fresh.rename(target)
 
 
-def require_replaceable(folder: Path, target: Path) -> None:
-    """Only a folder that `keep` made is ever deleted."""
+def _require_replaceable(folder: Path, target: Path) -> None:
+    """Only a folder that `save_for_later` made is ever deleted."""
     if folder.resolve().is_relative_to(target.resolve()):
         raise UsageError(f"--keep {target} would replace the run itself; name another folder")
     files = [path for path in target.rglob("*") if not path.is_dir()] if target.is_dir() else []
-    is_kept = (target / plans.FILE_NAME).is_file() and all(
+    is_kept = (target / FILE_NAME).is_file() and all(
         path.name == store.FILE_NAME or (path.suffix == ".json" and path.parent == target) for path in files
     )
     if target.is_file() or (files and not is_kept):
@@ -76,10 +104,10 @@ def _merged(cell: Cell, folder: Path, unavailable: str | None) -> tuple[Path | N
     for shard in range(1, cell.shards + 1):
         part = folder / cell.part_id(shard)
         which = f"shard {shard} of {cell.shards}" if cell.shards > 1 else "the run"
-        if (part / TROUBLE).is_file():
-            trouble.append(f"{which} failed: {(part / TROUBLE).read_text('utf-8', errors='replace').strip()}")
+        if (part / FAILURE_FILE).is_file():
+            trouble.append(f"{which} failed: {(part / FAILURE_FILE).read_text('utf-8', errors='replace').strip()}")
         elif not (part / store.FILE_NAME).is_file():
-            trouble.append(f"{which} is missing" + f": {unavailable}" * bool(unavailable))
+            trouble.append(f"{which} is missing: {unavailable}" if unavailable else f"{which} is missing")
         elif not _has_run(part):
             trouble.append(f"{which} left no results that can be read")
         if _has_run(part):
@@ -107,4 +135,4 @@ def _has_verdicts(folder: Path) -> bool:
 
 def _had_nothing_to_run(folder: Path) -> bool:
     cases = folder / NEW_CASES
-    return cases.is_file() and not cases.stat().st_size and not (folder / TROUBLE).exists()
+    return cases.is_file() and not cases.stat().st_size and not (folder / FAILURE_FILE).exists()

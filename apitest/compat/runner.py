@@ -10,9 +10,18 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from apitest.cases.line_sets import LineLog, survey
-from apitest.cases.printer import format_case
-from apitest.cases.sources import BadLine, CaseFile, numbered_lines, read_line, source_names
-from apitest.compat import class_files as upstream
+from apitest.cases.sources import BadLine, CaseFile, numbered_lines, open_sources, read_line, source_names
+from apitest.compat.class_files import (
+    CHECKPOINT,
+    CLASSES,
+    RENAMED,
+    cases_in,
+    cases_in_line,
+    class_file,
+    class_files,
+    is_log_folder,
+    text_of,
+)
 from apitest.compat.log_folder import LogFolder, open_log_folder
 from apitest.core.errors import Exit, IncompleteError, UsageError
 from apitest.core.program import Program
@@ -33,7 +42,7 @@ from apitest.workflows.option_values import comma_list
 from apitest.workflows.run_options import RunOptions
 
 _MOST_SCRIPTS_FOR_AN_API = 20
-_NOTHING_LEFT = f"no case was run: {upstream.CHECKPOINT} already lists them all, or --retest found none"
+_NOTHING_LEFT = f"no case was run: {CHECKPOINT} already lists them all, or --retest found none"
 
 
 class _FirstFinding(Exception):
@@ -47,7 +56,7 @@ class _Run:
         self._flags, self._log, self._progress, self._known = flags, log, progress, known
         # Once the build is known, the entries of known.yaml that apply to it.
         self.acceptance = Acceptance([])
-        # The cases under way, each with the ways in which the input spells it.
+        # The cases under way, each with its spellings in the input.
         self._waiting: dict[str, list[str]] = {}
         self._retested: set[str] = set()
         self.skipped = self.findings = 0
@@ -59,16 +68,18 @@ class _Run:
         for line, origin in lines:
             found = list(read_line(line, origin))
             for entry in found:
-                case = entry.text if isinstance(entry, BadLine) else format_case(entry)
+                case = text_of(entry)
                 spelling = line.lstrip("\ufeff").strip() if len(found) == 1 else case
                 if case in self._waiting:
-                    self._waiting[case] += [spelling] * (spelling not in self._waiting[case])
+                    if spelling not in self._waiting[case]:
+                        self._waiting[case].append(spelling)
                     self.skipped += 1
                 elif case in self._retested or (not is_repeated and self._log.is_checkpointed(case)):
                     self.skipped += 1
                 else:
                     self._waiting[case] = [spelling]
-                    self._retested.update([case] * is_repeated)
+                    if is_repeated:
+                        self._retested.add(case)
                     yield entry, ["plain"]
 
     def start(self, provenance: Provenance, total: int) -> None:
@@ -92,11 +103,16 @@ class _Run:
         self.findings += sum(map(self.acceptance.is_open, results))
 
 
-def run_with_logs(flags: Namespace, chosen: RunOptions, files: list[CaseFile]) -> Exit:
+def run_with_logs(flags: Namespace, chosen: RunOptions, sources: list[str]) -> Exit:
+    with open_sources(sources) as files:
+        return _run_files(flags, chosen, files)
+
+
+def _run_files(flags: Namespace, chosen: RunOptions, files: list[CaseFile]) -> Exit:
     is_single = bool(flags.api_config)
     known = load_known(chosen.known)
-    names = comma_list("--retest", flags.retest, (*upstream.CLASSES, *upstream.RENAMED)) if flags.retest else ()
-    if names and not upstream.is_log_folder(flags.log_dir):
+    names = comma_list("--retest", flags.retest, (*CLASSES, *RENAMED)) if flags.retest else ()
+    if names and not is_log_folder(flags.log_dir):
         raise UsageError(f"--retest needs the result files of an earlier run, and {flags.log_dir} has none")
     with ExitStack() as cleanup:
         log = cleanup.enter_context(open_log_folder(flags.log_dir))
@@ -128,9 +144,9 @@ def run_with_logs(flags: Namespace, chosen: RunOptions, files: list[CaseFile]) -
         except _FirstFinding:
             say("apitest: stopped after a finding, as --exit_on_error asks")
         except KeyboardInterrupt:
-            raise IncompleteError(f"interrupted; the same command resumes from {upstream.CHECKPOINT}") from None
+            raise IncompleteError(f"interrupted; the same command resumes from {CHECKPOINT}") from None
         except UsageError as error:
-            advice = f"Choose another --log_dir, or remove its {upstream.CHECKPOINT} to start again."
+            advice = f"Choose another --log_dir, or remove its {CHECKPOINT} to start again."
             raise UsageError(str(error).replace("Choose another --out.", advice)) from None
         _write_extras(flags, store, log.folder)
         for result in store.results() if is_single else ():
@@ -151,12 +167,12 @@ def run_with_logs(flags: Namespace, chosen: RunOptions, files: list[CaseFile]) -
 
 def _to_retest(folder: Path, names: tuple[str, ...], files: list[CaseFile]) -> list[tuple[str, str]]:
     """Read beforehand, since the run adds to these files. Case files, if there are any, narrow the choice."""
-    wanted = {upstream.RENAMED.get(name, name) for name in names}
-    listed = [CaseFile(path, str(path), "") for name, path in upstream.class_files(folder) if name in wanted]
+    wanted = {RENAMED.get(name, name) for name in names}
+    listed = [CaseFile(path, str(path), "") for name, path in class_files(folder) if name in wanted]
     lines = list(numbered_lines(listed))
     if files:
-        given = {case for file in files for case in upstream.cases_in(file.path)}
-        lines = [(line, origin) for line, origin in lines if given.intersection(upstream.cases_in_line(line))]
+        given = {case for file in files for case in cases_in(file.path)}
+        lines = [(line, origin) for line, origin in lines if given.intersection(cases_in_line(line))]
     return lines
 
 
@@ -180,7 +196,7 @@ def _write_extras(flags: Namespace, store: Store, folder: Path) -> None:
 
 
 def _write_measures(store: Store, path: Path) -> None:
-    """Only cases that parse have measures, and those begin with `paddle.`, so no cell is a formula."""
+    """Only cases that parse have measures, and those begin with a name, so no cell is a formula."""
     times = ("forward", "backward", "torch_forward", "torch_backward") if path.stem == "performance" else ()
     with replacing(path) as file:
         rows = csv.writer(codecs.getwriter("utf-8")(file))
@@ -193,9 +209,9 @@ def _write_measures(store: Store, path: Path) -> None:
 
 def _print_counts(log: LogFolder, run: _Run, folder: Path | None) -> None:
     console = make_console()
-    skipped = f"; {run.skipped:,} left out, as repeats or as already in {upstream.CHECKPOINT}" * bool(run.skipped)
-    console.print(f"{log.counts.total():,} case{'s' * (log.counts.total() != 1)} run{skipped}")
+    skipped = f"; {run.skipped:,} left out, as repeats or as already in {CHECKPOINT}" if run.skipped else ""
+    console.print(f"{log.counts.total():,} {'case' if log.counts.total() == 1 else 'cases'} run{skipped}")
     for name, count in log.counts.most_common():
-        console.print(f"{count:>9,}  {upstream.class_file(log.folder, name)}")
+        console.print(f"{count:>9,}  {class_file(log.folder, name)}")
     if folder:
         console.print(f"Run folder, for apitest report and repro: {folder}")

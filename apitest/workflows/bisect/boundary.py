@@ -2,12 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
-from packaging.version import Version
-
-from apitest.core.errors import IncompleteError, UsageError
+from apitest.core.errors import IncompleteError
 
 # Each costs a download, and so many in a row have a common cause.
 _MOST_SKIPS_IN_A_ROW = 10
@@ -61,14 +57,3 @@ def find_boundary(count: int, test: Callable[[int], bool | None]) -> Boundary:
         if middle is None:
             return Boundary(low, high)
         low, high = (low, middle) if verdicts[middle] else (middle, high)
-
-
-def wheels_in(folder: Path) -> list[Path]:
-    """Paddle's wheels at any depth, by version. Builds from source all have one version, and go by their times."""
-    found: list[tuple[Version, int, Path]] = []
-    for path in folder.rglob("paddlepaddle*.whl"):
-        try:
-            found.append((parse_wheel_filename(path.name)[1], path.stat().st_mtime_ns, path))
-        except InvalidWheelFilename as error:
-            raise UsageError(f"{path}: {error}") from None
-    return [path for _, _, path in sorted(found)]

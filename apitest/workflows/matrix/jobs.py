@@ -2,14 +2,12 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from apitest.builds import NEW_CASES
 from apitest.builds.runtimes import Runner, Runtime
 from apitest.cases.sources import require_sources
-from apitest.cli.compare import run_both
-from apitest.cli.matrix_options import options_of
 from apitest.core.errors import ApitestError, Exit, IncompleteError, UsageError
 from apitest.core.settings import traits_of
 from apitest.devices import require_device
@@ -17,12 +15,67 @@ from apitest.results.known import Known
 from apitest.results.run import Run, has_finished
 from apitest.results.store import read_store
 from apitest.system.messages import say
+from apitest.workflows.compare import run_both
 from apitest.workflows.in_build import builds_for
-from apitest.workflows.matrix import night
-from apitest.workflows.matrix.cells import NEW_APIS, Cell
-from apitest.workflows.matrix.plan import Job, Plan
+from apitest.workflows.matrix.cells import NEW_APIS, Cell, options_of
+from apitest.workflows.matrix.folder import FAILURE_FILE, LOG_FILE, report_folder
+from apitest.workflows.matrix.plan import Job, Plan, add_to_plan
+from apitest.workflows.matrix.request import Request
+from apitest.workflows.run_options import new_report_folder
 
 _MOST_REASON_LINES = 12
+
+
+def prepare_builds(request: Request, runtime: str, prune: bool, dry_run: bool) -> Exit:
+    """Prints each image's tag, or each venv's interpreter."""
+    needed = {_environment_name(cell): cell for job in request.jobs() for cell in job.cells}
+    if dry_run:
+        print(*needed, sep="\n")
+        return Exit.CLEAN
+    executor, failures = _Executor(request.plan(), runtime), set()
+    for name, cell in needed.items():
+        try:
+            (runner,) = executor.prepare([cell])
+        except IncompleteError as error:
+            if str(error) not in failures:
+                say(f"apitest: {error}")
+            failures.add(str(error))
+            continue
+        print(f"{name}  {runner.place}", flush=True)
+        if prune:
+            runner.prune()
+    return Exit.INCOMPLETE if failures else Exit.CLEAN
+
+
+def run_jobs(request: Request, shard: int | None, out: Path | None, runtime: str, dry_run: bool) -> Exit:
+    """The worst of the jobs' statuses."""
+    plan, saved = request.plan(), request.saved
+    jobs = [job for job in request.jobs() if shard in (None, job.shard)]
+    name = plan.cells[0].id if len(plan.cells) == 1 else "matrix"
+    folder = out or (saved and (saved if saved.is_dir() else saved.parent)) or new_report_folder(name)
+    if dry_run:
+        for job in jobs:
+            print(f"# {job.id}", *commands_of(job, folder), sep="\n")
+        return Exit.CLEAN
+    if saved is None:
+        request.require_files()
+        add_to_plan(plan, folder, request.cells)
+    executor, statuses = _Executor(plan, runtime), {}
+    for number, job in enumerate(jobs, 1):
+        say(f"== {job.id} ({number} of {len(jobs)})" if len(jobs) > 1 else f"== {job.id}")
+        statuses[job.id] = executor.run(job, folder)
+    if saved is None and len(jobs) == len(plan.jobs()) > 1:
+        report_folder(folder)
+    failed = [name for name, status in statuses.items() if status in (Exit.USAGE, Exit.INCOMPLETE)]
+    if failed and len(jobs) > 1:
+        say(f"apitest: {len(failed)} of {len(jobs)} jobs did not complete: {', '.join(failed)}")
+    return max(statuses.values(), default=Exit.CLEAN)
+
+
+def _environment_name(cell: Cell) -> str:
+    """The build and its extras."""
+    parts = [cell.build, *traits_of(cell.mode).requirements]
+    return " + ".join([*parts, "g++"] if cell.plugins else parts)
 
 
 def commands_of(job: Job, folder: Path) -> list[str]:
@@ -35,50 +88,21 @@ def commands_of(job: Job, folder: Path) -> list[str]:
     return commands
 
 
-def by_environment(jobs: Sequence[Job]) -> dict[str, Cell]:
-    """A cell for each build and set of extras."""
-    return {
-        " + ".join([cell.build, *traits_of(cell.mode).requirements, *["g++"] * bool(cell.plugins)]): cell
-        for job in jobs
-        for cell in job.cells
-    }
-
-
 def _sources(job: Job, folder: Path) -> list[str]:
     return [str(folder / job.id / NEW_CASES) if source == NEW_APIS else source for source in job.head.sources]
 
 
 def _run_arguments(job: Job, cell: Cell, folder: Path) -> list[str]:
-    out = folder / cell.part_id(job.shard)
-    return [*options_of(cell, job.shard).as_arguments(), f"--out={out}", "--", *_sources(job, folder)]
+    return options_of(cell, job.shard).run_arguments(folder / cell.part_id(job.shard), _sources(job, folder))
 
 
-@dataclass
-class Jobs:
-    plan: Plan
-    runtime: Runtime
-
-    def __post_init__(self) -> None:
+class _Executor:
+    def __init__(self, plan: Plan, runtime: str) -> None:
+        self.plan, self.runtime = plan, Runtime(runtime)
         # So that a build that cannot be installed is tried once, not once for each of its cells.
         self._prepared: dict[str, list[Runner] | IncompleteError] = {}
 
-    def build(self, needed: dict[str, Cell], prune: bool) -> Exit:
-        """Prints each image's tag, or each venv's interpreter."""
-        failures = set()
-        for name, cell in needed.items():
-            try:
-                (runner,) = self._prepare([cell])
-            except IncompleteError as error:
-                if str(error) not in failures:
-                    say(f"apitest: {error}")
-                failures.add(str(error))
-                continue
-            print(f"{name}  {runner.place}", flush=True)
-            if prune:
-                runner.prune()
-        return Exit.INCOMPLETE if failures else Exit.CLEAN
-
-    def _prepare(self, cells: Sequence[Cell]) -> list[Runner]:
+    def prepare(self, cells: Sequence[Cell]) -> list[Runner]:
         names, chosen = [cell.build for cell in cells], options_of(cells[-1])
         self.plan = self.plan.with_nightlies_pinned(names)
         if reason := next((self.plan.unavailable[name] for name in names if name in self.plan.unavailable), None):
@@ -99,14 +123,14 @@ class Jobs:
         parts = [folder / cell.part_id(job.shard) for cell in job.cells]
         for part in parts:
             part.mkdir(parents=True, exist_ok=True)
-            for name in (night.TROUBLE, night.LOG):
+            for name in (FAILURE_FILE, LOG_FILE):
                 (part / name).unlink(missing_ok=True)
         try:
             return self._run(job, folder, parts)
         except ApitestError as error:
             say(f"apitest: {job.id}: {error}")
             for part in parts:
-                (part / night.TROUBLE).write_text(f"{error}\n", encoding="utf-8", errors="replace")
+                (part / FAILURE_FILE).write_text(f"{error}\n", encoding="utf-8", errors="replace")
             return error.exit_status
 
     def _run(self, job: Job, folder: Path, parts: list[Path]) -> Exit:
@@ -114,10 +138,10 @@ class Jobs:
         chosen.check()
         require_sources([source for source in job.head.sources if source != NEW_APIS])
         require_device(chosen.device, chosen.capacity())
-        log = parts[-1] / night.LOG
+        log = parts[-1] / LOG_FILE
         runners = [
             replace(runner, variables=cell.env, log=log)
-            for runner, cell in zip(self._prepare(job.cells), job.cells, strict=True)
+            for runner, cell in zip(self.prepare(job.cells), job.cells, strict=True)
         ]
         if NEW_APIS in job.head.sources and not _make_new_cases(runners, parts, log):
             return Exit.CLEAN

@@ -1,15 +1,17 @@
-"""`apitest run` on this interpreter's own Paddle."""
+"""Running cases on this interpreter's own Paddle."""
 
 import itertools
+import tempfile
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from apitest.cases.line_sets import LineLog, survey
 from apitest.cases.printer import format_case
-from apitest.cases.sources import BadLine, CaseFile, numbered_lines, parse_lines, read_line, source_names
+from apitest.cases.sources import BadLine, CaseFile, numbered_lines, open_sources, parse_lines, read_line, source_names
 from apitest.core.errors import Exit, IncompleteError, UsageError
 from apitest.core.program import Program
 from apitest.core.result import Result, result_id
@@ -25,7 +27,13 @@ from apitest.results.provenance import part_name
 from apitest.results.requests import Request
 from apitest.results.run import Run, why_unchecked
 from apitest.results.store import Store, read_store, write_store
-from apitest.workflows.run_options import RunOptions
+from apitest.workflows.child_process import in_child_process
+from apitest.workflows.run_options import RunOptions, new_report_folder
+
+_CUT_OFF = (
+    "the run was cut off, as it is when Ray's head or this machine's node is lost; "
+    "the results so far are kept, and running again with the run folder as --out resumes"
+)
 
 
 @dataclass
@@ -85,7 +93,23 @@ class _Command:
         )
 
 
-def run_here(
+def run_sources(
+    sources: list[str], texts: list[str], out: Path | None, chosen: RunOptions, retest: frozenset[Status]
+) -> Exit:
+    """`texts` are single cases. If there is nothing else, and no `out`, their results are only printed."""
+    chosen.learn_plugins()
+    with ExitStack() as cleanup:
+        if chosen.ray:
+            # Ray ends a process that has lost its head or its own node with status 1, which here means findings.
+            cleanup.enter_context(in_child_process(_CUT_OFF))
+        files = cleanup.enter_context(open_sources(sources))
+        is_kept = bool(out or files)
+        if out is None:
+            out = new_report_folder("run") if files else Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        return _run_into(files, texts, out, is_kept, chosen, retest)
+
+
+def _run_into(
     files: list[CaseFile], texts: list[str], out: Path, is_kept: bool, chosen: RunOptions, retest: frozenset[Status]
 ) -> Exit:
     lines = [line for text in texts for line in text.encode(errors="replace").decode().splitlines()]

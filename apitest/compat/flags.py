@@ -109,18 +109,28 @@ def parse_flags(arguments: Sequence[str]) -> argparse.Namespace:
     return flags
 
 
+def sources_of(flags: argparse.Namespace) -> list[str]:
+    patterns = [pattern.strip() for pattern in (flags.api_config_file_pattern or "").split(",")]
+    sources = list(filter(None, [flags.api_config_file, *patterns]))
+    if flags.api_config and (sources or flags.retest):
+        raise UsageError("--api_config runs one case, so it cannot go with a file of cases or with --retest")
+    if not (sources or flags.retest or (flags.api_config or "").strip()):
+        raise UsageError("there is nothing to run: give --api_config, --api_config_file or --api_config_file_pattern")
+    return sources
+
+
 def translate(flags: argparse.Namespace, device: str) -> tuple[RunOptions, list[str]]:
     """The options, and a sentence for each flag that has no effect."""
     chosen = RunOptions(flags.mode, device, timeout=flags.timeout, seed=flags.random_seed or 0)
     chosen = replace(chosen, known=flags.known, max_elements=flags.max_elements)
-    idle: dict[str, str] = {"use_cached_numpy": "inputs depend only on the case and the seed"}
-    idle["test_backward"] = "the backward pass always runs"
+    ignored: dict[str, str] = {"use_cached_numpy": "inputs depend only on the case and the seed"}
+    ignored["test_backward"] = "the backward pass always runs"
 
     if flags.num_gpus == 0:
         chosen = replace(chosen, workers=1)
     if device == "cpu":
-        idle |= {name: "the CPU has no cards" for name in _CARD_FLAGS if (name, flags.num_gpus) != ("num_gpus", 0)}
-        idle["test_amp"] = "Paddle turns mixed precision off on the CPU"
+        ignored |= {name: "the CPU has no cards" for name in _CARD_FLAGS if (name, flags.num_gpus) != ("num_gpus", 0)}
+        ignored["test_amp"] = "Paddle turns mixed precision off on the CPU"
     else:
         ids = flags.card_ids[:1] if flags.card_ids and flags.num_gpus == 0 else flags.card_ids
         chosen = replace(
@@ -132,22 +142,24 @@ def translate(flags: argparse.Namespace, device: str) -> tuple[RunOptions, list[
             amp=bool(flags.test_amp),
         )
     if device != "gpu":
-        idle["use_compute_sanitizer"] = "it is for GPUs"
+        ignored["use_compute_sanitizer"] = "it is for GPUs"
     elif flags.use_compute_sanitizer:
         chosen = replace(chosen, sanitizer="memcheck")
 
     if not traits_of(flags.mode).compares:
-        idle |= dict.fromkeys(("atol", "rtol", "bitwise_alignment", "test_tol"), f"mode {flags.mode} has no tolerance")
+        ignored |= dict.fromkeys(
+            ("atol", "rtol", "bitwise_alignment", "test_tol"), f"mode {flags.mode} has no tolerance"
+        )
     elif flags.bitwise_alignment:
         chosen = replace(chosen, bitwise=True)
-        idle |= dict.fromkeys(("atol", "rtol"), "--bitwise_alignment allows no difference")
+        ignored |= dict.fromkeys(("atol", "rtol"), "--bitwise_alignment allows no difference")
     elif flags.atol is not None or flags.rtol is not None:
         atol, rtol = (_OLD_TOLERANCE if value is None else value for value in (flags.atol, flags.rtol))
         chosen = replace(chosen, atol=atol, rtol=rtol)
 
     outputs = flags.outputs_dir or flags.log_dir / "outputs"
     if not flags.custom_device_vs_gpu:
-        idle |= dict.fromkeys(("custom_device_vs_gpu_mode", "outputs_dir"), "it is for --custom_device_vs_gpu")
+        ignored |= dict.fromkeys(("custom_device_vs_gpu_mode", "outputs_dir"), "it is for --custom_device_vs_gpu")
     elif flags.custom_device_vs_gpu_mode == "download":
         chosen = replace(chosen, against=outputs)
     else:
@@ -155,7 +167,7 @@ def translate(flags: argparse.Namespace, device: str) -> tuple[RunOptions, list[
 
     chosen.check()
     # Asking for what happens anyway is no mistake.
-    asked = {name: getattr(flags, name) not in (None, "") for name in idle}
-    asked |= {name: getattr(flags, name) is True for name in idle if _FLAGS[name][0] is _boolean}
+    asked = {name: getattr(flags, name) not in (None, "") for name in ignored}
+    asked |= {name: getattr(flags, name) is True for name in ignored if _FLAGS[name][0] is _boolean}
     asked["test_backward"] = flags.test_backward is not None
-    return chosen, [f"--{name} has no effect: {why}" for name, why in idle.items() if asked[name]]
+    return chosen, [f"--{name} has no effect: {why}" for name, why in ignored.items() if asked[name]]

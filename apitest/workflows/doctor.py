@@ -13,6 +13,7 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from apitest.builds.docker_engine import connect
+from apitest.builds.schema import PACKAGES
 from apitest.core.errors import IncompleteError
 from apitest.core.settings import MODES, Capacity, Settings
 from apitest.devices import custom
@@ -25,7 +26,6 @@ from apitest.engine.resources import available_memory, default_workers
 from apitest.engine.sanitizer import find_sanitizer
 from apitest.system.cache import cache_folder
 
-_WHEELS = {"gpu": "paddlepaddle-gpu", "xpu": "paddlepaddle-xpu"}
 # The modes that must be compiled into Paddle, each with the device that it runs on.
 _COMPILED_MODES = {"cinn": "gpu", "tensorrt": "gpu", "onednn": "cpu", "openvino": "cpu"}
 # What a build's environment takes, and what workers' journals may.
@@ -48,16 +48,14 @@ def diagnose() -> Iterator[Check]:
     else:
         try:
             facts = probe_build()
-            parts = ", ".join(facts.compiled_with)
-            yield Check(
-                "Build", "Paddle", True, f"{facts.version} ({facts.commit[:8]})" + f", with {parts}" * bool(parts)
-            )
+            parts = f", with {', '.join(facts.compiled_with)}" if facts.compiled_with else ""
+            yield Check("Build", "Paddle", True, f"{facts.version} ({facts.commit[:8]}){parts}")
         except IncompleteError as error:
             yield Check("Build", "Paddle", False, str(error))
     yield _package("Build", "torch", "not installed: --build adds it beside any Paddle")
     numpy = importlib.metadata.version("numpy")
     is_usable = Version(numpy).release < (2, 4)
-    yield Check("Build", "numpy", is_usable, numpy + ": Paddle needs numpy<2.4" * (not is_usable))
+    yield Check("Build", "numpy", is_usable, numpy if is_usable else f"{numpy}: Paddle needs numpy<2.4")
     devices = list(_devices(facts))
     yield from devices
     if facts is not None:
@@ -104,15 +102,15 @@ def _machine() -> Iterator[Check]:
 
 def _devices(facts: BuildFacts | None) -> Iterator[Check]:
     yield Check("Devices", "cpu", True, platform.machine())
-    for device in [*_WHEELS, *(facts.custom_cards if facts else ())]:
+    for device in [*PACKAGES, *(facts.custom_cards if facts else ())]:
         try:
-            cards = find_cards(device) if device in _WHEELS else custom.find_cards(device, facts)
+            cards = find_cards(device) if device in PACKAGES else custom.find_cards(device, facts)
         except IncompleteError as error:
             yield Check("Devices", device, False, str(error))
             continue
-        is_built = device not in _WHEELS or (facts is not None and device in facts.compiled_with)
-        advice = "" if is_built else f"; it needs a build of {_WHEELS[device]}"
-        yield Check("Devices", device, is_built, f"{len(cards)} card{'s' * (len(cards) > 1)}{advice}")
+        is_built = device not in PACKAGES or (facts is not None and device in facts.compiled_with)
+        advice = "" if is_built else f"; it needs a build of {PACKAGES[device]}"
+        yield Check("Devices", device, is_built, f"{len(cards)} {'cards' if len(cards) > 1 else 'card'}{advice}")
         for card in cards:
             yield Check("Devices", f"{device} {card.id}", is_built, _describe(card))
     if facts is not None and not facts.custom_cards:
@@ -121,11 +119,12 @@ def _devices(facts: BuildFacts | None) -> Iterator[Check]:
 
 def _modes(facts: BuildFacts, devices: set[str]) -> Iterator[Check]:
     for mode, traits in MODES.items():
-        packages = [*["torch"] * traits.needs_torch, *traits.requirements]
+        packages = ("torch", *traits.requirements) if traits.needs_torch else traits.requirements
         missing = [f"the package {name}" for name in packages if importlib.util.find_spec(name) is None]
-        if mode in _COMPILED_MODES:
-            missing += [f"a Paddle built with {mode}"] * (mode not in facts.compiled_with)
-            missing += [f"a {_COMPILED_MODES[mode]}"] * (_COMPILED_MODES[mode] not in devices)
+        if mode in _COMPILED_MODES and mode not in facts.compiled_with:
+            missing.append(f"a Paddle built with {mode}")
+        if mode in _COMPILED_MODES and _COMPILED_MODES[mode] not in devices:
+            missing.append(f"a {_COMPILED_MODES[mode]}")
         if mode == "device" and devices == {"cpu"}:
             missing.append("a device, except to --record the CPU's outputs or check them --against others")
         yield Check("Modes", mode, not missing, f"it needs {' and '.join(missing)}" if missing else "")

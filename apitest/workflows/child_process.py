@@ -11,15 +11,15 @@ from apitest.system.parent_death import dying_with_the_parent
 
 
 @contextmanager
-def guarded(complaint: str) -> Iterator[None]:
-    """The block runs in a child. This process exits as that does, or raises `complaint` if the block was cut off."""
+def in_child_process(message: str) -> Iterator[None]:
+    """The block runs in a child. This process exits as that does, or raises `message` if the block was cut off."""
     sys.stdout.flush()
     reader, writer = os.pipe()
     if child := os.fork():
         os.close(writer)
         status = _wait_for(child)
         if status < 0 or not os.read(reader, 1):
-            raise IncompleteError(complaint)
+            raise IncompleteError(message)
         sys.exit(status)
     # Ctrl-C reaches both processes, and a second interrupt would cut the clean-up short.
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -1,0 +1,1 @@
+"""Finding the first build on which a case fails."""

@@ -1,0 +1,84 @@
+"""Adding to the file of accepted findings, and holding its entries against runs."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from apitest.core.errors import Exit, UsageError
+from apitest.core.result import Result
+from apitest.core.status import FINDINGS, Status
+from apitest.report.text import printable
+from apitest.results.causes import cause_of
+from apitest.results.known import DEFAULT_PATH, Acceptance, Entry, Use, load_known
+from apitest.results.known_editing import add_entry, format_entry
+from apitest.results.store import Store, read_store
+
+
+def accept(folder: Path, result_id: str, scope: str, known: Path | None, skip: bool, **given: Any) -> None:
+    """`given` are the entry's fields that the user writes."""
+    with read_store(folder) as store:
+        result = store.find(result_id)
+        if result.status is Status.PARSE_ERROR or (result.status is Status.PASS and not (skip or result.measures)):
+            raise UsageError(f"{result.id} is a {result.status}, so there is nothing to accept")
+        fields = {"device": store.provenance.device, "mode": result.mode, **_narrowing(store, result, scope, skip)}
+        try:
+            entry = Entry(**fields, **given, skip=skip)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise UsageError(f"--{problem['loc'][0]}: {problem['msg'].removeprefix('Value error, ')}") from None
+        if not entry.applies_to(store.provenance):
+            raise UsageError(f"--versions {given['versions']} leaves out this run's Paddle, {store.provenance.paddle}")
+        path = known or DEFAULT_PATH
+        if not add_entry(path, entry):
+            print(f"{path} has this entry already")
+            return
+        print(f"Added to {path}:\n{printable(format_entry(entry))}", end="")
+        if not skip:
+            accepted = sum(Acceptance([entry]).entry_for(it) is not None for it in store.results(entry.statuses))
+            print(f"It accepts {accepted:,} of this run's results.")
+
+
+def _narrowing(store: Store, result: Result, scope: str, skip: bool) -> dict[str, Any]:
+    status = {} if skip else {"status": result.status}
+    if scope == "api":
+        return {"api": result.api, **status}
+    if scope == "case":
+        return {"api": result.api, "case": result.case, "variation": result.variation, **status}
+    cause = cause_of(result, result.message)
+    members = [
+        it for it in store.results([result.status]) if it.mode == result.mode and cause_of(it, it.message) == cause
+    ]
+    fields: dict[str, Any] = {"api": sorted({member.api for member in members})}
+    if skip:
+        return fields | {"case": sorted({member.case for member in members})}
+    is_telling = result.status in FINDINGS and cause.signature.strip("* ")
+    return fields | status | ({"stage": result.stage, "message": cause.signature} if is_telling else {})
+
+
+def print_entries(folders: list[Path], known: Path | None) -> None:
+    uses = _uses(folders, known)
+    for use in uses:
+        _print(use, bool(folders))
+    print(f"{len(uses):,} {'entry' if len(uses) == 1 else 'entries'}")
+
+
+def print_stale(folders: list[Path], known: Path | None) -> Exit:
+    uses = _uses(folders, known)
+    unmatched = [use for use in uses if not use.matched]
+    for use in unmatched:
+        _print(use, True)
+    count = sum(use.is_stale for use in uses)
+    print(f"{count:,} stale, {len(unmatched) - count:,} unused, {len(uses) - len(unmatched):,} in use")
+    return Exit.FINDINGS if count else Exit.CLEAN
+
+
+def _uses(folders: list[Path], known: Path | None) -> list[Use]:
+    with ExitStack() as cleanup:
+        return load_known(known).uses([cleanup.enter_context(read_store(folder)) for folder in folders])
+
+
+def _print(use: Use, with_state: bool) -> None:
+    title = f"{use.place}: {use.state}" if with_state else use.place
+    print(printable(f"{title}\n{format_entry(use.entry)}"))

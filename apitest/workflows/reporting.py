@@ -1,0 +1,102 @@
+"""Showing a run, a diff or a matrix from its folder."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from apitest.compat.class_files import as_run_folders, is_log_folder, write_class_files
+from apitest.core.errors import Exit
+from apitest.report import commands, html, jsonl, junit, markdown, spreadsheet, terminal
+from apitest.report.text import printable
+from apitest.results import grid
+from apitest.results.diff import Diff
+from apitest.results.grid_summary import summarise_grid
+from apitest.results.known import Known, load_known
+from apitest.results.run import Run
+from apitest.results.store import FILE_NAME, read_store
+from apitest.results.summary import Summary, add_trend, summarise_diff, summarise_run
+from apitest.system.messages import say
+
+
+@dataclass(frozen=True)
+class Report:
+    """What to write beside the printed summary, and what to judge by."""
+
+    html_file: Path | None
+    markdown_file: Path | None
+    known: Path | None
+    # The folders of earlier nights, for the trend.
+    earlier: Sequence[Path] = ()
+    # Standard output then takes a row for each change, and only the verdict is printed, on standard error.
+    as_json: bool = False
+
+    def show_folder(self, folder: Path) -> Exit:
+        _end_quietly_when_the_reader_does()
+        is_run = (folder / FILE_NAME).exists()
+        if not is_run and (folder / grid.FILE_NAME).exists():
+            return self._show_matrix(folder)
+        if not is_run and (folder / "base").is_dir():
+            return self.show_diff(folder / "base", folder / "head")
+        known = load_known(self.known)
+        with read_store(folder) as store:
+            summary = summarise_run(Run(store, known), known, with_unchecked=self.html_file is not None)
+            add_trend(summary, self.earlier)
+            return self._publish(summary)
+
+    def show_diff(self, base: Path, head: Path, regressions: Path | None = None, is_shard: bool = False) -> Exit:
+        """With `is_shard`, one shard is all that was asked for."""
+        _end_quietly_when_the_reader_does()
+        known = load_known(self.known)
+        with as_run_folders(base, head) as folders, read_store(folders[0]) as before, read_store(folders[1]) as after:
+            difference = Diff(Run(before, known, "base"), Run(after, known, "head"), is_shard)
+            for run, given in ((difference.base, base), (difference.head, head)):
+                run.folder = None if is_log_folder(given) else given
+            print_row = partial(jsonl.write_change, acceptance=difference.head.acceptance, out=sys.stdout)
+            summary = summarise_diff(difference, known, print_row if self.as_json else None)
+            add_trend(summary, self.earlier)
+            if regressions:
+                failing = summary.regressions[difference.head]
+                commands.write_regressions(failing, difference.head, regressions)
+                if failing:
+                    summary.rerun_files.append(regressions)
+            return self._publish(summary)
+
+    def _show_matrix(self, folder: Path) -> Exit:
+        cells, own = grid.load_grid(folder)
+        nights = grid.joined_nights([*(night for other in self.earlier for night in grid.load_grid(other)[1]), *own])
+        with summarise_grid(cells, load_known(self.known)) as summary:
+            summary.nights = nights if len(nights) > 1 else []
+            return self._publish(summary)
+
+    def _publish(self, summary: Summary) -> Exit:
+        if self.html_file:
+            html.write_summary(summary, self.html_file)
+        if self.markdown_file:
+            markdown.write_summary(summary, self.markdown_file)
+        console = terminal.make_console(stderr=self.as_json)
+        (terminal.print_verdict if self.as_json else terminal.print_summary)(console, summary)
+        if self.html_file:
+            console.print(f"Report: {self.html_file}")
+        return summary.exit_status
+
+
+def export_results(folder: Path, format: str, out: Path | None, known: Path | None) -> None:
+    _end_quietly_when_the_reader_does()
+    with read_store(folder) as store:
+        if format == "upstream":
+            out = out or store.folder / "upstream"
+            write_class_files(store.results(), out)
+            print(out)
+        else:
+            writer = {"jsonl": jsonl, "csv": spreadsheet, "junit": junit}[format]
+            writer.write_results(Run(store, load_known(known)), sys.stdout)
+        for reason in Run(store, Known()).reasons_incomplete:
+            say(f"apitest: note that {folder} is incomplete: {printable(reason)}")
+
+
+def _end_quietly_when_the_reader_does() -> None:
+    """As other tools do when piped into `head`."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
