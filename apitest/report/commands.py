@@ -31,24 +31,18 @@ def commands_for(member: Member, is_brief: bool) -> list[tuple[str, str]]:
 def _rerun_command(member: Member) -> str:
     """Needs no run folder, so it works wherever the report is read."""
     result, build = member.result, member.run.provenance
-    is_published = re.fullmatch(r"[1-9]\d*\.\d+\.\d+(\.dev\d+)?", build.paddle) and build.device in (
-        "cpu",
-        "gpu",
-        "xpu",
-    )
-    words = ["--build", build.paddle] if is_published else []
+    is_release = re.fullmatch(r"[1-9]\d*\.\d+\.\d+(\.dev\d+)?", build.paddle)
+    words = ["--build", build.paddle] if is_release and build.device in ("cpu", "gpu", "xpu") else []
     return _run(build, result.mode, [result.variation], [*words, "--case", result.case])
 
 
 def write_regressions(regressions: Regressions, run: Run, path: Path) -> None:
     """With no regressions the file has no cases, so that none from an earlier diff is left in it."""
     lines = [f"# Regressed on {run.provenance.title}. To run them again:" if regressions else "# No regressions."]
-    lines += [
-        f"#   {_run(run.provenance, mode, regressions.variations, [str(path)])}" for mode in sorted(regressions.modes)
-    ]
-    write_text(
-        path, "".join(f"{line}\n" for line in [*(one_line(line, 2000) for line in lines), *sorted(regressions.cases)])
-    )
+    for mode in sorted(regressions.modes):
+        lines.append(f"#   {_run(run.provenance, mode, regressions.variations, [str(path)])}")
+    lines = [*(one_line(line, 2000) for line in lines), *sorted(regressions.cases)]
+    write_text(path, "".join(f"{line}\n" for line in lines))
 
 
 def _run(build: Provenance, mode: str, variations: Collection[str], rest: list[str]) -> str:

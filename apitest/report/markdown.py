@@ -65,20 +65,11 @@ def _numerics(numerics: Numerics) -> Iterator[str]:
         yield "| API | Results | Largest change | Toward or away from the reference | Largest error | Example |"
         yield "|---|--:|--:|---|---|---|"
     for moved in movements[:_MOST_APIS]:
-        row = [
-            _cell(moved.api),
-            f"{moved.count:,}",
-            moved.amount,
-            moved.direction,
-            moved.errors,
-            f"`{moved.example.id}`",
-        ]
-        yield f"| {' | '.join(row)} |"
+        row = [_cell(moved.api), f"{moved.count:,}", moved.amount, moved.direction, moved.errors]
+        yield f"| {' | '.join(row)} | `{moved.example.id}` |"
     if rest := movements[_MOST_APIS:]:
-        yield from (
-            "",
-            f"Smaller changes in {counted(len(rest), 'more API')}: {_code(', '.join(it.api for it in rest), 2000)}",
-        )
+        apis = _code(", ".join(moved.api for moved in rest), 2000)
+        yield from ("", f"Smaller changes in {counted(len(rest), 'more API')}: {apis}")
 
 
 def _section(section: Section, summary: Summary) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from apitest.core.status import FINDINGS, VERDICTS, Status
 from apitest.results.measures import MEASURING_MODES
@@ -63,11 +63,8 @@ class Axis:
 
 def plots_of(head: Run, base: Run | None = None) -> list[Plot]:
     """Those that have something to show."""
-    plots = []
-    for plot in (_error_plot(head, base), *_measured_plots(head, base), _time_plot(head, base)):
-        if series := [series for series in plot.series if series.values]:
-            plots.append(Plot(plot.title, plot.caption, series, plot.show, plot.limits))
-    return plots
+    plots = (_error_plot(head, base), *_measured_plots(head, base), _time_plot(head, base))
+    return [replace(plot, series=shown) for plot in plots if (shown := [it for it in plot.series if it.values])]
 
 
 def _error_plot(head: Run, base: Run | None) -> Plot:

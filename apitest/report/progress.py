@@ -3,7 +3,6 @@
 import math
 import time
 from datetime import timedelta
-from types import TracebackType
 
 from rich import progress as bars
 
@@ -34,9 +33,7 @@ class RunProgress:
     def __enter__(self) -> "RunProgress":
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         if self._has_bar:
             self._bar.stop()
         if self._total:

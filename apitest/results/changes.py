@@ -1,5 +1,6 @@
 """The class of change between one case's results in two runs."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from apitest.core.result import Result
@@ -31,13 +32,9 @@ class Regression(Label):
     SLOWER = "slower"
 
 
-MEANINGS = {
-    Change.UNKNOWN: "one side has no result, or the two saw different inputs",
-    Change.FIXED: "a finding became a pass",
-    Change.NEW: "base lacks the API, the signature or the kernel",
-    Change.CHANGED: "another change of status, or a gain in time or memory",
-    Change.DRIFT: "the same status, but different output",
-}
+def count_by_kind(kinds: Counter[Regression]) -> str:
+    return ", ".join(f"{kinds[kind]:,} {kind}" for kind in Regression if kinds[kind])
+
 
 _SAYS_NOTHING = frozenset({Status.FLAKY, Status.TOO_BIG, Status.SKIPPED})
 _WORSE_THAN_PASS = FINDINGS | {Status.UNSUPPORTED, Status.INVALID, Status.OOM}

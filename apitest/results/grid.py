@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from apitest.core.errors import UsageError
 from apitest.core.wording import counted
-from apitest.results.changes import Change, Regression
+from apitest.results.changes import Change, Regression, count_by_kind
 from apitest.results.run import Run
 from apitest.system.writing import write_whole
 
@@ -64,7 +64,7 @@ class CellState:
         if self.run is None:
             return "missing"
         if self.regressions:
-            kinds = ", ".join(f"{self.regressions[kind]:,} {kind}" for kind in Regression if self.regressions[kind])
+            kinds = count_by_kind(self.regressions)
             new = f" ({self.new_tonight:,} new tonight)" if self.new_tonight else ""
             return f"{kinds}{new}, incomplete" if self.trouble else f"{kinds}{new}"
         if self.trouble:

@@ -12,7 +12,7 @@ from apitest.core.result import Result
 from apitest.core.status import Stage, Status
 from apitest.ops.registry import family_of
 from apitest.results.causes import Cause, cause_of
-from apitest.results.changes import MEANINGS, Change, ChangedResult, Regression
+from apitest.results.changes import Change, ChangedResult, Regression
 from apitest.results.known import Entry
 from apitest.results.run import Run
 from apitest.results.traits import Traits, contrast, passing_sample, traits_of
@@ -32,14 +32,14 @@ class Kind(Enum):
     WORSE = "Worse", "it already failed in base, and now fails by more or in a further way", "bad"
     SLOWER = "Slower", "it takes more time or memory in head", "bad"
     FINDINGS = "Findings", "Paddle is wrong, raises, crashes or hangs", "bad"
-    UNKNOWN = "Unknown", MEANINGS[Change.UNKNOWN], "warn"
+    UNKNOWN = "Unknown", "one side has no result, or the two saw different inputs", "warn"
     FLAKY = "Flaky", "a finding that did not repeat, or whose outcome is chance", "warn"
     UNCONFIRMED = "Unconfirmed times", "they differ, but the builds were not measured in turn", "warn"
     ENVIRONMENT = "Environment", "the machine was short of memory, or the case was over a limit", "warn"
-    FIXED = "Fixed", MEANINGS[Change.FIXED], "good"
-    NEW = "Newly supported", MEANINGS[Change.NEW], "plain"
-    CHANGED = "Changed", MEANINGS[Change.CHANGED], "plain"
-    DRIFT = "Drift", MEANINGS[Change.DRIFT], "plain"
+    FIXED = "Fixed", "a finding became a pass", "good"
+    NEW = "Newly supported", "base lacks the API, the signature or the kernel", "plain"
+    CHANGED = "Changed", "another change of status, or a gain in time or memory", "plain"
+    DRIFT = "Drift", "the same status, but different output", "plain"
     ACCEPTED = "Accepted", "listed in known.yaml, so they fail no gate", "plain"
     OTHER_FINDINGS = "Other findings", "wrong, but not regressions", "plain"
     SKIPPED = "Skipped", "left out on purpose by known.yaml", "plain"
@@ -60,7 +60,7 @@ FAULTS = (*REGRESSIONS, Kind.FINDINGS, Kind.FLAKY, Kind.FIXED, Kind.ACCEPTED, Ki
 
 @dataclass(slots=True)
 class Member:
-    # For a change, the side that tells the story: head's result, but base's for a fix.
+    # For a change, the side that explains it: head's result, but base's for a fix.
     result: Result
     run: Run
     changed: ChangedResult | None = None

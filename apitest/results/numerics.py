@@ -78,7 +78,7 @@ class Numerics:
             worsening = changed.kind is Regression.WORSE or _COMPARED.index(head.status) - _COMPARED.index(base.status)
         else:
             return
-        movement = self._movements.get(head.api) or self._movements.setdefault(head.api, Movement(head.api, head))
+        movement = self._movements.setdefault(head.api, Movement(head.api, head))
         if size is not None and (movement.size is None or size > movement.size):
             movement.size, movement.example = size, head
         movement.count += 1

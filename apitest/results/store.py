@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, fields
@@ -130,9 +130,7 @@ class Store:
         # Reading the provenance and the requests refuses damaged ones.
         self.requests()
         # The other rows hold nothing that could fail to read.
-        doubtful = "status != 'pass' OR stage != '' OR measures IS NOT NULL"
-        for row in self._execute(f"SELECT {self._columns} FROM results WHERE {doubtful}"):
-            self._result(row)
+        deque(self._select("status != 'pass' OR stage != '' OR measures IS NOT NULL"), maxlen=0)
 
     def statuses_of(self, ids: Sequence[str]) -> dict[str, Status]:
         rows = self._execute(
@@ -141,17 +139,13 @@ class Store:
         return {result_id: self._status(status) for result_id, status in rows}
 
     def get(self, result_id: str) -> Result | None:
-        rows = list(self._execute(f"SELECT {self._columns} FROM results WHERE id = ?", [result_id]))
-        return self._result(rows[0]) if rows else None
-
-    def starting_with(self, prefix: str, most: int) -> list[Result]:
-        """Up to `most` of the results whose ids start with these hex digits."""
-        query = f"SELECT {self._columns} FROM results WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
-        return [self._result(row) for row in self._execute(query, (prefix, f"{prefix}g", most))]
+        found = list(self._select("id = ?", [result_id]))
+        return found[0] if found else None
 
     def find(self, prefix: str) -> Result:
-        """The one result whose id starts so."""
-        found = self.starting_with(prefix.strip().lower(), 2) if prefix.strip() else []
+        """The one result whose id starts with these hex digits."""
+        start = prefix.strip().lower()
+        found = list(self._select("id >= ? AND id < ? LIMIT 2", (start, f"{start}g"))) if start else []
         if len(found) != 1:
             cause = "several results whose ids start with" if found else "no result with the id"
             raise UsageError(f"{self.folder} has {cause} {prefix!r}")
@@ -228,6 +222,9 @@ class Store:
                         yield base._result(row), None
         except sqlite3.DatabaseError as error:
             raise UsageError(f"{base.folder} and {self.folder} cannot be read; one may be damaged ({error})") from error
+
+    def _select(self, condition: str, parameters: Iterable[Any] = ()) -> Iterator[Result]:
+        return map(self._result, self._execute(f"SELECT {self._columns} FROM results WHERE {condition}", parameters))
 
     def _result(self, row: tuple[Any, ...]) -> Result:
         try:

@@ -9,7 +9,7 @@ from apitest.core.errors import Exit
 from apitest.core.result import Result
 from apitest.core.status import FINDINGS, GAPS, Status
 from apitest.core.wording import counted
-from apitest.results.changes import Change, ChangedResult, Regression
+from apitest.results.changes import Change, ChangedResult, Regression, count_by_kind
 from apitest.results.diff import Diff, Regressions
 from apitest.results.grid import CellState, Night
 from apitest.results.groups import REGRESSIONS, Group, Kind, Member, Section, Sections
@@ -77,8 +77,7 @@ class Summary:
 def by_kind(regressions: Iterable[Regressions]) -> str:
     """What is broken comes first, even if that is nothing."""
     kinds = sum((own.kinds for own in regressions), Counter[Regression]())
-    counts = [f"{kinds[kind]:,} {kind}" for kind in Regression if kinds[kind]]
-    return ", ".join(counts if kinds[Regression.BROKEN] else ["Nothing broken", *counts])
+    return count_by_kind(kinds) if kinds[Regression.BROKEN] else f"Nothing broken, {count_by_kind(kinds)}"
 
 
 def stale_entries(known: Known, runs: Collection[Run]) -> list[Use]:
@@ -152,9 +151,8 @@ def summarise_diff(diff: Diff, known: Known, watch: Callable[[ChangedResult], No
     add_results(sections, diff.head, FINDINGS, Kind.OTHER_FINDINGS, but=regressed)
     incomplete, runs = diff.reasons_incomplete, [diff.base, diff.head]
     if failing:
-        headline = (
-            f"{by_kind([failing])} ({counted(len(failing), 'regression')} in {counted(len(failing.apis), 'API')})"
-        )
+        extent = f"{counted(len(failing), 'regression')} in {counted(len(failing.apis), 'API')}"
+        headline = f"{by_kind([failing])} ({extent})"
     else:
         headline = all_clear("regressions", len(regressed), bool(incomplete), "comparison", diff.head.verdicts)
     totals = ", ".join(f"{diff.counts[change]:,} {change}" for change in Change if diff.counts[change])
