@@ -4,13 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from apitest.core.program import find_all
+from apitest.core.program import DtypeSpec, find_all
 from apitest.ops.operand import NoValidValues, Operand
 
 
 def operands_in(*arguments: Any) -> list[Operand]:
     """The operands among arguments that may also be scalars, None, or lists."""
     return list(find_all(arguments, Operand))
+
+
+def plain_dtype(argument: Any) -> Any:
+    """The name of a dtype, in whichever form it is written. Any other argument stays as it is."""
+    return argument.name if isinstance(argument, DtypeSpec) else argument
 
 
 def pin(argument: Any, value: Any) -> Any:

@@ -51,7 +51,7 @@ class Operand:
     """A constraint calls these methods; whatever it leaves alone gets default values. Each returns the operand.
 
     `uniform`, `integers`, `positive` and `nonzero` describe a domain, inside which the `special` variation may
-    still plant its own values. `set` and `indices` fix the values.
+    still plant its own values. `set`, `fix` and `indices` fix the values.
     """
 
     def __init__(self, spec: TensorSpec, rng: np.random.Generator, special: str | None = None) -> None:
@@ -155,7 +155,8 @@ class Operand:
         if self.spec.values is not None:
             return self
         if self.size and (length == 0 or (distinct and self.size > length)):
-            raise NoValidValues(f"there are no {self.size}{' distinct' * distinct} indices into an axis of {length}")
+            kind = "distinct indices" if distinct else "indices"
+            raise NoValidValues(f"there are no {self.size} {kind} into an axis of {length}")
         if distinct:
             positions = self.rng.choice(length, self.size, replace=False).reshape(self.shape)
         else:
@@ -171,6 +172,10 @@ class Operand:
         return self.replace(
             array.reshape(self.shape) if array.size == self.size else np.broadcast_to(array, self.shape)
         )
+
+    def fix(self) -> "Operand":
+        """Fixes the values that it has now."""
+        return self.set(self.values)
 
     def replace(self, values: ArrayLike) -> "Operand":
         """New values of the same shape, without fixing them. Values that the case itself gives always stay."""
@@ -208,7 +213,7 @@ class Operand:
         """Hands the present values over as a sparse tensor, in which the zeros are the missing entries."""
         self.sparse_layout = layout
         self.sparse_dim = self.ndim if sparse_dim is None else sparse_dim
-        return self.set(self.values)
+        return self.fix()
 
 
 def draw_uniform(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, low: float, high: float) -> Array:

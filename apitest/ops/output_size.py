@@ -4,7 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from apitest.core.dtypes import NUMPY_DTYPES
-from apitest.core.program import Call, DtypeSpec
+from apitest.core.program import Call
+from apitest.ops.input_arguments import plain_dtype
 from apitest.ops.registry import op_for
 
 # No machine holds so many elements. A count stops here, since a line can ask for one that no float holds either.
@@ -45,7 +46,7 @@ def argument(call: Call, position: int, *keywords: str) -> Any:
 
 
 def named_dtypes(call: Call) -> list[str]:
-    values = [value.name if isinstance(value, DtypeSpec) else value for value in (*call.args, *call.kwargs.values())]
+    values = map(plain_dtype, (*call.args, *call.kwargs.values()))
     return [value for value in values if isinstance(value, str) and value in NUMPY_DTYPES]
 
 

@@ -68,6 +68,11 @@ def is_inexact(tensor: Tensor) -> bool:
     return tensor.is_floating_point() or tensor.is_complex()
 
 
+def at_least_float32(x: Tensor) -> Tensor:
+    """Kernels accumulate narrow floats in float32."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
 def require_floats(*tensors: Any) -> None:
     """For an API that is documented for real floats only, but does not always refuse the rest. Numbers pass."""
     for tensor in tensors:

@@ -126,7 +126,7 @@ class Source:
         if isinstance(value, list):
             return f"[{self._arguments(value)}]"
         if isinstance(value, tuple):
-            return f"({self._arguments(value)}{',' * (len(value) == 1)})"
+            return f"({self._arguments(value)}{',' if len(value) == 1 else ''})"
         if isinstance(value, (set, frozenset)):
             return f"{type(value).__name__}([{self._arguments(sorted(value, key=repr))}])"
         if isinstance(value, Mapping):

@@ -19,7 +19,7 @@ op(_MASKED, _BLOCK, no_backward="it is for inference only", no_special=NO_SPECIA
 
 def _scales(*arguments: Any) -> None:
     for scales in operands_in(*arguments):
-        scales.set(scales.uniform(0.01, 0.05).values)
+        scales.uniform(0.01, 0.05).fix()
 
 
 @constraint(f"{FUSED}blha_get_max_len")
@@ -49,7 +49,7 @@ def masked_multihead_attention(
     cache_kv.set(cache)
     capacity = cache.shape[3] if src_mask is None else min(cache.shape[3], src_mask.shape[-1])
     for lengths in operands_in(sequence_lengths):
-        lengths.set(lengths.integers(1, capacity).values)
+        lengths.integers(1, capacity).fix()
     for offsets in operands_in(cum_offsets, beam_cache_offset):
         offsets.set(0)
     for table in operands_in(rotary_tensor):

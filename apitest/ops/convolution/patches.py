@@ -10,4 +10,4 @@ from apitest.ops.registry import constraint
 @constraint("compat.nn.functional.unfold")
 def compat_unfold(input: Operand, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> None:
     for setting in operands_in(kernel_size, dilation, padding, stride):
-        setting.set(setting.integers(1, 3).values).no_grad()
+        setting.integers(1, 3).fix().no_grad()

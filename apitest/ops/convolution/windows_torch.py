@@ -25,11 +25,6 @@ def in_format(x: Tensor, data_format: str) -> Tensor:
     return x.movedim(1, -1) if data_format.endswith("C") else x
 
 
-def at_least_float32(x: Tensor) -> Tensor:
-    """Kernels accumulate narrow floats in float32."""
-    return x.to(torch.promote_types(x.dtype, torch.float32))
-
-
 def along(values: Tensor, axis: int, ndim: int) -> Tensor:
     """`values`, shaped to broadcast with their first dimension at `axis` of a tensor with `ndim` dimensions."""
     return values.reshape(*values.shape, *[1] * (ndim - axis - values.ndim))

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from apitest.core.program import DtypeSpec
-from apitest.ops.input_arguments import operands_in
+from apitest.ops.input_arguments import operands_in, plain_dtype
 from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 from apitest.ops.shape.reshaping import require_contiguous
@@ -21,7 +20,7 @@ op("Tensor.resize_", output="uninitialised", shape_position=1)
 
 @constraint("to_tensor", "as_tensor", "tensor")
 def to_tensor(data: Any, dtype: Any = None) -> None:
-    name = str(dtype.name if isinstance(dtype, DtypeSpec) else dtype)
+    name = str(plain_dtype(dtype))
     if "int" in name and name != "uint16":
         # Converting a value that an integer dtype cannot hold is undefined.
         for tensor in operands_in(data):

@@ -14,7 +14,7 @@ op("empty", "empty_like", "Tensor.new_empty", output="uninitialised")
 @constraint("ones", "zeros", "empty")
 def sizes(*args: Any, shape: Any = None) -> None:
     for tensor in operands_in(args, shape):
-        tensor.set(tensor.integers(1, 5).values).no_grad()
+        tensor.integers(1, 5).fix().no_grad()
     count_sets_rank(args, shape)
 
 

@@ -3,8 +3,7 @@
 import math
 from typing import Any
 
-from apitest.core.program import DtypeSpec
-from apitest.ops.input_arguments import operands_in, pin
+from apitest.ops.input_arguments import operands_in, pin, plain_dtype
 from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 
@@ -19,7 +18,7 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None) ->
     if end is None:
         start, end = 0, start
     rng = tensors[0].rng
-    is_whole = "int" in str(dtype.name if isinstance(dtype, DtypeSpec) else dtype)
+    is_whole = "int" in str(plain_dtype(dtype))
 
     def held(argument: Any, value: float) -> Any:
         has_fraction = isinstance(argument, Operand) and argument.is_inexact and not is_whole
@@ -36,15 +35,15 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None) ->
 @constraint("linspace")
 def linspace(start: Any, stop: Any, num: Any) -> None:
     for tensor in operands_in(start, stop):
-        tensor.set(tensor.uniform(-9, 9).values).no_grad()
+        tensor.uniform(-9, 9).fix().no_grad()
     for tensor in operands_in(num):
-        tensor.set(tensor.integers(3, 12).values).no_grad()
+        tensor.integers(3, 12).fix().no_grad()
 
 
 @constraint("logspace")
 def logspace(start: Any, stop: Any, num: Any, base: Any = 10.0) -> None:
     linspace(None, None, num)
     for tensor in operands_in(start, stop):
-        tensor.set(tensor.uniform(-3, 3).values).no_grad()
+        tensor.uniform(-3, 3).fix().no_grad()
     for tensor in operands_in(base):
-        tensor.set(tensor.uniform(2, 5).values).no_grad()
+        tensor.uniform(2, 5).fix().no_grad()

@@ -91,7 +91,7 @@ def _exponents(y: Operand, base: Any) -> None:
             largest = min(largest, int(math.log(np.iinfo(NUMPY_DTYPES[y.dtype]).max, max(abs(base), 2))))
         y.integers(-3 if has_float_base else 0, largest + 1).within(-3 if has_float_base else 0, largest)
     elif isinstance(base, (int, float)) and base < 0:
-        y.set(y.integers(-3, 4).values).no_grad()
+        y.integers(-3, 4).fix().no_grad()
 
 
 def _integer_bases(x: Operand, exponent: float) -> None:

@@ -29,8 +29,8 @@ constraint(*_NORMS)(standardised)
 @constraint(f"{FUSED}fused_bias_act")
 def fused_bias_act(x: Operand, bias: Any = None, dequant_scales: Any = None) -> None:
     for scales in operands_in(dequant_scales):
-        scales.set(scales.uniform(0.01, 0.05).values)
-        x.set(x.values)
+        scales.uniform(0.01, 0.05).fix()
+        x.fix()
 
 
 @constraint(f"{FUSED}fused_rms_norm")
@@ -63,7 +63,7 @@ def rotary(
 
 @constraint(f"{FUSED}int_bincount")
 def int_bincount(x: Operand, low: int, high: int) -> None:
-    x.set(x.integers(low, high).values)
+    x.integers(low, high).fix()
 
 
 @constraint(f"{FUSED}moe_combine")

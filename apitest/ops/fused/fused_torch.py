@@ -7,17 +7,12 @@ import torch
 import torch.nn.functional as F
 
 from apitest.ops.nn.activations_torch import swiglu
-from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_axis, to_dtype
+from apitest.ops.rule_arguments import DtypeLike, Tensor, at_least_float32, require, to_axis, to_dtype
 from apitest.ops.rules import choice_rule, rule
 from apitest.paddle2torch.converter import convert
 
 FUSED = "incubate.nn.functional."
 _COMPUTE_DTYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
-
-
-def at_least_single(x: Tensor) -> Tensor:
-    """Fused kernels keep their intermediate values in float32."""
-    return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
 def plus(x: Tensor, addend: Tensor | None) -> Tensor:
@@ -86,7 +81,7 @@ def fused_bias_act(
     quant_min_bound: float = 0,
 ) -> Tensor:
     dtype, width = x.dtype, x.shape[-1]
-    values = at_least_single(x)
+    values = at_least_float32(x)
     if not x.is_floating_point():
         require(compute_dtype in _COMPUTE_DTYPES, "an integer input needs a compute_dtype")
         require(dequant_scales is not None, "an integer input needs dequant_scales")
@@ -112,7 +107,7 @@ def fused_swiglu_weighted_bwd(o1: Tensor, do2_s: Tensor, unzipped_probs: Tensor)
         return swiglu(x) * probs.reshape(*x.shape[:-1], 1)
 
     out, (x_grad, probs_grad) = torch.autograd.functional.vjp(
-        weighted, (at_least_single(o1), unzipped_probs), at_least_single(do2_s)
+        weighted, (at_least_float32(o1), unzipped_probs), at_least_float32(do2_s)
     )
     return x_grad.to(o1.dtype), probs_grad, out.to(o1.dtype)
 
@@ -168,7 +163,7 @@ def normalized(
     rows: Tensor, weight: Tensor | None, bias: Tensor | None, epsilon: float, *, centred: bool = True
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Over the last axis, in float32 at least: the result, the means and the inverse standard deviations."""
-    rows = at_least_single(rows)
+    rows = at_least_float32(rows)
     mean = rows.mean(-1, keepdim=True)
     deviations = rows - mean if centred else rows
     inverse_std = (deviations.square().mean(-1, keepdim=True) + epsilon).rsqrt()
@@ -178,10 +173,10 @@ def normalized(
 
 
 def _summed_rows(x: Tensor, bias: Tensor | None, residual: Tensor | None, alpha: float, begin_axis: int) -> Tensor:
-    rows = at_least_single(x).flatten(to_axis(begin_axis, x.ndim))
+    rows = at_least_float32(x).flatten(to_axis(begin_axis, x.ndim))
     if residual is not None:
         require(residual.numel() == x.numel(), "x and residual have different numbers of elements")
-        rows = rows + alpha * at_least_single(residual).reshape(rows.shape)
+        rows = rows + alpha * at_least_float32(residual).reshape(rows.shape)
     return rows + _row(bias, rows.shape[-1], "bias")
 
 
@@ -264,7 +259,7 @@ def fast_ln(x: Tensor, scale: Tensor, bias: Tensor, epsilon: float = 1e-5) -> tu
 def rotated(x: Tensor, sin: Tensor, cos: Tensor, adjacent: bool) -> Tensor:
     """Turns pairs of elements of the last axis: neighbours if `adjacent`, and otherwise one from each half."""
     require(x.shape[-1] % 2 == 0, "the head size must be even")
-    values = at_least_single(x)
+    values = at_least_float32(x)
     if adjacent:
         partners = torch.stack([-values[..., 1::2], values[..., ::2]], -1).flatten(-2)
     else:

@@ -24,9 +24,9 @@ op(
 
 @constraint("nn.quant.weight_dequantize")
 def weight_dequantize(x: Operand, scale: Any) -> None:
-    x.set(x.integers(-127, 128).values)
+    x.integers(-127, 128).fix()
     for operand in operands_in(scale):
-        operand.set(operand.uniform(0.002, 0.02).values).no_grad()
+        operand.uniform(0.002, 0.02).fix().no_grad()
 
 
 @constraint("nn.quant.weight_only_linear")

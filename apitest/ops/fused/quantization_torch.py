@@ -3,8 +3,8 @@
 import torch
 
 from apitest.ops.attention.attention_torch import not_covered
-from apitest.ops.fused.fused_torch import FUSED, at_least_single, plus, round_half_away
-from apitest.ops.rule_arguments import DtypeLike, Tensor, require
+from apitest.ops.fused.fused_torch import FUSED, plus, round_half_away
+from apitest.ops.rule_arguments import DtypeLike, Tensor, at_least_float32, require
 from apitest.ops.rules import WrongAnswer, choice_rule, rule
 
 _BITS = {"weight_only_int8": 8, "weight_only_int4": 4, "llm.int8": 8}
@@ -64,13 +64,13 @@ def _bits(algo: str, group_size: int) -> int:
 
 
 def _for_each_row(scale: Tensor, rows: int, group_size: int) -> Tensor:
-    return at_least_single(scale if group_size == -1 else scale.repeat_interleave(group_size, 0)[:rows])
+    return at_least_float32(scale if group_size == -1 else scale.repeat_interleave(group_size, 0)[:rows])
 
 
 def _exact_scale(x: Tensor, bits: int, group_size: int) -> Tensor:
     # A row of zeros gives an empty column a largest magnitude too.
     groups = x.abs().split(group_size) if group_size > 0 else [torch.cat([x.abs(), x.new_zeros(1, x.shape[1])])]
-    scale = at_least_single(torch.stack([group.amax(0) for group in groups])) / (2 ** (bits - 1) - 1)
+    scale = at_least_float32(torch.stack([group.amax(0) for group in groups])) / (2 ** (bits - 1) - 1)
     return scale if group_size > 0 else scale[0]
 
 
@@ -144,7 +144,7 @@ def llm_int8_linear(
     """Channels with an outlier keep their precision, and the rest of each row is quantized."""
     require(weight_scale is not None and x.shape[-1] == weight.shape[1], "weight must fit x, and have a scale")
     assert weight_scale is not None
-    values = at_least_single(x)
+    values = at_least_float32(x)
     is_outlier = (values.abs() > threshold).reshape(-1, x.shape[-1]).any(0)
     step = (values.abs() * ~is_outlier).amax(-1, keepdim=True) / 127
     values = torch.where(is_outlier, values, (values / step).round().nan_to_num() * step)

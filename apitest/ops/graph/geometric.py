@@ -62,7 +62,7 @@ def send_ue_recv(
     keep_ordered(reduce_op, y)
     if reduce_op in ("max", "min") and y.special == "inf":
         # Two infinities could make a NaN for the maximum to meet.
-        y.set(y.values)
+        y.fix()
 
 
 @constraint("geometric.send_uv")

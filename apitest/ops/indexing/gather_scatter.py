@@ -37,7 +37,7 @@ def keep_ordered(reduction: str, *operands: Any) -> None:
     if reduction in ("max", "min", "amax", "amin"):
         for operand in operands:
             if isinstance(operand, Operand) and operand.special == "nan":
-                operand.set(operand.values)
+                operand.fix()
 
 
 def _has_torch_form(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -81,7 +81,7 @@ def take_along_axis(arr: Operand, indices: Operand, axis: int) -> None:
 def take(x: Operand, index: Operand, mode: str = "raise") -> None:
     index.indices(x.size, negative=True)
     if mode != "raise":
-        index.set(index.integers(-2 * x.size, 2 * x.size).values)
+        index.integers(-2 * x.size, 2 * x.size).fix()
     elif step_outside(index, x.size):
         x.no_grad()
 
@@ -120,10 +120,10 @@ def put_along_axis(arr: Operand, indices: Operand, values: Any, axis: int, reduc
         indices.indices(length)
         make_ties_harmless(values, [axis % arr.ndim + values.ndim - arr.ndim])
     else:
-        # Each lane takes its own stretch of one shuffled ring of the positions.
-        count, lanes = indices.shape[axis], np.delete(indices.shape, axis).tolist()
+        # Each row along the axis takes its own stretch of one shuffled ring of the positions.
+        count, rows = indices.shape[axis], np.delete(indices.shape, axis).tolist()
         ring = indices.rng.permutation(length)
-        chosen = ring[(indices.rng.integers(0, length, (*lanes, 1)) + np.arange(count)) % length]
+        chosen = ring[(indices.rng.integers(0, length, (*rows, 1)) + np.arange(count)) % length]
         indices.set(np.moveaxis(chosen, -1, axis)).no_grad()
 
 

@@ -120,9 +120,9 @@ def _shared_axis(arr: Tensor, indices: Tensor, axis: int) -> int:
 def take_along_axis(arr: Tensor, indices: Tensor, axis: int, broadcast: bool = True) -> Tensor:
     axis = _shared_axis(arr, indices, axis)
     if broadcast:
-        lanes = expand_together(arr.narrow(axis, 0, 0), indices.narrow(axis, 0, 0))[0].shape
-        arr = arr.expand(_with_length(lanes, axis, arr.shape[axis]))
-        indices = indices.expand(_with_length(lanes, axis, indices.shape[axis]))
+        rows = expand_together(arr.narrow(axis, 0, 0), indices.narrow(axis, 0, 0))[0].shape
+        arr = arr.expand(_with_length(rows, axis, arr.shape[axis]))
+        indices = indices.expand(_with_length(rows, axis, indices.shape[axis]))
     return arr.gather(axis, _element_index(arr, indices, axis))
 
 

@@ -106,7 +106,7 @@ def nearly_low_rank(x: Operand, q: Any, niter: Any, *, centred: bool = False) ->
 def svd_lowrank(x: Operand, q: Any = None, niter: Any = 2, M: Any = None) -> None:
     matrices = nearly_low_rank(x, q, niter)
     if isinstance(M, Operand):
-        M.set(M.uniform(-0.25, 0.25).values)
+        M.uniform(-0.25, 0.25).fix()
         M.needs_grad &= x.needs_grad
         if M.ndim <= x.ndim and all(own in (1, full) for own, full in zip(M.shape[::-1], x.shape[::-1], strict=False)):
             matrices = matrices + M.values
@@ -123,7 +123,7 @@ def pca_lowrank(x: Operand, q: Any = None, center: Any = True, niter: Any = 2) -
 def householder_product(x: Operand, tau: Operand) -> None:
     # Near enough to true reflections for a long product to stay bounded.
     x.set(noise(x) / math.sqrt(max(matrix_shape(x)[0], 1)))
-    tau.set(tau.uniform(0.25, 1.25).values)
+    tau.uniform(0.25, 1.25).fix()
 
 
 op("linalg.cholesky", "cholesky", extra_special=(SINGULAR, NOT_FINITE, *SCALED))

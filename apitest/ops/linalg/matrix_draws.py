@@ -25,7 +25,7 @@ _Stage = tuple[Array, Array, Array]
 
 def matrix_shape(x: Operand, *, square: bool = False) -> tuple[int, int]:
     if x.ndim < 2 or (square and x.shape[-1] != x.shape[-2]):
-        raise NoValidValues(f"a tensor of shape {list(x.shape)} holds no {'square ' * square}matrices")
+        raise NoValidValues(f"a tensor of shape {list(x.shape)} holds no {'square ' if square else ''}matrices")
     return x.shape[-2], x.shape[-1]
 
 

@@ -24,7 +24,7 @@ def _for_an_extreme(*operands: Operand, nan_from: tuple[str, ...] = ("nan",)) ->
         if operand.special == "ties":
             operand.no_grad()
         elif operand.special in nan_from:
-            operand.set(operand.values)
+            operand.fix()
 
 
 def _for_a_low_order(p: Any, *operands: Operand) -> None:
@@ -45,7 +45,7 @@ def vector_norm(x: Operand, p: Any = 2) -> None:
 def matrix_norm(x: Operand, p: Any = "fro") -> None:
     if p in ("nuc", -2):
         # One outlying element leaves the small singular values to rounding.
-        x.set(x.values)
+        x.fix()
     elif p not in ("fro", None):
         _for_an_extreme(x)
 
@@ -74,8 +74,8 @@ def cdist(x: Operand, y: Operand, p: Any = 2, compute_mode: Any = "use_mm_for_eu
     has_many_rows = max((*x.shape[-2:-1], *y.shape[-2:-1]), default=0) > 25
     if p == 2 and compute_mode.startswith("use_mm") and (has_many_rows or not compute_mode.endswith("necessary")):
         # The documented matrix product loses small distances between large vectors, so the two sets are kept apart.
-        x.set(x.uniform(0.25, 2).values)
-        y.set(y.uniform(-2, -0.25).values)
+        x.uniform(0.25, 2).fix()
+        y.uniform(-2, -0.25).fix()
 
 
 @constraint("renorm")
@@ -88,9 +88,9 @@ def cov(x: Operand, rowvar: Any = True, ddof: Any = True, fweights: Any = None, 
     # A single variable gives a scalar.
     x.sets_rank(axes_of_length_one(x))
     if isinstance(fweights, Operand):
-        fweights.set(fweights.integers(1, 5).values).no_grad()
+        fweights.integers(1, 5).fix().no_grad()
     if isinstance(aweights, Operand):
-        aweights.set(aweights.uniform(0.5, 3).values)
+        aweights.uniform(0.5, 3).fix()
 
 
 op("linalg.cov", "linalg.corrcoef", no_special={"inf": "infinite data has no mean to deviate from"})

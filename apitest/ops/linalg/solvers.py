@@ -79,7 +79,7 @@ def matrix_rank(x: Operand, tol: Any = None, hermitian: Any = False, atol: Any =
     else:
         fix_matrices(x, with_singular_values(x, spectrum(x, min(matrix_shape(x)), ends)))
     for threshold in operands_in(tol, atol, rtol):
-        threshold.set(threshold.uniform(0.1, 0.9 if threshold is rtol else 7.0).values)
+        threshold.uniform(0.1, 0.9 if threshold is rtol else 7.0).fix()
 
 
 @constraint("linalg.lstsq")
@@ -87,7 +87,7 @@ def lstsq(x: Operand, y: Operand, rcond: Any = None, driver: Any = None) -> None
     _skip_singular_unless_cut(x, 0.0 if driver == "gels" else rcond)
     well_conditioned(x)
     # The residuals are differences, which an outlying element would leave to rounding.
-    y.set(y.values)
+    y.fix()
 
 
 op("linalg.pinv", "linalg.matrix_rank", "linalg.lstsq", extra_special=(SINGULAR, NOT_FINITE, *SCALED))

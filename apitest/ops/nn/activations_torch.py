@@ -5,7 +5,8 @@ import math
 import torch
 import torch.nn.functional as F
 
-from apitest.ops.rule_arguments import DtypeLike, Tensor, is_inexact, require, to_axis, to_dtype
+from apitest.ops.elementwise.promotion_torch import to_inexact
+from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_axis, to_dtype
 from apitest.ops.rules import rename, rule
 
 CHANNEL_FORMATS = ("NC", "NCL", "NCHW", "NCDHW", "NLC", "NHWC", "NDHWC")
@@ -23,10 +24,6 @@ def along(vector: Tensor, axis: int, ndim: int) -> Tensor:
     return vector.reshape([vector.numel()] + [1] * (ndim - axis - 1))
 
 
-def _as_float(x: Tensor) -> Tensor:
-    return x if is_inexact(x) else x.to(torch.get_default_dtype())
-
-
 rename("nn.functional.relu", torch.relu, "x")
 rename("nn.functional.relu6", F.relu6, "x")
 rename("nn.functional.leaky_relu", F.leaky_relu, "x", negative_slope=0.01)
@@ -37,12 +34,12 @@ rename("nn.functional.tanhshrink", F.tanhshrink, "x")
 
 @rule("nn.functional.sigmoid", "sigmoid")
 def sigmoid(x: Tensor) -> Tensor:
-    return torch.sigmoid(_as_float(x))
+    return torch.sigmoid(to_inexact(x))
 
 
 @rule("nn.functional.tanh", "tanh")
 def tanh(x: Tensor) -> Tensor:
-    return torch.tanh(_as_float(x))
+    return torch.tanh(to_inexact(x))
 
 
 @rule("nn.functional.log_sigmoid", "nn.functional.logsigmoid")

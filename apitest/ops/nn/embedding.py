@@ -42,7 +42,7 @@ def one_hot(x: Operand, num_classes: Any = -1) -> None:
 def sequence_mask(x: Operand, maxlen: Any = None) -> None:
     length = pin(maxlen, _FREE_LENGTH)
     is_inferred = length is None or length < 0
-    x.set(x.integers(int(is_inferred), (_FREE_LENGTH if is_inferred else length) + 1).values)
+    x.integers(int(is_inferred), (_FREE_LENGTH if is_inferred else length) + 1).fix()
 
 
 @constraint("nn.functional.gather_tree")

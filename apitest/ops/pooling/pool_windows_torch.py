@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import torch
 
-from apitest.ops.convolution.windows_torch import Padding, along, at_least_float32, per_axis, to_margins, window_counts
-from apitest.ops.rule_arguments import Int, Ints, Tensor, require
+from apitest.ops.convolution.windows_torch import Padding, along, per_axis, to_margins, window_counts
+from apitest.ops.rule_arguments import Int, Ints, Tensor, at_least_float32, require
 from apitest.ops.rules import WrongAnswer
 
 # None keeps the input's length.

@@ -2,7 +2,7 @@
 
 import math
 
-from apitest.ops.convolution.windows_torch import Padding, at_least_float32, channels_first, in_format, per_axis
+from apitest.ops.convolution.windows_torch import Padding, channels_first, in_format, per_axis
 from apitest.ops.pooling.pool_windows_torch import (
     OutputSize,
     Windows,
@@ -13,7 +13,7 @@ from apitest.ops.pooling.pool_windows_torch import (
     window_means,
     window_sums,
 )
-from apitest.ops.rule_arguments import Ints, Tensor, require, to_ints
+from apitest.ops.rule_arguments import Ints, Tensor, at_least_float32, require, to_ints
 from apitest.ops.rules import choice_rule, rule
 
 Pooled = Tensor | tuple[Tensor, Tensor]

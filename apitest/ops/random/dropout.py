@@ -21,7 +21,7 @@ op(
 def fix_values(*operands: Operand) -> None:
     """For a call that draws random numbers: a special value would hide what was drawn."""
     for operand in operands:
-        operand.set(operand.values)
+        operand.fix()
 
 
 @constraint("nn.functional.dropout1d", "nn.functional.dropout2d", "nn.functional.dropout3d")

@@ -163,7 +163,7 @@ def feature_alpha_dropout_as_drawn(answer: list[Tensor], x: Tensor, p: float, tr
     return _alpha(x, p, training, (0, 1)).follow(answer[0])
 
 
-def _added(x: Tensor, y: Tensor, p: float, training: bool, mode: str) -> _Masking:
+def _masking_of_sum(x: Tensor, y: Tensor, p: float, training: bool, mode: str) -> _Masking:
     require(x.shape == y.shape, "x and y have different shapes")
     masking = _plain(x, p, None, training, mode)
     return _Masking(masking.kept + y, y, masking.rate)
@@ -173,12 +173,12 @@ def _added(x: Tensor, y: Tensor, p: float, training: bool, mode: str) -> _Maskin
 def fused_dropout_add(
     x: Tensor, y: Tensor, p: float = 0.5, training: bool = True, mode: str = "upscale_in_train"
 ) -> Tensor:
-    return _added(x, y, p, training, mode).draw()
+    return _masking_of_sum(x, y, p, training, mode).draw()
 
 
 @choice_rule("incubate.nn.functional.fused_dropout_add")
 def dropout_add_as_drawn(answer: list[Tensor], x: Tensor, y: Tensor, p: float, training: bool, mode: str) -> Tensor:
-    return _added(x, y, p, training, mode).follow(answer[0])
+    return _masking_of_sum(x, y, p, training, mode).follow(answer[0])
 
 
 @rule("nn.functional.rrelu")

@@ -59,7 +59,7 @@ def histogram(
     elif limits:
         input.uniform(min - 1, max + 1)
     if input.special not in (_OUT_OF_RANGE if limits else ("ties",)):
-        input.set(input.values)
+        input.fix()
     _weigh(weight, density)
 
 
@@ -81,14 +81,14 @@ def histogramdd(
         columns.append(_among(x.rng, edges, count, hits_edges=True, strays=True) if has_bins else np.zeros(count))
     x.replace(np.stack(columns, -1).reshape(x.shape))
     if x.special not in _OUT_OF_RANGE or not (ranges or isinstance(each[0], Operand)):
-        x.set(x.values)
+        x.fix()
     _weigh(weights, density)
 
 
 @constraint("bincount")
 def bincount(x: Operand, weights: Operand | None = None, minlength: Any = 0) -> None:
     _weigh(weights)
-    x.set(x.integers(0, 12).values)
+    x.integers(0, 12).fix()
     if isinstance(minlength, Operand):
         pin(minlength, minlength.rng.integers(6, 18))
 

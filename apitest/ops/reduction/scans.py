@@ -8,6 +8,7 @@ from apitest.ops.input_arguments import pin_axis
 from apitest.ops.operand import Operand
 from apitest.ops.reduction.reductions import make_factors, row_length, survive_cast
 from apitest.ops.registry import constraint, op
+from apitest.ops.search.sorting import NAN_IN_AN_ORDER
 
 
 @constraint("cumsum")
@@ -36,7 +37,7 @@ def trapezoid(y: Operand, x: Any = None, dx: Any = None) -> None:
         x.set(np.sort(x.values, axis=None))
     if isinstance(dx, Operand):
         # It is documented as a plain number.
-        dx.set(dx.positive().values).no_grad()
+        dx.positive().fix().no_grad()
 
 
-op("cummax", "cummin", no_special={"nan": "NaN has no place in an order"})
+op("cummax", "cummin", no_special=NAN_IN_AN_ORDER)

@@ -50,7 +50,7 @@ def compat_nanmedian(input: Operand, dim: Any = None) -> None:
 def quantile(x: Operand, q: Any, axis: Any = None) -> None:
     avoid_ties(x, axis)
     for fractions in operands_in(q):
-        fractions.set(fractions.uniform(0, 1).values).no_grad()
+        fractions.uniform(0, 1).fix().no_grad()
 
 
 @constraint("nanquantile")

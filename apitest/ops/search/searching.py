@@ -10,6 +10,7 @@ from apitest.ops.operand import NoValidValues, Operand, filled
 from apitest.ops.output_size import COUNTLESS, largest_input
 from apitest.ops.reduction.reductions import sprinkle_zeros
 from apitest.ops.registry import constraint, op
+from apitest.ops.search.sorting import NAN_IN_AN_ORDER
 
 _SHARE_OF_ZEROS = 0.4
 
@@ -116,6 +117,6 @@ def position_elements(call: Call) -> int:
 
 
 op("unique", "compat.unique", "unique_consecutive", no_backward="Paddle has no gradient for distinct elements")
-op("unique", "compat.unique", no_special={"nan": "NaN has no place in an order"})
+op("unique", "compat.unique", no_special=NAN_IN_AN_ORDER)
 op("nonzero", "argwhere", output_elements=position_elements, output_dtype="int64")
 op("isin", output_dtype="bool")

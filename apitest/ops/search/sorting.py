@@ -10,6 +10,8 @@ from apitest.ops.operand import FLOAT_RANGE, Operand
 from apitest.ops.reduction.sizes import reduced_elements
 from apitest.ops.registry import constraint, op
 
+NAN_IN_AN_ORDER = {"nan": "NaN has no place in an order"}
+
 
 def avoid_ties(x: Operand, axis: Any) -> None:
     """For an API that returns no indices, so that nothing says which of equal elements should get a gradient.
@@ -77,7 +79,7 @@ def mode(x: Operand) -> None:
 op(
     *("argmax", "argmin", "sort", "msort", "argsort", "topk", "kthvalue", "mode"),
     *("compat.sort", "compat.max", "compat.min"),
-    no_special={"nan": "NaN has no place in an order"},
+    no_special=NAN_IN_AN_ORDER,
 )
 op("argmax", "argmin", "compat.max", "compat.min", output_elements=reduced_elements)
 op("argmax", "argmin", output_dtype="int64")

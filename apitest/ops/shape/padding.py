@@ -10,7 +10,7 @@ from apitest.ops.registry import constraint
 @constraint("nn.functional.pad", "compat.nn.functional.pad")
 def pad(x: Operand, pad: Any, mode: str = "constant", value: Any = 0.0, data_format: str | None = None) -> None:
     if isinstance(value, Operand):
-        value.set(value.uniform(1, 9).values).no_grad()
+        value.uniform(1, 9).fix().no_grad()
     if not operands_in(pad):
         return
     lengths = (x.shape[:-1] if str(data_format).upper().endswith("C") else x.shape)[::-1]

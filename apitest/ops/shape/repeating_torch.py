@@ -15,10 +15,10 @@ from apitest.ops.shape.reshaping_torch import spread_ints
 @rule("expand")
 def expand(x: Tensor, shape: Ints, *more: Any) -> Tensor:
     sizes = spread_ints(shape, more)
-    added = len(sizes) - x.ndim
-    require(added >= 0, "the shape has fewer dimensions than the tensor")
-    require(all(size >= 0 for size in sizes[:added]), "a new axis has no size to keep")
-    fits = (new in (old, -1) or (old == 1 and new >= 0) for old, new in zip(x.shape, sizes[added:], strict=True))
+    new_axes = len(sizes) - x.ndim
+    require(new_axes >= 0, "the shape has fewer dimensions than the tensor")
+    require(all(size >= 0 for size in sizes[:new_axes]), "a new axis has no size to keep")
+    fits = (new in (old, -1) or (old == 1 and new >= 0) for old, new in zip(x.shape, sizes[new_axes:], strict=True))
     require(all(fits), "only an axis of size 1 can be expanded")
     return x.expand(sizes)
 

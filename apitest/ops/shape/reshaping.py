@@ -5,8 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from apitest.core.program import DtypeSpec
-from apitest.ops.input_arguments import axes_of_length_one, count_sets_rank, length_of, operands_in, pin_axis, pin_each
+from apitest.ops.input_arguments import (
+    axes_of_length_one,
+    count_sets_rank,
+    length_of,
+    operands_in,
+    pin_axis,
+    pin_each,
+    plain_dtype,
+)
 from apitest.ops.operand import NoValidValues, Operand
 from apitest.ops.registry import constraint, op
 
@@ -80,7 +87,7 @@ def reshape(x: Operand, shape: Any, *more: Any) -> None:
 @constraint("view")
 def view(x: Operand, shape_or_dtype: Any, *more: Any) -> None:
     require_contiguous(x)
-    dtype = shape_or_dtype.name if isinstance(shape_or_dtype, DtypeSpec) else shape_or_dtype
+    dtype = plain_dtype(shape_or_dtype)
     if not isinstance(dtype, str):
         reshape(x, shape_or_dtype, *more)
     elif dtype != x.dtype:
@@ -127,4 +134,4 @@ def flip(x: Operand, axis: Any) -> None:
 def roll(x: Operand, shifts: Any, axis: Any = None) -> None:
     pin_axis(axis, x.ndim)
     for tensor in operands_in(shifts):
-        tensor.set(tensor.integers(-9, 10).nonzero(1).values).no_grad()
+        tensor.integers(-9, 10).nonzero(1).fix().no_grad()

@@ -125,7 +125,7 @@ def binary(x: Operand, y: Any) -> None:
     if isinstance(y, Operand) and y.ndim == 1 < x.ndim:
         # The bias of a sparse convolution, which stays dense.
         make_coo(x, x.ndim - 1)
-        y.set(y.values)
+        y.fix()
         return
     for operand in operands_in(x, y):
         make_sparse(operand)
@@ -181,7 +181,7 @@ def to_sparse_coo(x: Operand) -> None:
         make_csr(x.no_grad())
     else:
         thin_out(x, _chosen(x, x.shape, x.size))
-        x.set(x.values)
+        x.fix()
 
 
 @constraint("Tensor.to_sparse_csr")

@@ -139,7 +139,7 @@ def distribute_fpn_proposals(
 def yolo_box(x: Operand, img_size: Operand) -> None:
     # Further out a size overflows on its way to being clipped.
     x.within(-50, 50)
-    img_size.set(img_size.integers(32, 640).values)
+    img_size.integers(32, 640).fix()
 
 
 @constraint("vision.ops.yolo_loss")

@@ -7,9 +7,9 @@ import torch
 
 from apitest.ops.convolution.convolution_torch import check_filters, half_as, with_bias
 from apitest.ops.convolution.patches_torch import patch_pixels
-from apitest.ops.convolution.windows_torch import at_least_float32, channels_first, per_axis, zeros_from
+from apitest.ops.convolution.windows_torch import channels_first, per_axis, zeros_from
 from apitest.ops.pooling.pool_windows_torch import Windows, window_maxima, window_sums
-from apitest.ops.rule_arguments import Ints, Tensor, require, require_floats
+from apitest.ops.rule_arguments import Ints, Tensor, at_least_float32, require, require_floats
 from apitest.ops.rules import rule
 
 

@@ -16,7 +16,7 @@ def keep_ordinary(pixels: Operand) -> None:
     A blend has no kink for them to find, and how much of a huge or non-finite pixel leaks in through a weight near zero
     depends on how the coordinate is rounded.
     """
-    pixels.set(pixels.values)
+    pixels.fix()
 
 
 def off_the_lattice(rng: np.random.Generator, low: int, high: int, shape: tuple[int, ...]) -> Array:
@@ -28,7 +28,7 @@ def set_coordinates(operand: Operand, coordinates: Array) -> None:
     """A special draw has no allowance for the rounding of a coordinate, so it gets only short binary fractions."""
     operand.replace(np.round(coordinates * 256) / 256 if operand.special else coordinates)
     if operand.special not in (None, "zeros", "ties"):
-        operand.set(operand.values)
+        operand.fix()
 
 
 @constraint("nn.functional.interpolate", "nn.functional.upsample")

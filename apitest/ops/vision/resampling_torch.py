@@ -9,14 +9,13 @@ import torch.nn.functional as F
 
 from apitest.ops.convolution.windows_torch import (
     along,
-    at_least_float32,
     channels_first,
     in_format,
     per_axis,
     zeros_from,
 )
 from apitest.ops.pooling.pool_windows_torch import adaptive_windows, window_means
-from apitest.ops.rule_arguments import Ints, Tensor, require, to_ints, to_number
+from apitest.ops.rule_arguments import Ints, Tensor, at_least_float32, require, to_ints, to_number
 from apitest.ops.rules import choice_rule, rule
 
 Scale = float | Tensor | Sequence[float | Tensor]

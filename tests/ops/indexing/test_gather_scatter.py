@@ -87,7 +87,7 @@ def test_shard_index_rounds_the_shard_size_up():
     assert convert("paddle.shard_index")(tensor([[3], [4], [7], [8]]), 10, 3, 1).tolist() == [[-1], [0], [3], [-1]]
 
 
-def test_assigned_indices_are_distinct_in_each_lane():
+def test_assigned_indices_are_distinct_in_each_row():
     indices = draw_of(
         'paddle.put_along_axis(Tensor([5, 6],"float32"), Tensor([5, 6],"int64"), Tensor([5, 6],"float32"), 0, )'
     ).operands[1]
