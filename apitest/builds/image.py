@@ -7,9 +7,10 @@ import re
 import tarfile
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import xxhash
 from docker import DockerClient
@@ -130,14 +131,14 @@ def _digest(facts: object, *contexts: Files) -> str:
     digest = xxhash.xxh3_64(json.dumps(facts).encode())
     for name, content in (item for files in contexts for item in files.items()):
         digest.update(name.encode())
-        for chunk in _chunks(content):
-            digest.update(chunk)
+        with _open(content) as file:
+            while chunk := file.read(2**20):
+                digest.update(chunk)
     return digest.hexdigest()[:12]
 
 
-def _chunks(content: bytes | Path) -> Iterator[bytes]:
-    with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
-        yield from iter(lambda: file.read(2**20), b"")
+def _open(content: bytes | Path) -> BinaryIO:
+    return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
 
 
 def _build(client: DockerClient, build: Build, files: Files, arguments: dict[str, str], tag: str | None = None) -> str:
@@ -173,5 +174,5 @@ def _add(archive: tarfile.TarFile, name: str, content: bytes | Path) -> None:
     """With no owner, time or mode of the host's, any of which would spoil the engine's cache."""
     member = tarfile.TarInfo(name)
     member.size, member.mode = len(content) if isinstance(content, bytes) else content.stat().st_size, 0o755
-    with io.BytesIO(content) if isinstance(content, bytes) else content.open("rb") as file:
+    with _open(content) as file:
         archive.addfile(member, file)

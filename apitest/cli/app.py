@@ -13,26 +13,10 @@ import apitest
 from apitest.core.errors import ApitestError, Exit, IncompleteError
 from apitest.system.interrupts import unwinding_on_interrupt
 
-# Each command is the function of its name in one of these modules, or else the module's own group, `app`.
-_MODULES = {
-    "run": "run",
-    "compare": "compare",
-    "diff": "results",
-    "report": "results",
-    "export": "results",
-    "merge": "results",
-    "repro": "repro",
-    "bisect": "bisect",
-    "trace": "trace",
-    "coverage": "coverage",
-    "convert": "convert",
-    "doctor": "doctor",
-    "engine": "engine",
-    "cases": "cases",
-    "known": "known",
-    "matrix": "matrix",
-}
+# Each command is the function of its name, in the module of its name or in `results`. A group is its module's `app`.
+_RESULTS = ("diff", "report", "export", "merge")
 _GROUPS = ("cases", "known", "matrix")
+_COMMANDS = ("run", "compare", *_RESULTS, "repro", "bisect", "trace", "coverage", "convert", "doctor", "engine")
 # With these the path was right, and the disk is at fault.
 _DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 # What a shell shows for any tool whose reader has gone.
@@ -49,8 +33,9 @@ def make_app(arguments: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    for name in [word for word in arguments[:1] if word in _MODULES] or _MODULES:
-        module = importlib.import_module(f"apitest.cli.{_MODULES[name]}")
+    names = (*_COMMANDS, *_GROUPS)
+    for name in [word for word in arguments[:1] if word in names] or names:
+        module = importlib.import_module(f"apitest.cli.{'results' if name in _RESULTS else name}")
         if name in _GROUPS:
             app.add_typer(module.app, name=name)
         else:

@@ -11,8 +11,6 @@ from apitest.workflows.option_values import one_of
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Accept findings, so that they fail no gate.")
 
-_SCOPES = ("case", "group", "api")
-
 
 @app.command()
 def add(
@@ -30,16 +28,8 @@ def add(
     """Add an entry for a finding, on its device and in its mode. Comments in the file are kept."""
     from apitest.workflows.known import accept
 
-    accept(
-        folder,
-        result_id,
-        one_of("--scope", scope, _SCOPES),
-        known,
-        skip=skip,
-        versions=versions,
-        reason=reason,
-        link=link,
-    )
+    one_of("--scope", scope, ("case", "group", "api"))
+    accept(folder, result_id, scope, known, skip, versions=versions, reason=reason, link=link)
 
 
 @app.command("list")

@@ -106,16 +106,14 @@ def run_sources(
         is_kept = bool(out or files)
         if out is None:
             out = new_report_folder("run") if files else Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        return _run_into(files, texts, out, is_kept, chosen, retest)
+        lines = [line for text in texts for line in text.encode(errors="replace").decode().splitlines()]
+        numbered = [(line, f"--case:{number}") for number, line in enumerate(lines, 1)]
+        return _run_into(out, is_kept, _Command(files, numbered, chosen, retest, load_known(chosen.known)))
 
 
-def _run_into(
-    files: list[CaseFile], texts: list[str], out: Path, is_kept: bool, chosen: RunOptions, retest: frozenset[Status]
-) -> Exit:
-    lines = [line for text in texts for line in text.encode(errors="replace").decode().splitlines()]
-    numbered = [(line, f"--case:{number}") for number, line in enumerate(lines, 1)]
-    command = _Command(files, numbered, chosen, retest, load_known(chosen.known))
-    if retest:
+def _run_into(out: Path, is_kept: bool, command: _Command) -> Exit:
+    chosen = command.chosen
+    if command.retest:
         # Refuses a folder that holds no run, before `write_store` would make one.
         with read_store(out):
             pass
@@ -125,7 +123,7 @@ def _run_into(
         except KeyboardInterrupt:
             kept = f"; {store.counts().total():,} results are kept, and running again with --out {out} resumes"
             raise IncompleteError(f"interrupted{kept if is_kept else ''}") from None
-        run, given = Run(store, command.known), list(parse_lines(numbered))
+        run, given = Run(store, command.known), list(parse_lines(command.lines))
         shown = {
             mode: _print_accounts(store, given, mode, chosen.variations(), run.acceptance) for mode in chosen.modes()
         }
