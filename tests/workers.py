@@ -33,8 +33,8 @@ def faulty_pool(folder, capacity, variables=None, mode="paddle-only", **settings
         sys.path.remove(FAULTS)
 
 
-def job(api, length=3, **needs):
-    return Job(unary(api, length), f"paddle.{api}", "plain", length, 300, **needs)
+def job(api, length=3, **memory):
+    return Job(unary(api, length), f"paddle.{api}", "plain", length, 300, **memory)
 
 
 def run(pool, *batches):

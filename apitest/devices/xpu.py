@@ -33,7 +33,7 @@ def find_cards() -> list[Card]:
     cards = parse_table(answer.stdout.decode(errors="replace"))
     if not cards:
         said = " ".join((answer.stderr or answer.stdout).decode(errors="replace").split())[:200]
-        raise NoDevice(f"{tool} lists no card" + f": {said}" * bool(said))
+        raise NoDevice(f"{tool} lists no card: {said}" if said else f"{tool} lists no card")
     if visible := visible_names(*VISIBLE):
         cards = [card for card in cards if str(card.id) in visible[1]]
         if not cards:

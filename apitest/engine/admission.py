@@ -36,7 +36,7 @@ def refused_size(text: str) -> int:
     return int(float(match[1]) * 1024 ** " KMGTPE".index(match[2] or " ")) if match else 0
 
 
-class Ledger:
+class MemoryBudget:
     """First come, first served, so that a stream of small requests cannot starve a large one."""
 
     def __init__(self, budget: int, users: int) -> None:
@@ -44,18 +44,18 @@ class Ledger:
         # What anyone gets, however little it asks for. Half the budget is left over for a case that needs more.
         self.share = budget if users == 1 else budget // (2 * users)
         self._free = budget
-        self._line: deque[object] = deque()
+        self._queue: deque[object] = deque()
         self._changed = threading.Condition()
 
     @contextmanager
-    def holding(self, need: int | None) -> Iterator[int]:
+    def reserving(self, size: int | None) -> Iterator[int]:
         """Waits for the memory, and yields how much was granted. None asks for all of it."""
-        amount = self.budget if need is None else min(self.budget, max(self.share, int(need * _HEADROOM)))
-        place = object()
+        amount = self.budget if size is None else min(self.budget, max(self.share, int(size * _HEADROOM)))
+        ticket = object()
         with self._changed:
-            self._line.append(place)
-            self._changed.wait_for(lambda: self._line[0] is place and amount <= self._free)
-            self._line.popleft()
+            self._queue.append(ticket)
+            self._changed.wait_for(lambda: self._queue[0] is ticket and amount <= self._free)
+            self._queue.popleft()
             self._free -= amount
             self._changed.notify_all()
         try:
@@ -72,7 +72,7 @@ class Grant(NamedTuple):
     slack: int
 
 
-class HostMemory(Ledger):
+class HostMemory(MemoryBudget):
     def __init__(self, asked: int | None, workers: int, forks: bool) -> None:
         free = available_memory() - (_FORK_SERVER + workers * _FORKED_WORKER if forks else workers * _SPAWNED_WORKER)
         most = max(_LEAST_BUDGET, int(free * (_LARGEST_SHARE if asked else _DEFAULT_SHARE)))

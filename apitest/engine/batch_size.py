@@ -13,11 +13,11 @@ _FEWEST_JOBS = 25
 # Batches are handed out a little ahead of the work, and all of them are finished, so they shrink toward a deadline.
 _BATCHES_BEFORE_A_DEADLINE = 8
 _FEWEST_SECONDS = 0.2
-# Until the pace is known.
+# Until the rate is known.
 _FIRST_JOBS, _FIRST_JOBS_IN_A_BUDGET = 50, 8
 
 
-class Pace:
+class BatchSize:
     def __init__(self, expected_jobs: int, workers: int, budget: Budget | None) -> None:
         self._most_jobs = max(1, min(MOST_JOBS, expected_jobs // (workers * _BATCHES_PER_WORKER)))
         self._workers = workers

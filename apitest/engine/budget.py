@@ -68,11 +68,11 @@ class Budget:
         if not self.left_out:
             return "The budget was enough for every case."
         missed = sorted(self._apis - self._reached_apis)
-        about, total = "about " * (self._shards > 1), math.ceil(self._cases / self._shards)
+        about, total = "about " if self._shards > 1 else "", math.ceil(self._cases / self._shards)
         text = f"The budget left out {about}{self.left_out:,} of {total:,} cases"
         if not missed:
             return f"{text}, but reached all {len(self._apis):,} APIs."
-        names = ", ".join(missed[:_MOST_APIS_NAMED]) + " and others" * (len(missed) > _MOST_APIS_NAMED)
+        names = ", ".join(missed[:_MOST_APIS_NAMED]) + (" and others" if len(missed) > _MOST_APIS_NAMED else "")
         return f"{text}, and every case of {len(missed):,} of the {len(self._apis):,} APIs: {names}."
 
     def cases(self, first: Sequence[Entry] = (), read: LineLog | None = None) -> Iterator[Entry]:

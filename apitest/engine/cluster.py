@@ -13,17 +13,17 @@ from apitest.core.errors import IncompleteError
 from apitest.core.result import Result
 from apitest.core.settings import Capacity, Settings
 from apitest.engine.job import Job
-from apitest.engine.ray_nodes import BATCHES_PER_WORKER, Member, connect, first_line, recruit
+from apitest.engine.ray_nodes import BATCHES_PER_WORKER, RayNode, connect, first_line, start_nodes
 from apitest.results.provenance import Provenance, joint_hardware
 
 
 class Cluster:
     """Stands in for a `Pool`."""
 
-    def __init__(self, members: list[Member]) -> None:
-        self._members = members
+    def __init__(self, nodes: list[RayNode]) -> None:
+        self._nodes = nodes
         self._losses: list[str] = []
-        facts = [member.facts for member in members]
+        facts = [node.facts for node in nodes]
         self.workers = sum(own.workers for own in facts)
         # The smallest node's, so that no result depends on where its case ran.
         self.memory_budget = min(own.memory_budget for own in facts)
@@ -34,36 +34,36 @@ class Cluster:
         return self._losses
 
     def describe_build(self) -> Provenance:
-        builds = [member.facts.build for member in self._members]
+        builds = [node.facts.build for node in self._nodes]
         return replace(builds[0], hardware=joint_hardware(build.hardware for build in builds))
 
     def run(self, batches: Iterable[list[Job]]) -> Iterator[tuple[list[Job], list[Result]]]:
         """A lost node's batches get one more try. A second loss may be their doing, and must not spread."""
-        alive = list(self._members)
-        running: dict[Any, tuple[Member, list[Job], bool]] = {}
-        load: Counter[Member] = Counter()
+        alive = list(self._nodes)
+        running: dict[Any, tuple[RayNode, list[Job], bool]] = {}
+        load: Counter[RayNode] = Counter()
         retries: deque[list[Job]] = deque()
         remaining = iter(batches)
         abandoned = 0
         while alive:
-            member = min(alive, key=lambda other: load[other] / other.facts.workers)
-            has_room = load[member] < BATCHES_PER_WORKER * member.facts.workers
+            node = min(alive, key=lambda other: load[other] / other.facts.workers)
+            has_room = load[node] < BATCHES_PER_WORKER * node.facts.workers
             is_retry = bool(retries)
             if has_room and (batch := retries.popleft() if is_retry else next(remaining, None)) is not None:
-                running[member.actor.run.remote(batch)] = member, batch, is_retry
-                load[member] += 1
+                running[node.actor.run.remote(batch)] = node, batch, is_retry
+                load[node] += 1
                 continue
             if not running:
                 break
             (answer,), _ = ray.wait(list(running))
-            member, batch, is_retry = running.pop(answer)
-            load[member] -= 1
+            node, batch, is_retry = running.pop(answer)
+            load[node] -= 1
             try:
                 results = ray.get(answer)
             except ray.exceptions.RayError as error:
-                if member in alive:
-                    alive.remove(member)
-                    self._losses.append(f"lost the node {member.name}: {first_line(error)}")
+                if node in alive:
+                    alive.remove(node)
+                    self._losses.append(f"lost the node {node.name}: {first_line(error)}")
                     print(f"apitest: {self._losses[-1]}", file=sys.stderr, flush=True)
                 if is_retry:
                     abandoned += len(batch)
@@ -79,5 +79,5 @@ class Cluster:
 @contextmanager
 def open_cluster(address: str, settings: Settings, capacity: Capacity, expected_jobs: int) -> Iterator[Cluster]:
     """`capacity` holds for each node. Ray ends the actors if this process dies, and their workers die with them."""
-    with connect(address), recruit(settings, capacity, expected_jobs) as members:
-        yield Cluster(members)
+    with connect(address), start_nodes(settings, capacity, expected_jobs) as nodes:
+        yield Cluster(nodes)

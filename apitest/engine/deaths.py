@@ -39,7 +39,7 @@ class Death:
             status = Status.TIMEOUT if self.exit_code is None else Status.CRASH
         else:
             status = Status.INPUT_ERROR if self.stage is Stage.INPUTS else Status.REFERENCE_ERROR
-        result = job.result(mode, status, self.stage, self._cause(job) + _innermost_frame(self.output))
+        result = job.result(mode, status, self.stage, self.cause(job.time_limit) + _innermost_frame(self.output))
         lines = [line[:_LONGEST_LINE] for line in self.output.splitlines()]
         result.detail = "\n".join([line for line in lines if not _NOISE.match(line)][-_MOST_LINES:])
         result.seconds = self.seconds
@@ -56,9 +56,9 @@ class Death:
         frames = _frames(self.output)
         return self.exit_code == -signal.SIGSEGV and bool(frames) and not any("Kernel" in frame for frame in frames)
 
-    def _cause(self, job: Job) -> str:
+    def cause(self, time_limit: float) -> str:
         if self.exit_code is None:
-            return f"no answer within {job.time_limit:g} s"
+            return f"no answer within {time_limit:g} s"
         if self.exit_code >= 0:
             return f"the process exited with status {self.exit_code}"
         names = {member.value: member.name for member in signal.Signals}

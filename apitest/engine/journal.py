@@ -73,7 +73,7 @@ class Journal:
             return file.read(_OUTPUT_TAIL_BYTES).decode(errors="replace")
         return ""
 
-    def stem_flood(self) -> None:
+    def cap_output(self) -> None:
         """So that a case which prints without end cannot fill the disk."""
         with suppress(FileNotFoundError):
             if self.output_path.stat().st_size > _MOST_OUTPUT_BYTES:

@@ -1,7 +1,6 @@
 """One machine of a Ray cluster: the ordinary pool, behind an actor."""
 
 import os
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -48,10 +47,6 @@ class Node:
         for name in [name for name in os.environ if name.startswith("FLAGS_")]:
             del os.environ[name]
         os.environ.update(settings.flags)
-        # Each new worker would import the main module, which here is Ray's and takes a second.
-        main = vars(sys.modules["__main__"])
-        main.pop("__file__", None)
-        main["__spec__"] = None
         # The coordinator has loaded them within the run's own limit.
         discover_plugins(settings.plugins, START_SECONDS)
         self._pool = pool = self._cleanup.enter_context(open_pool(settings, capacity, expected_jobs))

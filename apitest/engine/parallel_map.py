@@ -1,73 +1,64 @@
-"""Running a function over many items in workers, for jobs other than checking cases."""
+"""Running a function over many items in the pool's workers, for jobs other than checking cases."""
 
-import importlib
-import math
-import signal
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, TimeoutError
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
-from typing import Any
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
-import pebble
+from apitest.core.settings import Capacity, Settings
+from apitest.engine.deaths import Death
+from apitest.engine.pool import open_pool
+from apitest.engine.worker_slot import WorkerSlot
 
-from apitest.core.errors import IncompleteError
-from apitest.core.settings import Settings
-from apitest.engine.deaths import FATAL_SIGNALS
-from apitest.engine.launching import Launcher
-from apitest.engine.resources import available_memory, data_size, default_workers, limit_data
-from apitest.system.parent_death import become_disposable
+T = TypeVar("T")
+
+_LONGEST_ITEM_SHOWN = 200
+
+
+def _warn(item: object, cause: str) -> None:
+    shown = " ".join(str(item).split())[:_LONGEST_ITEM_SHOWN]
+    print(f"apitest: left out, since it ends its worker ({cause}): {shown}", file=sys.stderr)
 
 
 def parallel_map(
-    task: str, items: Sequence[Any], *, preload: str, chunk: int = 50, seconds: float = 120, fresh: bool = False
+    task: str,
+    items: Sequence[T],
+    *,
+    preload: str,
+    chunk: int = 50,
+    seconds: float = 120,
+    fresh: bool = False,
+    on_death: Callable[[T, str], None] = _warn,
 ) -> Iterator[Any]:
     """Yields what `task`, written `module:function`, returns for each chunk of the items, in order.
 
-    A chunk that kills or hangs its worker is halved until the item at fault is alone, and that one is left out.
-    `preload` is the mode whose frameworks the task needs. With `fresh`, each chunk gets a new process.
+    A chunk that kills its worker, or takes over `seconds`, is halved until the item at fault is alone. `on_death` gets
+    that item and the cause. `preload` is the mode whose frameworks the task needs. With `fresh`, each chunk gets a new
+    process.
     """
-    workers = max(1, min(default_workers(), math.ceil(len(items) / chunk)))
-    budget = available_memory() // (2 * workers)
-    context: Any = Launcher(Settings(preload))
-    with _polling_often(), pebble.ProcessPool(workers, int(fresh), become_disposable, context=context) as pool:
+    chunks = [list(items[start : start + chunk]) for start in range(0, len(items), chunk)]
+    with open_pool(Settings(preload), Capacity(), len(chunks)) as pool:
 
-        def submit(part: Sequence[Any]) -> "tuple[Sequence[Any], Future[Any]]":
-            return part, pool.schedule(_perform, (task, list(part), budget), timeout=seconds)
+        def submit(part: list[T]) -> "tuple[list[T], Future[Any]]":
+            def apply(slot: WorkerSlot) -> Any:
+                if fresh:
+                    slot.process.retire()
+                host = slot.resources.host
+                return slot.process.apply(task, part, host.grant(host.share), seconds)
 
-        waiting = [submit(items[start : start + chunk]) for start in range(0, len(items), chunk)][::-1]
-        try:
-            while waiting:
-                part, future = waiting.pop()
-                try:
-                    yield future.result()
-                except (pebble.ProcessExpired, TimeoutError):
-                    if len(part) > 1:
-                        waiting += [submit(part[len(part) // 2 :]), submit(part[: len(part) // 2])]
-        except BrokenProcessPool as error:
-            raise IncompleteError(f"the workers stopped: {error}") from error
-        finally:
-            pool.stop()
+            return part, pool.submit(apply)
 
-
-@contextmanager
-def _polling_often() -> Iterator[None]:
-    """pebble notices deaths at this pace, and its default would dominate the cost of a restart."""
-    usual, pebble.CONSTS.sleep_unit = pebble.CONSTS.sleep_unit, 0.01
-    try:
-        yield
-    finally:
-        pebble.CONSTS.sleep_unit = usual
-
-
-def _perform(task: str, items: list[Any], memory_budget: int) -> Any:
-    module, _, function = task.partition(":")
-    perform = getattr(importlib.import_module(module), function)
-    limit_data(data_size() + memory_budget)
-    # No stack is wanted here, and Paddle's handler can hang.
-    for number in FATAL_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
-    return perform(items)
+        waiting = deque(map(submit, chunks))
+        while waiting:
+            part, future = waiting.popleft()
+            answer = future.result()
+            if not isinstance(answer, Death):
+                yield answer
+            elif len(part) == 1:
+                on_death(part[0], answer.cause(seconds))
+            else:
+                waiting.extendleft([submit(part[len(part) // 2 :]), submit(part[: len(part) // 2])])
 
 
 run_errands = parallel_map

@@ -13,7 +13,7 @@ from apitest.core.program import Program
 from apitest.core.result import Result, result_id
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
-from apitest.engine.batch_size import MOST_JOBS, Pace
+from apitest.engine.batch_size import MOST_JOBS, BatchSize
 from apitest.engine.budget import Budget, Entry
 from apitest.engine.job import Job
 from apitest.engine.resource_estimate import elements_of, estimate_resources, time_limit
@@ -75,7 +75,7 @@ class Planner:
         self._settings = settings
         self._selection = selection
         self._pool = pool
-        self._pace = Pace(expected, pool.workers, selection.budget)
+        self._batch_size = BatchSize(expected, pool.workers, selection.budget)
         # The cases and variations of which the store does not know yet.
         self._in_flight: set[tuple[str, str]] = set()
         self._settled: list[Result] = []
@@ -91,7 +91,7 @@ class Planner:
         """`on_progress` is called now and then, also while no case needs a worker."""
         batch: list[Job] = []
         elements = 0
-        most_jobs, most_elements = self._pace.limits()
+        most_jobs, most_elements = self._batch_size.limits()
         for job in self._due_jobs(entries, on_progress):
             # A batch holds the memory of its largest job throughout, so a very large one travels alone.
             if job.elements >= most_elements:
@@ -102,9 +102,9 @@ class Planner:
                 if len(batch) < most_jobs and elements < most_elements:
                     continue
                 full, batch, elements = batch, [], 0
-            self._pace.start()
+            self._batch_size.start()
             yield full
-            most_jobs, most_elements = self._pace.limits()
+            most_jobs, most_elements = self._batch_size.limits()
         if batch:
             yield batch
 
@@ -118,7 +118,7 @@ class Planner:
             again = [(result.id,) for result in results if result.status in retest]
             self._retested.executemany("INSERT OR IGNORE INTO retested VALUES (?)", again)
         if batch:
-            self._pace.note_finished(len(batch))
+            self._batch_size.note_finished(len(batch))
 
     def _due_jobs(self, entries: Entries, on_progress: Callable[[], None]) -> Iterator[Job]:
         budget = self._selection.budget

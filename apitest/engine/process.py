@@ -1,33 +1,30 @@
-"""A lane's worker, seen from the coordinator: starting it, watching it, and replacing it."""
+"""A slot's worker, seen from the coordinator: starting it, watching it, and replacing it."""
 
 import os
 import shutil
 import signal
 import threading
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from apitest.core.errors import ApitestError, IncompleteError
 from apitest.core.result import Result
 from apitest.core.settings import Settings
-from apitest.engine import sanitizer, worker
+from apitest.engine import sanitizer
 from apitest.engine.admission import Grant
 from apitest.engine.deaths import Death
 from apitest.engine.job import Job
 from apitest.engine.journal import Journal, Position
 from apitest.engine.launching import START_SECONDS, Launcher
-from apitest.engine.remote import Remote, has_answer
+from apitest.engine.remote import Remote, WorkerDied
 from apitest.engine.watchdog import StuckInHandler, Watchdog
-from apitest.engine.worker import Condition
+from apitest.engine.worker import CaseWorker, Worker, WorkerState
 from apitest.results.provenance import Provenance
 
-T = TypeVar("T")
-# Is offered the last jobs of a slow batch, and says whether another lane takes them.
+# Is offered the last jobs of a slow batch, and says whether another slot takes them.
 HandOver = Callable[[Sequence[Job]], bool]
 
 _POLL_SECONDS = 0.1
@@ -46,85 +43,75 @@ class CannotStart(IncompleteError):
     pass
 
 
-class Ran(NamedTuple):
+class BatchOutcome(NamedTuple):
     # Of the first jobs; None where the variation did not apply.
     results: list[Result | None]
     # What ended the next job.
     death: Death | None = None
     # Whether the last of the results left the process unfit for more.
-    is_spoiled: bool = False
+    is_broken: bool = False
 
 
 class WorkerProcess:
     def __init__(self, scratch: Path, settings: Settings, pinning: dict[str, str]) -> None:
         self._journal = Journal(scratch)
         self._settings = settings
-        log = self._journal.sanitizer_path
-        wrapper = sanitizer.write_wrapper(settings.sanitizer, log) if settings.sanitizer else None
-        self._launcher = Launcher(settings, pinning, wrapper)
-        self._news = threading.Event()
+        self._launcher = Launcher(settings, pinning)
         self.stopped = threading.Event()
         self._remote: Remote | None = None
-        self._pid = 0
         # Whether the process has run a job.
         self._is_used = False
 
     def describe_build(self) -> Provenance:
         for _ in range(_START_ATTEMPTS):
-            with suppress(BrokenProcessPool):
-                return self._answer(self.start().call(worker.describe_build))
+            remote = self.start()
+            remote.call(CaseWorker.describe_build)
+            with suppress(WorkerDied):
+                build: Provenance = self._answer(remote)
+                return build
             self.retire()
         raise CannotStart("workers die as soon as they have started")
 
-    def run(self, jobs: Sequence[Job], grant: Grant, hand_over: HandOver | None = None) -> Ran:
+    def run(self, jobs: Sequence[Job], grant: Grant, hand_over: HandOver | None = None) -> BatchOutcome:
         for _ in range(_START_ATTEMPTS):
-            remote, own = self.start(), list(jobs)
-            self._journal.clear(len(own))
-            self._is_used = True
-            try:
-                ending = self._watch(remote.call(worker.run_jobs, list(jobs), grant), own, hand_over)
-            except BrokenProcessPool:
-                self.retire()
-                continue
-            if ending is not Condition.FIT:
+            own = list(jobs)
+            ending = self._run_batch(own, grant, hand_over)
+            if ending is not WorkerState.HEALTHY:
                 self.retire()
             # The worker may have begun on jobs that were being handed over.
             results = self._journal.results()
             if not isinstance(ending, Death) or len(results) >= len(own):
-                return Ran(results[: len(own)], None, ending is Condition.SPOILED and len(results) <= len(own))
+                is_broken = ending is WorkerState.BROKEN and len(results) <= len(own)
+                return BatchOutcome(results[: len(own)], None, is_broken)
             # A worker that died while idle is no case's fault.
             if self._journal.position().steps:
-                return Ran(results, ending)
+                return BatchOutcome(results, ending)
         raise CannotStart(f"workers keep dying before their first case: {self._journal.last_output()[-2000:]}")
 
-    def start(self, settings: Settings | None = None) -> Remote:
-        """Does nothing if a worker is running. Other settings than the lane's hold until it is retired."""
-        if self._remote is not None and self._remote.is_alive:
+    def apply(self, task: str, items: list[Any], grant: Grant, seconds: float) -> Any:
+        """What `Worker.apply` returns, or a `Death`."""
+        remote = self.start(kind=Worker)
+        remote.call(Worker.apply, task, items, grant)
+        return self._watch(remote, lambda _: seconds)
+
+    def start(self, settings: Settings | None = None, kind: type[Worker] = CaseWorker) -> Remote:
+        """Does nothing if a worker is running. Other settings than the slot's hold until it is retired."""
+        if self._remote is not None and not self._remote.poll(0):
             return self._remote
-        temporary = self._journal.folder / "tmp"
         for _ in range(_START_ATTEMPTS):
             self.retire()
             if self.stopped.is_set():
                 raise Stopped
             try:
-                shutil.rmtree(temporary, ignore_errors=True)
-                temporary.mkdir(exist_ok=True)
-                self._journal.clear()
-                self._journal.sanitizer_path.unlink(missing_ok=True)
-                remote = self._remote = Remote(self._launcher, self._news)
-                self._pid = self._answer(
-                    remote.call(worker.start, self._journal, settings or self._settings, temporary)
-                )
-                assert remote.child is not None
-                remote.child.group = self._pid
-                return remote
-            except BrokenProcessPool as error:
-                if not isinstance(error.__cause__, (type(None), EOFError, ConnectionError, InterruptedError)):
-                    raise CannotStart(f"a worker cannot start: {error.__cause__}") from error
+                return self._launch(kind, settings or self._settings)
+            except (WorkerDied, EOFError, ConnectionError, InterruptedError):
+                continue
             except IncompleteError as error:
                 raise CannotStart(str(error)) from error
             except (Stopped, ApitestError):
                 raise
+            except TimeoutError as error:
+                raise CannotStart(f"a worker cannot start: {error}") from error
             except Exception as error:
                 raise CannotStart(f"a worker cannot start: {type(error).__name__}: {error}") from error
         output = "\n".join([self._journal.last_output()[-2000:], *sanitizer.take_report(self._journal.sanitizer_path)])
@@ -143,65 +130,93 @@ class WorkerProcess:
     def stop(self) -> None:
         """From any thread: whatever waits for this worker raises `Stopped`."""
         self.stopped.set()
-        self._news.set()
         self._launcher.cancel()
         if remote := self._remote:
             remote.kill()
 
-    def _await_news(self, future: "Future[Any]") -> bool:
-        """Waits a moment. False once the task has an answer or the process has ended."""
-        assert self._remote is not None
-        self._news.clear()
-        if not has_answer(future) and self._remote.is_alive and not self.stopped.is_set():
-            self._news.wait(_POLL_SECONDS)
+    def _launch(self, kind: type[Worker], settings: Settings) -> Remote:
+        temporary, log = self._journal.folder / "tmp", self._journal.sanitizer_path
+        shutil.rmtree(temporary, ignore_errors=True)
+        temporary.mkdir(exist_ok=True)
+        self._journal.clear()
+        log.unlink(missing_ok=True)
+        wrapper = () if self._launcher.forks else sanitizer.command(self._settings.sanitizer)
+        remote = self._remote = Remote(self._launcher, wrapper, log)
+        try:
+            remote.pid = self._answer(remote)
+            remote.call(kind, self._journal, settings, temporary)
+            self._answer(remote)
+        except Exception:
+            self.retire()
+            raise
+        return remote
+
+    def _waiting(self, remote: Remote) -> Iterator[None]:
+        """Yields now and then, until the worker has answered or ended."""
+        while not self.stopped.is_set() and not remote.poll(_POLL_SECONDS):
+            self._journal.cap_output()
+            yield
         if self.stopped.is_set():
             raise Stopped
-        if future.done() and not has_answer(future):
-            # The channel is broken, so a process that still lives is of no use.
-            self._remote.kill()
-        return not has_answer(future) and self._remote.is_alive
 
-    def _answer(self, future: "Future[T]") -> T:
+    def _answer(self, remote: Remote) -> Any:
         deadline = time.monotonic() + START_SECONDS
-        while self._await_news(future):
-            self._journal.stem_flood()
+        for _ in self._waiting(remote):
             if time.monotonic() > deadline:
                 raise CannotStart(f"a worker does not start within {START_SECONDS} s")
-        if not has_answer(future):
-            raise BrokenProcessPool
-        return future.result()
+        return remote.answer()
 
-    def _watch(self, future: "Future[Condition]", jobs: list[Job], hand_over: HandOver | None) -> Condition | Death:
+    def _run_batch(self, jobs: list[Job], grant: Grant, hand_over: HandOver | None) -> WorkerState | Death:
         """Jobs that are handed over are taken off the list."""
-        assert self._remote is not None
-        assert self._remote.child is not None
-        watchdog, began = Watchdog(self._pid), time.monotonic()
-        while self._await_news(future):
-            position = self._journal.position()
-            self._journal.stem_flood()
-            try:
-                watchdog.observe(position)
-            except StuckInHandler as stuck:
-                return self._death(-stuck.number, watchdog.waited)
-            if watchdog.is_past(jobs[min(position.done, len(jobs) - 1)].time_limit):
-                seconds = watchdog.waited
-                # Paddle's handler prints the native stack for this signal.
-                with suppress(ProcessLookupError):
-                    os.kill(self._pid, signal.SIGABRT)
-                self._remote.child.join(_GRACE_SECONDS)
-                return self._death(None, seconds)
+        remote = self.start()
+        self._journal.clear(len(jobs))
+        self._is_used = True
+        remote.call(CaseWorker.run_jobs, jobs, grant)
+        began = time.monotonic()
+
+        def offer(position: Position) -> None:
             if hand_over is not None and position.steps:
                 self._offer(jobs, position, time.monotonic() - began, hand_over)
-        if not has_answer(future):
-            return self._death(self._remote.child.exitcode, watchdog.waited)
-        if isinstance(error := future.exception(), OSError):
-            raise IncompleteError(f"a worker cannot write to {self._journal.folder}: {error.strerror or error}")
-        if error is not None and not isinstance(error, ApitestError):
+
+        try:
+            ending: WorkerState | Death = self._watch(
+                remote, lambda done: jobs[min(done, len(jobs) - 1)].time_limit, offer
+            )
+        except (Stopped, ApitestError):
+            raise
+        except OSError as error:
+            cause = error.strerror or error
+            raise IncompleteError(f"a worker cannot write to {self._journal.folder}: {cause}") from None
+        except Exception as error:
             raise IncompleteError(f"a worker failed: {type(error).__name__}: {error}") from error
-        return future.result()
+        return ending
+
+    def _watch(
+        self,
+        remote: Remote,
+        time_limit: Callable[[int], float],
+        on_progress: Callable[[Position], None] = lambda _: None,
+    ) -> Any:
+        """The call's answer, or a `Death`. `time_limit` is for any one stage, given the number of jobs done."""
+        watchdog = Watchdog(remote.pid)
+        try:
+            for _ in self._waiting(remote):
+                position = self._journal.position()
+                watchdog.observe(position)
+                if watchdog.is_past(time_limit(position.done)):
+                    seconds = watchdog.waited
+                    # Paddle's handler prints the native stack for this signal.
+                    with suppress(ProcessLookupError):
+                        os.kill(remote.pid, signal.SIGABRT)
+                    remote.poll(_GRACE_SECONDS)
+                    return self._death(None, seconds)
+                on_progress(position)
+            return remote.answer()
+        except (StuckInHandler, WorkerDied) as death:
+            return self._death(death.exit_code, watchdog.waited)
 
     def _offer(self, jobs: list[Job], position: Position, seconds: float, hand_over: HandOver) -> None:
-        """Half of the jobs that are still to begin, if at the pace so far they would take long."""
+        """Half of the jobs that are still to begin, if at the rate so far they would take long."""
         begun = position.done + 1
         kept = begun + (len(jobs) - begun) // 2
         worth = _FORK_WORTH_SECONDS if self._launcher.forks else _SPAWN_WORTH_SECONDS
@@ -210,5 +225,6 @@ class WorkerProcess:
             del jobs[kept:]
 
     def _death(self, exit_code: int | None, seconds: float) -> Death:
+        self.retire()
         output = "\n".join([self._journal.last_output(), *sanitizer.take_report(self._journal.sanitizer_path)])
         return Death(self._journal.position().stage, exit_code, output, seconds)

@@ -28,7 +28,7 @@ _CLOSE_SECONDS = 20
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class RayNode:
     name: str
     actor: Any
     facts: NodeFacts
@@ -37,7 +37,7 @@ class Member:
 @contextmanager
 def connect(address: str) -> Iterator[None]:
     if address != "auto":
-        _knock(address)
+        _require_listening(address)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     on_termination = signal.getsignal(signal.SIGTERM)
     try:
@@ -52,7 +52,7 @@ def connect(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
-def _knock(address: str) -> None:
+def _require_listening(address: str) -> None:
     """Ray itself would try a wrong address for minutes."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
@@ -68,7 +68,7 @@ def _knock(address: str) -> None:
 
 
 @contextmanager
-def recruit(settings: Settings, capacity: Capacity, expected_jobs: int) -> Iterator[list[Member]]:
+def start_nodes(settings: Settings, capacity: Capacity, expected_jobs: int) -> Iterator[list[RayNode]]:
     started = dict(_start_actors(settings, capacity))
     try:
         own = code_digests(settings.plugins)
@@ -84,13 +84,13 @@ def recruit(settings: Settings, capacity: Capacity, expected_jobs: int) -> Itera
                 if digest != own[code]:
                     raise UsageError(f"the node {name} has {'another' if digest else 'no'} copy of {code}")
             opening[name] = actor, actor.open.remote(settings, share, expected_jobs)
-        members = [Member(name, actor, _answer(name, facts)) for name, (actor, facts) in opening.items()]
-        if not members:
+        nodes = [RayNode(name, actor, _answer(name, facts)) for name, (actor, facts) in opening.items()]
+        if not nodes:
             raise IncompleteError("no node of the cluster is free")
-        _refuse_other_builds(members)
-        for member in members:
-            print(f"node {member.name}: {member.facts.workers} at a time", file=sys.stderr, flush=True)
-        yield members
+        _refuse_other_builds(nodes)
+        for node in nodes:
+            print(f"node {node.name}: {node.facts.workers} at a time", file=sys.stderr, flush=True)
+        yield nodes
     finally:
         closing = [actor.close.remote() for actor, _ in started.values()]
         ray.wait(closing, num_returns=len(closing), timeout=_CLOSE_SECONDS)
@@ -135,11 +135,11 @@ def _answer(name: str, call: Any) -> Any:
         raise IncompleteError(f"apitest does not start on the node {name}: {reason}") from None
 
 
-def _refuse_other_builds(members: list[Member]) -> None:
-    first, build = members[0].name, members[0].facts.build
-    for member in members[1:]:
-        if conflicts := build.conflicts_with(member.facts.build):
-            raise UsageError(f"the node {member.name} has another build than {first}: its {'; its '.join(conflicts)}")
+def _refuse_other_builds(nodes: list[RayNode]) -> None:
+    first, build = nodes[0].name, nodes[0].facts.build
+    for node in nodes[1:]:
+        if conflicts := build.conflicts_with(node.facts.build):
+            raise UsageError(f"the node {node.name} has another build than {first}: its {'; its '.join(conflicts)}")
     # A Paddle beside the coordinator is the one that the user means.
     if (commit := installed_commit()) and commit != build.paddle_commit:
         raise UsageError(f"the nodes have {build.title}, not the build that is installed here ({commit[:8]})")

@@ -2,9 +2,7 @@
 
 import os
 import re
-import shlex
 import shutil
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,14 +30,10 @@ def require_sanitizer() -> str:
     return program
 
 
-def write_wrapper(tool: str, log: Path) -> Path:
-    """A program that takes the interpreter's arguments."""
-    # Paddle provokes API errors on purpose, to discover_plugins what a card can do.
-    command = [require_sanitizer(), "--tool", tool, "--report-api-errors", "no", sys.executable]
-    wrapper = log.with_suffix(".sh")
-    wrapper.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(command)} "$@" >> {shlex.quote(str(log))} 2>&1\n'))
-    wrapper.chmod(0o700)
-    return wrapper
+def command(tool: str | None) -> list[str]:
+    """What goes before the interpreter's own command line."""
+    # Paddle provokes API errors on purpose, to learn what a card can do.
+    return [require_sanitizer(), "--tool", tool, "--report-api-errors", "no"] if tool else []
 
 
 def take_report(log: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""The lanes of a pool: making them as they are needed, lending them out, and dropping those whose card is lost."""
+"""The slots of a pool: making them as they are needed, handing them out, and dropping those whose card is lost."""
 
 import sys
 import tempfile
@@ -12,116 +12,116 @@ from apitest.core.settings import Capacity, Settings, traits_of
 from apitest.devices.card import Card
 from apitest.devices.inventory import cards_for
 from apitest.devices.placement import Placement
-from apitest.engine.admission import HostMemory, Ledger, workers_that_fit
+from apitest.engine.admission import HostMemory, MemoryBudget, workers_that_fit
 from apitest.engine.environment import can_fork
 from apitest.engine.process import CannotStart, Stopped, WorkerProcess
 from apitest.engine.resources import default_workers
-from apitest.engine.slot_resources import Seat
-from apitest.engine.worker_slot import Lane
+from apitest.engine.slot_resources import SlotResources
+from apitest.engine.worker_slot import WorkerSlot
 
 T = TypeVar("T")
 
 
-class Roster:
+class SlotTable:
     def __init__(self, settings: Settings, capacity: Capacity, most: int, scratch: Path, confirms: bool) -> None:
         self._settings, self._scratch, self._confirms = settings, scratch, confirms
         cores, forks = max(1, default_workers() // settings.threads), can_fork(settings)
         exclusive = traits_of(settings.mode).exclusive
         self.placement: Placement | None = None
-        self.card_memory: dict[Card, Ledger] = {}
+        self.card_memory: dict[Card, MemoryBudget] = {}
         if settings.device == "cpu":
             workers = 1 if exclusive else capacity.workers or min(cores, workers_that_fit(forks))
         else:
             self.placement = Placement(cards_for(settings.device, capacity), capacity, cores, exclusive)
-            workers = min(sum(self.placement.seats.values()), capacity.workers or workers_that_fit(forks))
-            for card, seats in self.placement.seats.items():
+            workers = min(sum(self.placement.slots.values()), capacity.workers or workers_that_fit(forks))
+            for card, slots in self.placement.slots.items():
                 if (budget := self.placement.memory_for_cases(card)) is not None:
-                    self.card_memory[card] = Ledger(budget, seats)
+                    self.card_memory[card] = MemoryBudget(budget, slots)
         self.workers = max(1, min(workers, most))
         self.host = HostMemory(capacity.memory, self.workers, forks)
-        self._lanes: list[Lane] = []
+        self._slots: list[WorkerSlot] = []
         # Last in, first out, so that a short run starts no more workers than it needs.
-        self._idle: list[Lane] = []
+        self._idle: list[WorkerSlot] = []
         # What was said of each card that is taken out.
         self.losses: dict[Card, str] = {}
         self._changed = threading.Condition()
         self._has_worked = self._is_stopped = False
 
     @property
-    def strength(self) -> int:
-        """How many lanes can run at once, now that some cards may be out."""
+    def usable_slots(self) -> int:
+        """How many slots can run at once, now that some cards may be out."""
         if self.placement is None:
             return self.workers
-        seats = self.placement.seats
-        return min(self.workers, sum(seats[card] for card in seats if card not in self.placement.lost))
+        slots, lost = self.placement.slots, self.placement.lost
+        return min(self.workers, sum(slots[card] for card in slots if card not in lost))
 
-    def on_a_lane(self, work: Callable[[Lane], T]) -> T:
-        """If the lane's card fails, the work is done anew on another."""
+    def on_a_slot(self, work: Callable[[WorkerSlot], T]) -> T:
+        """If the slot's card fails, the work is done anew on another."""
         while True:
-            lane = self._borrow()
+            slot = self._acquire()
             try:
-                result = work(lane)
+                result = work(slot)
                 self._has_worked = True
                 return result
             except CannotStart as error:
-                if lane.seat.card is None or self.placement is None:
+                if slot.resources.card is None or self.placement is None:
                     raise
                 with self._changed:
-                    self.placement.lost.setdefault(lane.seat.card, str(error))
+                    self.placement.lost.setdefault(slot.resources.card, str(error))
             finally:
-                self._give_back(lane)
+                self._release(slot)
 
     def stop(self) -> None:
         with self._changed:
             self._is_stopped = True
             self._changed.notify_all()
-            for lane in self._lanes:
-                lane.process.stop()
+            for slot in self._slots:
+                slot.process.stop()
 
     def retire(self) -> None:
-        for lane in self._lanes:
-            lane.process.retire()
+        for slot in self._slots:
+            slot.process.retire()
 
-    def _borrow(self) -> Lane:
+    def _acquire(self) -> WorkerSlot:
         with self._changed:
             while not self._is_stopped:
                 if self._idle:
                     return self._idle.pop()
-                if self.placement is not None and not self.strength:
+                if self.placement is not None and not self.usable_slots:
                     raise IncompleteError(self._account_of_losses(self.placement.lost))
-                if len(self._lanes) < self.workers and (lane := self._new_lane()):
-                    self._lanes.append(lane)
-                    return lane
+                if len(self._slots) < self.workers and (slot := self._new_slot()):
+                    self._slots.append(slot)
+                    return slot
                 self._changed.wait()
         raise Stopped
 
-    def _new_lane(self) -> Lane | None:
-        """A lane keeps its card: when its worker ends, that card is the least loaded."""
-        seat = Seat(self.host)
+    def _new_slot(self) -> WorkerSlot | None:
+        """A slot keeps its card: when its worker ends, that card is the least loaded."""
+        resources = SlotResources(self.host)
         if self.placement is not None:
             if (card := self.placement.take()) is None:
                 return None
-            seat = Seat(self.host, self._settings.device, card, self.card_memory.get(card))
+            resources = SlotResources(self.host, self._settings.device, card, self.card_memory.get(card))
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
-        process = WorkerProcess(folder, self._settings, seat.card.pinning if seat.card else {})
-        return Lane(process, seat, self._settings, self._confirms)
+        process = WorkerProcess(folder, self._settings, resources.card.pinning if resources.card else {})
+        return WorkerSlot(process, resources, self._settings, self._confirms)
 
-    def _give_back(self, lane: Lane) -> None:
+    def _release(self, slot: WorkerSlot) -> None:
         with self._changed:
-            self._idle.append(lane)
+            self._idle.append(slot)
             lost = self.placement.lost if self.placement else {}
             self._announce(lost)
-            dropped = [idle for idle in self._idle if idle.seat.card in lost]
+            dropped = [idle for idle in self._idle if idle.resources.card in lost]
             for idle in dropped:
                 self._idle.remove(idle)
-                self._lanes.remove(idle)
+                self._slots.remove(idle)
             self._changed.notify_all()
         for idle in dropped:
             idle.process.retire()
 
     def _announce(self, lost: dict[Card, str]) -> None:
         """Only once a card has worked: until then, the fault may be the build's."""
-        for card in lost.keys() - self.losses.keys() if self._has_worked and self.strength else ():
+        for card in lost.keys() - self.losses.keys() if self._has_worked and self.usable_slots else ():
             name = f"{self._settings.device} {card.id}"
             self.losses[card] = f"{name} is taken out, and its cases go to the others: {lost[card]}"
             print(f"apitest: {self.losses[card]}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Telling a worker that is stuck from one that is slow. pebble can only time a whole batch."""
+"""Telling a worker that is stuck from one that is slow."""
 
 import re
 import signal
@@ -61,7 +61,7 @@ class StuckInHandler(Exception):
     """Paddle's handler for a fatal signal allocates, so on a damaged heap it may never return."""
 
     def __init__(self, number: int) -> None:
-        self.number = number
+        self.exit_code = -number
 
 
 def _fatal_signal_in_hand(pid: int) -> int | None:

@@ -11,7 +11,7 @@ from apitest.engine.deaths import Death
 from apitest.engine.job import Job
 from apitest.engine.process import HandOver, WorkerProcess
 from apitest.engine.repeatability import is_same_outcome, with_repeats
-from apitest.engine.slot_resources import Seat
+from apitest.engine.slot_resources import SlotResources
 from apitest.results.causes import onednn_blame, onednn_note
 
 
@@ -24,7 +24,7 @@ class Attempt:
     # For a death, the jobs of this batch that the same process had run.
     earlier: Sequence[Job] = ()
     # Whether it left a process that lives but is unfit for more.
-    has_spoiled: bool = False
+    broke_worker: bool = False
 
     @property
     def status(self) -> Status | None:
@@ -53,19 +53,19 @@ class Attempt:
 
     @property
     def needs_isolation(self) -> bool:
-        return self.death is not None or self.has_spoiled or self.lacks_memory
+        return self.death is not None or self.broke_worker or self.lacks_memory
 
     @property
     def is_suspect(self) -> bool:
         return self.needs_isolation or self.status in FINDINGS
 
 
-class Lane:
-    """A place for one worker at a time."""
+class WorkerSlot:
+    """It has one worker at a time, and replaces it as the confirmation of findings requires."""
 
-    def __init__(self, process: WorkerProcess, seat: Seat, settings: Settings, confirms: bool) -> None:
+    def __init__(self, process: WorkerProcess, resources: SlotResources, settings: Settings, confirms: bool) -> None:
         self.process = process
-        self.seat = seat
+        self.resources = resources
         self._settings = settings
         self._confirms = confirms
         # When the CPU's outputs are recorded or checked, eager Paddle on the CPU is itself the subject.
@@ -87,7 +87,7 @@ class Lane:
                     suspects.append(attempt)
         if self._confirms:
             results |= self._confirm(suspects) | settled
-        if self.seat.card is not None and (suspects or settled):
+        if self.resources.card is not None and (suspects or settled):
             # A new worker tests the card, so nothing that a failed card has caused is recorded.
             self.process.start()
         return [result for result in results.values() if result is not None]
@@ -119,11 +119,11 @@ class Lane:
     ) -> Iterator[Attempt]:
         done = 0
         while remaining := jobs[done:]:
-            with self.seat.admitting(remaining, self.process, wants_all) as grant:
-                results, death, is_spoiled = self.process.run(remaining, grant, hand_over)
+            with self.resources.admitting(remaining, self.process, wants_all) as grant:
+                results, death, is_broken = self.process.run(remaining, grant, hand_over)
             attempts = list(map(Attempt, remaining, results))
-            if is_spoiled:
-                attempts[-1].has_spoiled = True
+            if is_broken:
+                attempts[-1].broke_worker = True
             if death is not None:
                 victim = remaining[len(results)]
                 result = death.to_result(victim, self._settings.mode)
@@ -137,7 +137,7 @@ class Lane:
             return []
         self.process.retire_if_used()
         attempts = list(self._attempts(jobs, wants_all))
-        if self.seat.card is None:
+        if self.resources.card is None:
             self.process.retire()
         return attempts
 
@@ -149,11 +149,11 @@ class Lane:
         return alone
 
     def _may_need_all(self, attempt: Attempt) -> bool:
-        """Whether the whole budget, for which every other lane must stop, could make a difference."""
+        """Whether the whole budget, for which every other slot must stop, could make a difference."""
         if attempt.result is not None and attempt.lacks_memory:
-            return self.seat.could_hold(refused_size(attempt.result.message + attempt.result.detail))
+            return self.resources.could_hold(refused_size(attempt.result.message + attempt.result.detail))
         # A kernel that does not check an allocation dies of its failure without a word.
-        return attempt.has_crashed and self.seat.is_large(attempt.job)
+        return attempt.has_crashed and self.resources.is_large(attempt.job)
 
     def _settle(self, first: Attempt) -> dict[Job, Result | None]:
         """Runs a suspect alone. Gives its final result, and a new one for a job that turns out to be the cause."""
@@ -206,7 +206,7 @@ class Lane:
         if (self._settings.mode, self._settings.device) != ("inference", "cpu"):
             return result
         self.process.retire()
-        with self.seat.admitting([job], self.process, wants_all=False) as grant:
+        with self.resources.admitting([job], self.process, wants_all=False) as grant:
             self.process.start(replace(self._settings, without_onednn=True))
             results, death, _ = self.process.run([job], grant)
             self.process.retire()
@@ -227,7 +227,7 @@ class Lane:
     def _death_of(self, jobs: Sequence[Job], mode: str | None = None) -> Death | None:
         """In a fresh process. Another mode than the run's is run on the CPU."""
         self.process.retire()
-        with self.seat.admitting(jobs, self.process, wants_all=False) as grant:
+        with self.resources.admitting(jobs, self.process, wants_all=False) as grant:
             if mode is not None:
                 plain = replace(self._settings, amp=None, dynamic_shapes=False, record=None, against=None)
                 self.process.start(replace(plain, mode=mode, device="cpu"))

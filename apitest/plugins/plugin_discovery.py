@@ -1,4 +1,4 @@
-"""Teaching a process that loads no framework the APIs and modes that plug-ins add."""
+"""Finding out, in a process that loads no framework, which APIs and modes plug-ins add."""
 
 import json
 import os

@@ -13,15 +13,14 @@ from pathlib import Path
 _PR_SET_PDEATHSIG = 1
 
 
-def become_disposable() -> None:
+def become_worker(coordinator_pipe: int) -> None:
     """The kernel kills this process and its children when the coordinator's pipe closes, even in the midst of C++."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # If others exhaust the machine, a worker is the one to lose.
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     os.setpgid(0, 0)
-    if parent := multiprocessing.parent_process():
-        die_with_pipe(parent.sentinel)
+    die_with_pipe(coordinator_pipe)
 
 
 def die_with_pipe(pipe: int) -> None:
@@ -36,7 +35,7 @@ def die_with_pipe(pipe: int) -> None:
 
 @contextmanager
 def dying_with_the_parent() -> Iterator[None]:
-    """Only for a while, since the kernel takes the end of the thread that started us for the parent's."""
+    """The kernel takes the end of the thread that started this process for the parent's."""
     prctl = getattr(ctypes.CDLL(None), "prctl", lambda *_: None)
     prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     try:

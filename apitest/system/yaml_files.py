@@ -57,7 +57,7 @@ class YamlFile:
             self._data = yaml.load(text, _TextLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            advice = "; indent with spaces, not tabs" * ("'\\t'" in str(error.problem))
+            advice = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
             raise UsageError(f"{path}:{line}: not valid YAML: {error.problem}{advice}") from None
         except (yaml.YAMLError, RecursionError, ValueError, OverflowError) as error:
             raise UsageError(f"{path}: not valid YAML: {error}") from None

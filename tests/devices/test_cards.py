@@ -126,7 +126,7 @@ def test_custom_cards_count_within_those_that_are_visible(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("capacity", "exclusive", "seats"),
+    ("capacity", "exclusive", "slots"),
     [
         (Capacity(), False, [1, 1, 1]),
         (Capacity(workers_per_card=3), False, [3, 3, 3]),
@@ -137,9 +137,9 @@ def test_custom_cards_count_within_those_that_are_visible(monkeypatch):
         (Capacity(workers_per_card=3, worker_memory=12 * GIB), False, [3, 2]),
     ],
 )
-def test_seats_follow_the_options_and_the_memory(capacity, exclusive, seats):
+def test_slots_follow_the_options_and_the_memory(capacity, exclusive, slots):
     cards = [Card(number, "X", 40 * GIB, free * GIB) for number, free in enumerate((10, 40, 25))]
-    assert list(Placement(choose_cards(cards, capacity), capacity, 24, exclusive).seats.values()) == seats
+    assert list(Placement(choose_cards(cards, capacity), capacity, 24, exclusive).slots.values()) == slots
 
 
 def test_a_worker_goes_to_the_least_loaded_card_that_is_not_lost():

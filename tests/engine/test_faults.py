@@ -56,7 +56,7 @@ def test_a_case_past_its_estimate_gets_the_whole_budget_before_it_is_oom(pool, f
     assert [row["others"] for row in logged(folder, "allocations") if row["size"] >= 380] == [0, 0]
 
 
-def test_an_idle_lane_takes_over_the_end_of_a_slow_batch(pool):
+def test_an_idle_slot_takes_over_the_end_of_a_slow_batch(pool):
     # The first case ends only once the last has run.
     batch = [job("fault_wait"), *(job("abs", length) for length in range(1, 9)), job("fault_release")]
     assert {result.status for result in run(pool, batch).values()} == {"pass"}

@@ -7,7 +7,7 @@ import pytest
 
 from apitest.core.settings import Capacity, Settings
 from apitest.engine import admission, cgroups, resources
-from apitest.engine.admission import HostMemory, Ledger, refused_size
+from apitest.engine.admission import HostMemory, MemoryBudget, refused_size
 from apitest.engine.pool import open_pool
 
 GIB = 2**30
@@ -63,18 +63,18 @@ def test_all_the_limits_together_stay_within_what_is_free(monkeypatch, workers):
 
 
 def test_a_large_request_is_not_overtaken_by_small_ones():
-    ledger, order = Ledger(100, users=3), []
+    budget, order = MemoryBudget(100, users=3), []
 
     def ask(name, need):
-        with ledger.holding(need) as granted:
+        with budget.reserving(need) as granted:
             order.append((name, granted))
 
     threads = [threading.Thread(target=ask, args=request) for request in (("large", None), ("small", 1))]
-    with ledger.holding(40) as granted:
+    with budget.reserving(40) as granted:
         assert granted == 50
         for waiting, thread in enumerate(threads, 1):
             thread.start()
-            while len(ledger._line) < waiting and not order:
+            while len(budget._queue) < waiting and not order:
                 time.sleep(0.001)
         assert not order
     for thread in threads:

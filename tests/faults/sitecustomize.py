@@ -12,6 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 libc = ctypes.PyDLL(None)
 state = {"is_damaged": False}
 
@@ -122,7 +124,9 @@ def endless_flood(x):
 
 def kill_server_once(x):
     if first_time("server"):
-        os.kill(os.getppid(), signal.SIGKILL)
+        supervisor = psutil.Process().parent()
+        supervisor.parent().kill()
+        supervisor.kill()
         hang(x)
     return x.clone()
 
@@ -218,7 +222,8 @@ FAULTS = [segfault, hang, exit_zero, segfault_once, segfault_in_backward, double
 FAULTS += [victim, flood, go_static, endless_flood, kill_server_once, breed, breed_and_die, tick, wait, release]
 FAULTS += [allocate, allocate_or_abort, on_card, lose_card_once, sticky, overrun, spin, change_input, unwritten_input]
 
-if any(f"multiprocessing.{kind} " in " ".join(sys.orig_argv) for kind in ("forkserver", "spawn")):
+STARTS = ("multiprocessing.forkserver ", "multiprocessing.spawn ", "-m apitest.engine.remote")
+if any(start in " ".join(sys.orig_argv) for start in STARTS):
     state["pinned"] = os.environ.get("FLAGS_selected_FakeCPUs")
     if (at_import := os.environ.get("FAULT_AT_IMPORT")) == "missing":
         sys.modules["paddle"] = None
