@@ -3,7 +3,7 @@
 from apitest.cases.parser import parse_case
 from apitest.cases.printer import format_case
 from apitest.core.settings import Settings
-from apitest.generate.draw import make_draw
+from apitest.modes.loading import source_of
 from apitest.modes.runner import run_case
 
 
@@ -19,6 +19,10 @@ def assert_status(text, status, variation="plain", **settings):
     return result
 
 
-def draw_of(text, seed=0):
+def source(text, seed=0):
     case = parse_case(text)
-    return make_draw(case, format_case(case), seed)
+    return source_of(case, format_case(case), Settings(seed=seed))
+
+
+def draw_of(text, seed=0):
+    return source(text, seed).draw()

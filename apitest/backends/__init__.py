@@ -1,1 +1,1 @@
-"""One file for each way to execute a call. Each has `run(draw, ...) -> Outcome`."""
+"""The ways to execute a program. Each hands `interpreter.py` a framework, and gives an `Outcome`."""

@@ -27,7 +27,7 @@ def convert(
 def script_for(text: str, seed: int = 0) -> str:
     from apitest.cases.parser import ParseError, parse_case
     from apitest.cases.printer import format_case
-    from apitest.generate.draw import make_draw
+    from apitest.generate.draft import Source
     from apitest.ops.operand import NoValidValues
 
     try:
@@ -46,7 +46,7 @@ def script_for(text: str, seed: int = 0) -> str:
         raise UsageError(f"convert takes up to {_MOST_ELEMENTS:,} elements; the code is the same for smaller shapes")
     text = format_case(case)
     try:
-        draw = make_draw(case, text, seed)
+        draw = Source(case, text, seed).draw()
     except NoValidValues as error:
         raise UsageError(f"the case has no meaning: {error}") from None
     except (AttributeError, IndexError, TypeError, ValueError) as error:
@@ -68,7 +68,7 @@ def _script(draw: "Draw", text: str) -> str:
         return value.name if isinstance(value, DtypeSpec) else "cpu" if isinstance(value, PlaceSpec) else value
 
     try:
-        call = source.call(draw.api, *map_leaves((draw.args, draw.kwargs), argument))
+        call = source.call(draw.api, *map_leaves(draw.arguments, argument))
     except TypeError as error:
         raise UsageError(f"{draw.api} does not take these arguments: {error}") from None
     result = source.new_name("result")

@@ -1,4 +1,4 @@
-"""What one execution of a call produced, in a form that no framework owns."""
+"""What one execution of a case produced, in a form that no framework owns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ class Failure(Exception):
         self.message = message
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
     # The returned values, flattened, and then the final values of the arguments that the API writes to.
     outputs: list[Leaf]
@@ -37,6 +37,12 @@ class Outcome:
     returned: Literal["argument", "none", "other"] | None = None
     # The names of arguments that the call changed although it should not have.
     damaged: list[str] = field(default_factory=list)
+    # For steps in eager Paddle, what each call returned, by its slot: the choices that a reference has to follow.
+    intermediates: dict[int, list[Leaf]] = field(default_factory=dict)
+    # Under mixed precision, the low-precision dtype if Paddle computed in it.
+    lowered_to: str | None = None
+    # On a device, what shows that the work was done on the CPU instead.
+    fallback: str | None = None
 
     @property
     def values(self) -> list[Leaf]:

@@ -143,7 +143,7 @@ def _collect(values: Iterable[Any], kind: type[T], found: list[T]) -> None:
 
 
 def map_leaves(value: Any, convert: Callable[[Any], Any]) -> Any:
-    """A copy of a value or a program, with `convert` applied to all that is neither a container nor a call."""
+    """A copy of a value or a program, with `convert` applied to every leaf, and to a call after its arguments."""
     kind = type(value)
     if kind is list or kind is tuple:
         return kind([map_leaves(item, convert) for item in value])
@@ -152,7 +152,8 @@ def map_leaves(value: Any, convert: Callable[[Any], Any]) -> Any:
     if kind is slice:
         return slice(*map_leaves((value.start, value.stop, value.step), convert))
     if kind is Call:
-        return Call(value.api, map_leaves(value.args, convert), map_leaves(value.kwargs, convert), value.is_method)
+        args, kwargs = map_leaves(value.args, convert), map_leaves(value.kwargs, convert)
+        return convert(Call(value.api, args, kwargs, value.is_method))
     if kind is Steps:
         return Steps(tuple([Step(name, map_leaves(item, convert)) for name, item in value.steps]))
     return convert(value)

@@ -1,8 +1,8 @@
 """What a run is asked to check. Workers get these settings with every batch."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, Literal
 
 VARIATIONS = ("plain", "special", "strided", "partial-grad", "device-state")
 AMP_DTYPES = ("float16", "bfloat16")
@@ -10,49 +10,63 @@ AMP_DTYPES = ("float16", "bfloat16")
 
 @dataclass(frozen=True)
 class ModeTraits:
-    """What the coordinator, which loads no framework, must know about a mode."""
+    """One row of the table of modes. It names modules, since the coordinator loads no framework."""
 
+    # The module of `modes/` that has `check(trial)`, and perhaps `prepare(settings)`.
+    check: str = "plugin_modes"
+    # For a graph, its module of `backends/`.
+    backend: str = ""
+    # For a graph, the mode of the plain one beneath, whose faults are not its own.
+    plain_graph: str = ""
+    has_backward: bool = True
+    # What says that the subject is right: "torch", "eager" Paddle on the CPU, or nothing.
+    reference: Literal["torch", "eager", ""] = ""
     needs_torch: bool = False
-    # Whether it compares values, so that a tolerance means something.
-    compares: bool = True
     # Whether a case must have its device to itself.
     exclusive: bool = False
-    # Whether it builds a graph, whose dimensions can be dynamic.
-    is_graph: bool = False
-    # Whether its reference is eager Paddle on the CPU, so that a death there is not the subject's.
-    against_eager: bool = False
     # Variables that must be set before Paddle is imported.
     environment: dict[str, str] = field(default_factory=dict)
     # Packages beyond Paddle and torch, as pip takes them.
     requirements: tuple[str, ...] = ()
+    compares: bool = True
+    against_eager: bool = False
+
+    @property
+    def is_graph(self) -> bool:
+        return bool(self.backend)
 
 
-# Where a graph and eager Paddle differ, the torch rule tells rounding from error, and which side is wrong.
-_GRAPH = ModeTraits(needs_torch=True, is_graph=True, against_eager=True)
+def _graph(backend: str, plain_graph: str, **fields: Any) -> ModeTraits:
+    """Where a graph and eager Paddle differ, the torch rule tells rounding from error, and which side is wrong."""
+    has_backward = not backend.startswith("export.")
+    return ModeTraits("graph", backend, plain_graph, has_backward, "eager", True, against_eager=True, **fields)
 
-# Each is the file of that name in `modes/`. Plug-ins add their own.
+
+# Plug-ins add their own.
 MODES: dict[str, ModeTraits] = {
-    "accuracy": ModeTraits(needs_torch=True),
-    "paddle-only": ModeTraits(compares=False),
-    "static": _GRAPH,
-    "to-static": _GRAPH,
-    "sot": replace(_GRAPH, environment={"MIN_GRAPH_SIZE": "0"}),
-    "prim": _GRAPH,
-    "cinn": _GRAPH,
-    "onednn": _GRAPH,
-    "inference": _GRAPH,
-    "openvino": replace(_GRAPH, environment={"FLAGS_enable_pir_api": "0"}),
-    "tensorrt": _GRAPH,
-    "onnx": replace(_GRAPH, requirements=("paddle2onnx", "onnxruntime")),
-    "device": ModeTraits(needs_torch=True, against_eager=True),
-    "stable": ModeTraits(compares=False),
-    "performance": ModeTraits(needs_torch=True, compares=False, exclusive=True),
-    "memory": ModeTraits(needs_torch=True, compares=False),
+    "accuracy": ModeTraits("accuracy", reference="torch", needs_torch=True),
+    "paddle-only": ModeTraits("paddle_only", compares=False),
+    "static": _graph("paddle.static", "static"),
+    "to-static": _graph("paddle.to_static", "to-static"),
+    "sot": _graph("paddle.sot", "to-static", environment={"MIN_GRAPH_SIZE": "0"}),
+    "prim": _graph("paddle.prim", "to-static"),
+    "cinn": _graph("paddle.cinn", "to-static"),
+    "onednn": _graph("paddle.onednn", "static"),
+    "inference": _graph("export.inference", "static"),
+    "openvino": _graph("export.openvino", "static", environment={"FLAGS_enable_pir_api": "0"}),
+    "tensorrt": _graph("export.tensorrt", "static"),
+    "onnx": _graph("export.onnx", "static", requirements=("paddle2onnx", "onnxruntime")),
+    "device": ModeTraits("device", reference="eager", needs_torch=True, against_eager=True),
+    "stable": ModeTraits("stable", compares=False),
+    "performance": ModeTraits("performance", needs_torch=True, exclusive=True, compares=False),
+    "memory": ModeTraits("memory", needs_torch=True, compares=False),
 }
+# Not for users: the engine runs the reference alone, to tell which side a crash belongs to.
+_REFERENCE_ONLY = ModeTraits("reference_only", needs_torch=True)
 
 
 def traits_of(mode: str) -> ModeTraits:
-    return MODES.get(mode, ModeTraits())
+    return _REFERENCE_ONLY if mode == "reference-only" else MODES.get(mode, ModeTraits())
 
 
 @dataclass(frozen=True)

@@ -1,94 +1,130 @@
-"""One set of values for a case."""
+"""One set of values for a case. No stage changes it: a variant is a copy."""
 
+import copy
 import sys
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-import xxhash
 
-from apitest.core.dtypes import Array, dtype_name
-from apitest.core.program import Call, NumpyComplex, NumpyFloat, Program, TensorSpec, find_all, is_in_place, map_leaves
+from apitest.core.dtypes import Array, dtype_name, is_inexact
+from apitest.core.instructions import Instruction, Slot
+from apitest.core.outcome import Leaf
+from apitest.core.program import map_leaves
 from apitest.ops.operand import Operand, draw_uniform
-from apitest.ops.registry import constraint_for, policy_for
+from apitest.ops.registry import Op, op_for
+
+# For each output, the shape and dtype of the gradient that it gets, or None.
+Forms = tuple[tuple[tuple[int, ...], str] | None, ...]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Draw:
-    """A case's arguments with an `Operand` in place of each tensor."""
-
-    api: str
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
+    # The inputs, in the order of the case's text.
     operands: list[Operand]
+    calls: list[Instruction]
+    # The last step's value, and what the inputs that the program writes to hold in the end.
+    result: Any
+    written: list[Slot]
     # Everything random about the draw follows from this number.
     key: int
-    rng: np.random.Generator
+    # The state from which output gradients are drawn, each time afresh.
+    gradient_state: Mapping[str, Any]
+    is_one_call: bool = True
+    # What the case calls its inputs, by position.
+    names: Mapping[int, str] = field(default_factory=dict)
+    # Whether a call writes to memory that another value shares.
+    writes_through_view: bool = False
     # The kind of special values that it holds, if any.
     special: str | None = None
     # Says what sets this draw apart, in a message about it.
     note: str = ""
     # How many of the outputs, from the first, get a gradient.
     used_outputs: int = sys.maxsize
-    # Under mixed precision, the low-precision dtype if Paddle computed in it. The backend sets this.
-    lowered_to: str | None = None
-    _output_gradients: dict[tuple[int, tuple[int, ...], str], Array] = field(default_factory=dict)
+    # The latest output gradients: both sides ask for the same, and they can be large.
+    _gradients: dict[Forms, list[Array | None]] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def api(self) -> str:
+        return self.calls[-1].api
+
+    @cached_property
+    def op(self) -> Op:
+        return op_of([call.api for call in self.calls], self.is_one_call)
+
+    @cached_property
+    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Of a case that is one call, with an `Operand` for each tensor."""
+        (call,) = self.calls
+        args, kwargs = map_leaves((call.args, call.kwargs), self._operand_in)
+        return args, kwargs
 
     @property
     def differentiated(self) -> list[Operand]:
         return [operand for operand in self.operands if operand.needs_grad]
 
-    def output_gradient(self, position: int, output: Array) -> Array:
-        """Random, never all ones, and the same for each side that has an output of this shape and dtype there."""
-        key = (position, output.shape, dtype_name(output))
-        if key not in self._output_gradients:
-            self._output_gradients[key] = draw_uniform(self.rng, output.shape, key[2], -1.0, 1.0)
-        return self._output_gradients[key]
+    def gradient_forms(self, outputs: Sequence[Leaf]) -> Forms:
+        # Of steps only the last value is differentiated, not the inputs afterwards.
+        count = len(outputs) if self.is_one_call else len(outputs) - len(self.written)
+        return tuple(
+            (leaf.shape, dtype_name(leaf)) if isinstance(leaf, np.ndarray) and is_inexact(leaf) else None
+            for leaf in outputs[: min(count, self.used_outputs)]
+        )
 
-    def output_gradient_like(self, position: int, output: Array) -> Array:
-        """The gradient already given to the subject's output at `position`, for a reference run in another dtype."""
-        for (earlier, shape, _), gradient in self._output_gradients.items():
-            if earlier == position and shape == output.shape:
-                return gradient
-        return self.output_gradient(position, output)
+    def output_gradients(self, outputs: Sequence[Leaf]) -> list[Array | None]:
+        """Random, never all ones, and the same for each side whose outputs have these shapes and dtypes."""
+        forms = self.gradient_forms(outputs)
+        if forms not in self._gradients:
+            self._gradients.clear()
+            rng = _generator()
+            rng.bit_generator.state = self.gradient_state
+            self._gradients[forms] = [form and draw_uniform(rng, *form, -1.0, 1.0) for form in forms]
+        return self._gradients[forms]
 
     def label(self, operand: Operand) -> str:
-        """How a message names an operand: by its keyword, or by its place among the case's tensors."""
-        keyword = next((name for name, value in self.kwargs.items() if value is operand), None)
-        return keyword or f"tensor {self.operands.index(operand) + 1}"
+        """How a message names an operand: as the case does, or by its place among the case's tensors."""
+        position = self.operands.index(operand)
+        return self.names.get(position) or f"tensor {position + 1}"
+
+    def title(self, position: int, outputs: int) -> str:
+        """How a message names one of so many outputs, or of the gradients that follow them."""
+        if position >= outputs:
+            return f"gradient of {self.label(self.differentiated[position - outputs])}"
+        if not self.is_one_call:
+            outputs -= len(self.written)
+        if position >= outputs:
+            written = [operand for operand in self.operands if operand.is_mutated]
+            return f"{self.label(written[position - outputs])} afterwards"
+        return "output" if outputs == 1 else f"output {position + 1}"
+
+    def with_operands(self, change: Callable[[Operand], Operand]) -> "Draw":
+        """`change` gets a copy of each."""
+        return replace(self, operands=[change(copy.copy(operand)) for operand in self.operands])
+
+    def without_gradients(self) -> "Draw":
+        return self.with_operands(Operand.no_grad) if self.differentiated else self
+
+    def _operand_in(self, value: Any) -> Any:
+        return self.operands[value.number] if type(value) is Slot else value
 
 
-def make_draw(case: Program, text: str, seed: int, salt: str = "", special: str | None = None) -> Draw:
-    """Valid values for the case whose canonical text is `text`. Another `salt` gives other values."""
-    key = xxhash.xxh3_64_intdigest(f"{seed}|{salt}|{text}".encode(errors="replace"))
-    rng = np.random.Generator(np.random.PCG64(key))
-    operands: list[Operand] = []
-
-    def instantiate(value: Any) -> Any:
-        kind = type(value)
-        if kind is TensorSpec:
-            operands.append(Operand(value, rng, special))
-            return operands[-1]
-        return float(value) if kind is NumpyFloat else complex(value) if kind is NumpyComplex else value
-
-    assert isinstance(case, Call)
-    args, kwargs = map_leaves((case.args, case.kwargs), instantiate)
-    if operands:
-        if is_in_place(case.api):
-            _first_operand(args, kwargs, operands).mutated()
-        if "out" in kwargs:
-            for operand in find_all(kwargs["out"], Operand):
-                operand.mutated().no_grad()
-        if constraint := constraint_for(case.api):
-            constraint.apply(args, kwargs)
-    has_backward = not policy_for(case.api).no_backward
-    for operand in operands:
-        # Reading the values draws the defaults, which must happen in this order and before any output gradient.
-        _ = operand.values
-        operand.needs_grad &= has_backward
-    return Draw(case.api, args, kwargs, operands, key, rng, special)
+def op_of(apis: Sequence[str], is_one_call: bool) -> Op:
+    """What holds for a program as a whole: steps have every exemption that one of their calls has."""
+    if is_one_call:
+        return op_for(apis[0])
+    ops = [op_for(api) for api in dict.fromkeys(apis)]
+    return Op(
+        output=next((op.output for op in ops if op.output != "determined"), "determined"),
+        no_widening=next((op.no_widening for op in ops if op.no_widening), ""),
+        no_strided=next((op.no_strided for op in ops if op.no_strided), ""),
+        no_graph=next((op.no_graph for op in ops if op.no_graph), ""),
+        no_special={kind: why for op in ops for kind, why in op.no_special.items()},
+    )
 
 
-def _first_operand(args: tuple[Any, ...], kwargs: dict[str, Any], operands: list[Operand]) -> Operand:
-    named = None if args else next((kwargs[name] for name in ("x", "input", "arr", "tensor") if name in kwargs), None)
-    return named if isinstance(named, Operand) else operands[0]
+@cache
+def _generator() -> np.random.Generator:
+    """Setting a state costs far less than making a generator."""
+    return np.random.Generator(np.random.PCG64(0))

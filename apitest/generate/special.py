@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from apitest.core.dtypes import NUMPY_DTYPES, Array, float_info, widen
-from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand
 
 FLOAT_KINDS = ("zeros", "ties", "spread", "large", "tiny", "inf", "nan")
@@ -26,9 +25,9 @@ def rounds_needed(operands: Sequence[Operand]) -> int:
     return _ROUNDS_FOR_TINY if sizes and min(sizes) <= _TINY_TENSOR else _ROUNDS
 
 
-def plant(draw: Draw, kind: str, round_number: int) -> bool:
+def plant(given: Sequence[Operand], kind: str, round_number: int) -> bool:
     """Writes values of `kind` into the operands that may take them. False if there is none."""
-    operands = [operand for operand in draw.operands if _accepts(operand, kind)]
+    operands = [operand for operand in given if _accepts(operand, kind)]
     # Even rounds put the values at the same places in every operand (inf against inf), odd rounds anywhere.
     aligned = round_number % 2 == 0
     planted = False

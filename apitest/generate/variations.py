@@ -2,12 +2,17 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
-from apitest.core.program import INEXACT_DTYPES, Program
+from apitest.core.program import INEXACT_DTYPES, Call, Program
 from apitest.generate import special
-from apitest.generate.draw import Draw, make_draw
+from apitest.generate.draft import Draft, Source
+from apitest.generate.draw import Draw, op_of
 from apitest.generate.layouts import LAYOUTS, lay_out, lay_out_as_written
-from apitest.ops.registry import policy_for
+from apitest.ops.registry import Op
+
+# Each with the fields of `Draw` that set it apart.
+_Drafts = Iterator[tuple[Draft, dict[str, Any]]]
 
 _MOST_PARTIAL_DRAWS = 4
 
@@ -22,72 +27,70 @@ def may_apply(variation: str, case: Program, device: str = "cpu") -> bool:
     return variation == "plain" or any(tensor.size for tensor in case.tensors)
 
 
-def draws(case: Program, text: str, seed: int, variation: str) -> Iterator[Draw]:
+def draws(source: Source, variation: str) -> Iterator[Draw]:
     """A number after the name, as in "special 3", picks that draw alone, counted from 0."""
     name, _, only = variation.partition(" ")
-    made = _MAKERS[name](case, text, seed)
-    for draw in itertools.islice(made, int(only), int(only) + 1) if only else made:
-        for operand in draw.operands:
+    made = _MAKERS[name](source)
+    for draft, fields in itertools.islice(made, int(only), int(only) + 1) if only else made:
+        for operand in draft.operands:
             if operand.view is None:
                 lay_out_as_written(operand)
-        yield draw
+        yield draft.finished(**fields)
 
 
-def _plain(case: Program, text: str, seed: int) -> Iterator[Draw]:
-    yield make_draw(case, text, seed)
+def op_of_case(case: Program) -> Op:
+    return op_of([call.api for call in case.calls], type(case) is Call)
 
 
-def _special(case: Program, text: str, seed: int) -> Iterator[Draw]:
-    policy = policy_for(case.api)
-    if policy.output != "determined" and not policy.is_sometimes_determined:
+def _plain(source: Source) -> _Drafts:
+    yield Draft(source), {}
+
+
+def _special(source: Source) -> _Drafts:
+    op = op_of_case(source.case)
+    if op.output != "determined" and not op.is_sometimes_determined:
         return
-    rounds = special.rounds_needed(make_draw(case, text, seed).operands)
-    for kind in (*special.KINDS, *policy.extra_special):
-        if kind in policy.no_special:
+    rounds = special.rounds_needed(Draft(source).operands)
+    for kind in (*special.KINDS, *op.extra_special):
+        if kind in op.no_special:
             continue
         for round_number in range(rounds):
-            draw = make_draw(case, text, seed, f"{kind} {round_number}", kind)
-            if kind not in policy.extra_special and not special.plant(draw, kind, round_number):
+            draft = Draft(source, f"{kind} {round_number}", kind)
+            if kind not in op.extra_special and not special.plant(draft.operands, kind, round_number):
                 break
             if kind in special.FORWARD_ONLY_KINDS:
-                for operand in draw.operands:
+                for operand in draft.operands:
                     operand.no_grad()
-            draw.note = f"with special values ({kind})"
-            yield draw
+            yield draft, {"note": f"with special values ({kind})"}
 
 
-def _strided(case: Program, text: str, seed: int) -> Iterator[Draw]:
-    if policy_for(case.api).no_strided:
+def _strided(source: Source) -> _Drafts:
+    if op_of_case(source.case).no_strided:
         return
     for layout in LAYOUTS:
-        draw = make_draw(case, text, seed, layout)
-        laid_out = [lay_out(operand, layout) for operand in draw.operands]
+        draft = Draft(source, layout)
+        laid_out = [lay_out(operand, layout) for operand in draft.operands]
         if any(laid_out):
-            draw.note = f"with {layout} inputs"
-            yield draw
+            yield draft, {"note": f"with {layout} inputs"}
 
 
-def _partial_grad(case: Program, text: str, seed: int) -> Iterator[Draw]:
-    draw = make_draw(case, text, seed, "first output")
-    count = len(draw.differentiated)
+def _partial_grad(source: Source) -> _Drafts:
+    draft = Draft(source, "first output")
+    count = sum(operand.needs_grad for operand in draft.operands)
     if count < 2:
         return
-    draw.used_outputs, draw.note = 1, "with only the first output in use"
-    yield draw
-    for chosen in range(min(count, _MOST_PARTIAL_DRAWS)):
-        draw = make_draw(case, text, seed, f"partial {chosen}")
-        candidates = draw.differentiated
-        for operand in candidates:
-            operand.needs_grad = operand is candidates[chosen]
-        draw.note = f"with a gradient for {draw.label(candidates[chosen])} only"
-        yield draw
+    yield draft, {"note": "with only the first output in use", "used_outputs": 1}
+    for number in range(min(count, _MOST_PARTIAL_DRAWS)):
+        draft = Draft(source, f"partial {number}")
+        chosen = [operand for operand in draft.operands if operand.needs_grad][number]
+        for operand in draft.operands:
+            operand.needs_grad = operand is chosen
+        yield draft, {"note": f"with a gradient for {draft.finished().label(chosen)} only"}
 
 
-def _device_state(case: Program, text: str, seed: int) -> Iterator[Draw]:
+def _device_state(source: Source) -> _Drafts:
     """The plain values, so that any difference from the plain result is due to the state alone."""
-    draw = make_draw(case, text, seed)
-    draw.note = "with the CPU as the default device"
-    yield draw
+    yield Draft(source), {"note": "with the CPU as the default device"}
 
 
 _MAKERS = {

@@ -1,1 +1,1 @@
-"""A mode pairs a subject backend with a reference and a check. Each file has `check(trial) -> Verdict`."""
+"""The checks that the rows of `MODES` name. Each has `check(trial) -> Checked`."""

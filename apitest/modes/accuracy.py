@@ -5,6 +5,7 @@ from dataclasses import replace
 from apitest.backends.paddle import eager
 from apitest.backends.paddle.signatures import lacks_signature, takes_number_as_name
 from apitest.backends.torch import reference as torch_reference
+from apitest.core.instructions import Instruction
 from apitest.core.outcome import Failure, Outcome, describe_error, is_out_of_memory
 from apitest.core.program import find_all
 from apitest.core.status import Stage, Status
@@ -12,9 +13,9 @@ from apitest.generate.draw import Draw
 from apitest.modes import paddle_only
 from apitest.modes.evidence import TorchEvidence
 from apitest.modes.sampling import check_random
-from apitest.modes.trial import Trial, verdict_of
+from apitest.modes.trial import Backend, Checked, Trial, verdict_of
 from apitest.ops.operand import Operand
-from apitest.ops.registry import policy_for
+from apitest.ops.registry import op_for
 from apitest.ops.rules import InvalidCall, PromisedError, WrongAnswer
 from apitest.oracle.account import preview, preview_inputs
 from apitest.oracle.compare import check_contracts, check_form, compare_outcomes, full_account
@@ -24,32 +25,41 @@ from apitest.paddle2torch.converter import choice_rule_for, convert, has_rule, l
 load_rules()
 
 
-def check(trial: Trial) -> Verdict:
+def check(trial: Trial) -> Checked:
     draw = trial.draw
-    if not has_rule(draw.api):
-        verdict = paddle_only.check(trial)
+    if missing := why_no_reference(draw):
+        verdict, subject = paddle_only.check(trial)
         if verdict.status is Status.PASS:
-            return Verdict(
-                Status.NO_REFERENCE, Stage.REFERENCE, f"there is no torch rule for {draw.api}", verdict.detail
-            )
-        return verdict
+            verdict = Verdict(Status.NO_REFERENCE, Stage.REFERENCE, missing, verdict.detail)
+        return Checked(verdict, subject)
     try:
-        subject = trial.subject = eager.run(draw, trial.enter)
+        subject = eager.run(draw, trial.enter)
     except Failure as failure:
-        return _judge_refusal(trial, failure)
+        return Checked(_judge_refusal(trial, failure))
     verdict = judge_by_rule(trial, subject)
-    if verdict.status is Status.MISMATCH and _ignores_last_argument(draw):
-        message = f"this build's signature has no place for the last argument, {draw.args[-1]}, and takes it as a name"
-        return Verdict(Status.UNSUPPORTED, Stage.FORWARD, message)
-    return verdict
+    if verdict.status is Status.MISMATCH and (ignored := next(filter(_ignores_last_argument, draw.calls), None)):
+        last = ignored.args[-1]
+        message = f"this build's signature has no place for the last argument, {last}, and takes it as a name"
+        verdict = Verdict(Status.UNSUPPORTED, Stage.FORWARD, message)
+    return Checked(verdict, subject)
 
 
-def judge_by_rule(trial: Trial, subject: Outcome) -> Verdict:
-    """The verdict on an outcome of any backend, for an API that has a torch rule."""
+def why_no_reference(draw: Draw) -> str | None:
+    for call in draw.calls:
+        if not has_rule(call.api):
+            return f"there is no torch rule for {call.api}"
+        is_free = not draw.is_one_call and op_for(call.api).output != "determined"
+        if is_free and (call.written or choice_rule_for(call.api) is None):
+            return f"the values of {call.api} are not determined, and as a step its rule cannot follow them"
+    return None
+
+
+def judge_by_rule(trial: Trial, subject: Outcome, rerun: Backend = eager.run) -> Verdict:
+    """The verdict on an outcome of any backend, which `rerun` gives again under another seed."""
     draw = trial.draw
     trial.enter(Stage.REFERENCE)
     try:
-        reference = torch_reference.run(draw, subject.outputs)
+        reference = torch_reference.run(draw, subject)
     except WrongAnswer as error:
         shown = [*preview_inputs(draw), *(preview("actual", leaf) for leaf in subject.outputs[:4])]
         return Verdict(Status.MISMATCH, Stage.FORWARD, str(error), "\n".join(shown))
@@ -62,27 +72,28 @@ def judge_by_rule(trial: Trial, subject: Outcome) -> Verdict:
         return _reference_failure(error)
 
     trial.enter(Stage.COMPARE)
-    verdict = (
-        check_form(draw, subject, reference) or check_contracts(draw, subject) or _judge(trial, subject, reference)
-    )
+    broken = check_form(draw, subject, reference) or check_contracts(draw, subject)
+    verdict = broken or _judge(trial, subject, reference, rerun)
     if verdict.status is Status.PASS and (failure_after := subject.backward_failure or reference.backward_failure):
         verdict = verdict_of(failure_after)
         return replace(verdict, status=Status.OOM) if is_out_of_memory(failure_after) else verdict
     if trial.settings.explain and not verdict.detail:
-        is_comparable = policy_for(draw.api).output == "determined" or choice_rule_for(draw.api)
-        verdict.detail = full_account(draw, subject, reference if is_comparable else None)
+        verdict.detail = full_account(draw, subject, reference if _is_comparable(draw) else None)
     return verdict
 
 
-def _judge(trial: Trial, subject: Outcome, reference: Outcome) -> Verdict:
-    api = trial.draw.api
-    output = policy_for(api).output
-    if output == "random" and (verdict := check_random(trial, subject, reference)):
+def _judge(trial: Trial, subject: Outcome, reference: Outcome, rerun: Backend) -> Verdict:
+    draw = trial.draw
+    if draw.is_one_call and draw.op.output == "random" and (verdict := check_random(trial, subject, reference, rerun)):
         return verdict
-    if output != "determined" and choice_rule_for(api) is None:
+    if not _is_comparable(draw):
         return Verdict(Status.PASS)
     evidence = TorchEvidence(trial, subject, reference)
-    return compare_outcomes(trial.draw, subject, reference, evidence, trial.settings.tolerance_for(api))
+    return compare_outcomes(draw, subject, reference, evidence, trial.settings.tolerance_for(draw.api))
+
+
+def _is_comparable(draw: Draw) -> bool:
+    return draw.op.output == "determined" or not draw.is_one_call or choice_rule_for(draw.api) is not None
 
 
 def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
@@ -116,13 +127,14 @@ def judge_shared_refusal(trial: Trial, failure: Failure, error: InvalidCall) -> 
     return Verdict(Status.INVALID, Stage.FORWARD, str(error), f"Paddle: {failure.message}")
 
 
-def _ignores_last_argument(draw: Draw) -> bool:
+def _ignores_last_argument(call: Instruction) -> bool:
     """Whether the build does, though it has a meaning in the rule's signature."""
-    return takes_number_as_name(draw) and convert(draw.api).for_rule(draw.args, {})[0] != draw.args[:-1]
+    return takes_number_as_name(call.api, call.args) and convert(call.api).for_rule(call.args, {})[0] != call.args[:-1]
 
 
 def _would_resize_a_view(draw: Draw, reference: Outcome) -> bool:
-    pairs = zip(find_all(draw.kwargs.get("out"), Operand), reference.outputs, strict=False)
+    outs = find_all(draw.arguments[1].get("out"), Operand) if draw.is_one_call else []
+    pairs = zip(outs, reference.outputs, strict=False)
     return any(out.view is not None and out.shape != getattr(leaf, "shape", out.shape) for out, leaf in pairs)
 
 

@@ -4,7 +4,6 @@ Equal bits pass at once. Where they differ, the torch rule tells rounding, ties 
 side is wrong. Where the rule cannot, because there is none or both sides depart from it, eager float64 runs do.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -18,18 +17,13 @@ from apitest.core.outcome import EnterStage, Failure, Leaf, Outcome
 from apitest.core.settings import Tolerance
 from apitest.core.status import FINDINGS, Stage, Status
 from apitest.generate.draw import Draw
-from apitest.modes.accuracy import judge_by_rule, judge_shared_refusal
+from apitest.modes.accuracy import judge_by_rule, judge_shared_refusal, why_no_reference
 from apitest.modes.eager_evidence import EagerEvidence
-from apitest.modes.trial import Trial, verdict_of
-from apitest.ops.registry import policy_for
+from apitest.modes.trial import Backend, Checked, Trial, verdict_of
 from apitest.ops.rules import InvalidCall
 from apitest.oracle.account import preview_inputs
 from apitest.oracle.compare import check_contracts, check_form, compare_outcomes, full_account
 from apitest.oracle.verdict import Verdict
-from apitest.paddle2torch.converter import has_rule
-
-# As `eager.run`: a draw, the stage marker, and a seed in place of the draw's own. Raises `Failure`.
-Backend = Callable[[Draw, EnterStage, int | None], Outcome]
 
 
 @dataclass(frozen=True)
@@ -45,21 +39,17 @@ EAGER = Baseline()
 
 def check(
     trial: Trial, run: Backend, *, has_backward: bool = True, is_seeded: bool = True, baseline: Baseline = EAGER
-) -> Verdict:
+) -> Checked:
     """`is_seeded` says whether `run` obeys its seed, without which a distribution cannot be checked."""
     if not has_backward:
-        for operand in trial.draw.operands:
-            operand.no_grad()
+        trial = replace(trial, draw=trial.draw.without_gradients())
     try:
         reference = run_baseline(trial, trial.draw, baseline)
     except Failure as failure:
-        if (
-            failure.status is not Status.UNSUPPORTED
-            and lacks_signature(trial.draw, failure)
-            and _has_meaning(trial.draw)
-        ):
+        is_refused = failure.status is not Status.UNSUPPORTED and lacks_signature(trial.draw, failure)
+        if is_refused and _has_meaning(trial.draw):
             failure.status = Status.UNSUPPORTED
-        return _no_verdict(failure, baseline)
+        return Checked(_no_verdict(failure, baseline))
     return check_against(trial, run, reference, is_seeded=is_seeded, baseline=baseline)
 
 
@@ -70,22 +60,23 @@ def run_baseline(trial: Trial, draw: Draw, baseline: Baseline = EAGER, seed: int
 
 def check_against(
     trial: Trial, run: Backend, reference: Outcome, *, is_seeded: bool = True, baseline: Baseline = EAGER
-) -> Verdict:
+) -> Checked:
     """As `check`, given the baseline's outcome."""
     draw = trial.draw
     try:
-        subject = trial.subject = run(draw, trial.enter, None)
+        subject = run(draw, trial.enter, None)
     except Failure as failure:
-        return _judge_refusal(trial, failure)
+        return Checked(_judge_refusal(trial, failure))
     trial.enter(Stage.COMPARE)
     verdict = _Comparison(trial, run if is_seeded else None, subject, reference, baseline).verdict()
     if verdict.status is Status.PASS and reference.backward_failure:
-        return _no_verdict(reference.backward_failure, baseline)
-    if verdict.status is Status.PASS and subject.backward_failure:
-        return verdict_of(subject.backward_failure)
-    if trial.settings.explain and not verdict.detail:
-        verdict.detail = full_account(draw, subject, reference if policy_for(draw.api).output == "determined" else None)
-    return verdict
+        verdict = _no_verdict(reference.backward_failure, baseline)
+    elif verdict.status is Status.PASS and subject.backward_failure:
+        verdict = verdict_of(subject.backward_failure)
+    elif trial.settings.explain and not verdict.detail:
+        verdict.detail = full_account(draw, subject, reference if draw.op.output == "determined" else None)
+    # A graph's outputs do not show where they were computed, but the same call's in eager mode do.
+    return Checked(verdict, replace(subject, fallback=subject.fallback or reference.fallback))
 
 
 def _has_meaning(draw: Draw) -> bool:
@@ -127,7 +118,7 @@ class _Comparison:
         draw = self.trial.draw
         if (broken := check_contracts(draw, self.subject)) and not check_contracts(draw, self.reference):
             return broken
-        output = policy_for(draw.api).output
+        output = draw.op.output
         misshapen = check_form(draw, self.subject, self.reference)
         if not misshapen:
             if output == "uninitialised" or all(map(_is_the_same, self.subject.values, self.reference.values)):
@@ -138,7 +129,8 @@ class _Comparison:
 
     def _by_rule(self, misshapen: Verdict | None) -> Verdict | None:
         """None if the rule cannot tell the two sides apart."""
-        if not has_rule(self.trial.draw.api):
+        draw = self.trial.draw
+        if why_no_reference(draw) or not (draw.is_one_call or draw.op.output == "determined"):
             return None
         own = self._judged(self.subject, self._rerun_subject)
         if own.status is Status.INVALID or (own.status is Status.UNSUPPORTED and not misshapen):
@@ -154,7 +146,7 @@ class _Comparison:
         if own.status is Status.MISMATCH and other.status is Status.IMPRECISE:
             return own
         if own.status in FINDINGS and other.status in FINDINGS:
-            if not misshapen and policy_for(self.trial.draw.api).output == "random":
+            if not misshapen and self.trial.draw.op.output == "random":
                 return replace(own, message=f"{name} is wrong too: {own.message}")
             direct = misshapen or self._without_rule()
             if direct.status in FINDINGS:
@@ -162,22 +154,28 @@ class _Comparison:
             return direct
         return None
 
-    def _judged(self, outcome: Outcome, rerun: Callable[[Draw, EnterStage, int], Outcome]) -> Verdict:
+    def _judged(self, outcome: Outcome, rerun: Backend) -> Verdict:
         """By values alone: contracts and failed backward passes are dealt with elsewhere."""
-        trial = replace(self.trial, settings=replace(self.trial.settings, explain=False), rerun=rerun)
-        both_have_gradients = self.subject.gradients and self.reference.gradients
-        return judge_by_rule(trial, Outcome(outcome.outputs, outcome.gradients if both_have_gradients else []))
+        draw = self.trial.draw
+        trial = replace(self.trial, settings=replace(self.trial.settings, explain=False))
+        gradients = outcome.gradients if self.subject.gradients and self.reference.gradients else []
+        # A graph shows only its outputs. Before those, it is taken to make the choices that the baseline made.
+        seen = outcome.intermediates or self.reference.intermediates
+        if draw.result == (last := draw.calls[-1].result) and not draw.written:
+            seen = {**seen, last.number: outcome.outputs}
+        values = Outcome(outcome.outputs, gradients, intermediates=seen, lowered_to=self.subject.lowered_to)
+        return judge_by_rule(trial, values, rerun)
 
-    def _rerun_subject(self, draw: Draw, enter: EnterStage, seed: int) -> Outcome:
+    def _rerun_subject(self, draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
         if self.rerun is None:
             raise Failure(Status.UNSUPPORTED, Stage.FORWARD, "this runtime's random numbers cannot be seeded")
         return self.rerun(draw, enter, seed)
 
-    def _rerun_baseline(self, draw: Draw, enter: EnterStage, seed: int) -> Outcome:
+    def _rerun_baseline(self, draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
         return run_baseline(self.trial, draw, self.baseline, seed)
 
     def _without_rule(self) -> Verdict:
-        if policy_for(self.trial.draw.api).output == "random":
+        if self.trial.draw.op.output == "random":
             message = f"its random numbers differ from those of {self.baseline.name}, and no rule tells which are right"
             return Verdict(Status.NO_REFERENCE, Stage.REFERENCE, message)
         return self._directly(None)

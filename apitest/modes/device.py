@@ -1,31 +1,21 @@
 """Eager Paddle on a device against Paddle on the CPU, or against the outputs that another machine recorded."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import paddle
 
-from apitest.backends.paddle import eager, fallback, placement
+from apitest.backends.paddle import eager, placement
 from apitest.core.errors import IncompleteError, UsageError
 from apitest.core.outcome import EnterStage, Failure, Outcome
 from apitest.core.settings import Settings
 from apitest.core.status import FINDINGS, Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes import accuracy, against_eager
-from apitest.modes.trial import Trial, verdict_of
-from apitest.ops.registry import policy_for
+from apitest.modes.trial import Checked, Trial, verdict_of
 from apitest.oracle.verdict import Verdict
-from apitest.paddle2torch.converter import has_rule
 from apitest.results.recording import Origin, Recording
-
-
-@dataclass
-class _Recordings:
-    written: Recording | None = None
-    read: Recording | None = None
-
-
-_recordings = _Recordings()
 
 
 def prepare(settings: Settings) -> None:
@@ -33,16 +23,27 @@ def prepare(settings: Settings) -> None:
         raise IncompleteError("mode device would compare the CPU with itself: give --device, --record or --against")
     if settings.record and settings.against and Path(settings.record).resolve() == Path(settings.against).resolve():
         raise UsageError("--record would overwrite the outputs that --against reads; choose another folder")
+    _open.cache_clear()
+    _recordings(settings)
+
+
+def check(trial: Trial) -> Checked:
+    read, written = _recordings(trial.settings)
+    checked = _against_recording(trial, read) if read else _against_cpu(trial)
+    if written:
+        _record(trial, checked.subject, written)
+    return checked
+
+
+def _recordings(settings: Settings) -> tuple[Recording | None, Recording | None]:
     origin = Origin(paddle.__version__, paddle.version.commit, settings.device, settings.seed, settings.amp)
-    _recordings.read = Recording.for_reading(Path(settings.against), origin) if settings.against else None
-    _recordings.written = Recording.for_writing(Path(settings.record), origin) if settings.record else None
+    return _open(origin, settings.against, settings.record)
 
 
-def check(trial: Trial) -> Verdict:
-    verdict = _against_recording(trial, _recordings.read) if _recordings.read else _against_cpu(trial)
-    if _recordings.written:
-        _record(trial, _recordings.written)
-    return verdict
+@cache
+def _open(origin: Origin, against: str | None, record: str | None) -> tuple[Recording | None, Recording | None]:
+    read = Recording.for_reading(Path(against), origin) if against else None
+    return read, Recording.for_writing(Path(record), origin) if record else None
 
 
 def _run_on_cpu(draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
@@ -53,20 +54,20 @@ def _run_on_cpu(draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
 _CPU = against_eager.Baseline(_run_on_cpu, "Paddle on the CPU")
 
 
-def _against_cpu(trial: Trial) -> Verdict:
+def _against_cpu(trial: Trial) -> Checked:
     if not placement.is_on_device():
         # Outputs that are being recorded, which should be known to be right.
         return accuracy.check(trial)
     if trial.settings.amp:
         return _by_torch(trial, "the CPU has no mixed precision")
-    if policy_for(trial.draw.api).output == "random":
+    if trial.draw.op.output == "random":
         return _by_torch(trial, "each device has its own random numbers")
     # The device goes first: where it has no kernel, what the CPU does with the call is of no interest.
     try:
         subject = eager.run(trial.draw, trial.enter)
     except Failure as failure:
         if failure.status is Status.UNSUPPORTED:
-            return verdict_of(failure)
+            return Checked(verdict_of(failure))
         subject = None
 
     def run(draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
@@ -82,7 +83,7 @@ def _against_cpu(trial: Trial) -> Verdict:
     return against_eager.check_against(trial, run, reference, baseline=_CPU)
 
 
-def _against_recording(trial: Trial, recording: Recording) -> Verdict:
+def _against_recording(trial: Trial, recording: Recording) -> Checked:
     name = f"the recording from {recording.origin.device}"
     try:
         reference = recording.load(trial.draw)
@@ -90,36 +91,36 @@ def _against_recording(trial: Trial, recording: Recording) -> Verdict:
         # What the other device could not do is no finding about this one.
         is_own = failure.status in (Status.INPUT_ERROR, Status.REFERENCE_ERROR, Status.NO_REFERENCE)
         message = failure.message if is_own else f"{name} has no outputs, but {failure.status}: {failure.message}"
-        return Verdict(failure.status if is_own else Status.NO_REFERENCE, Stage.REFERENCE, message)
-    if policy_for(trial.draw.api).output == "random":
+        return Checked(Verdict(failure.status if is_own else Status.NO_REFERENCE, Stage.REFERENCE, message))
+    if trial.draw.op.output == "random":
         return _by_torch(trial, "each device has its own random numbers")
     # The CPU supplies the float64 runs by which a difference is told from rounding.
-    verdict = against_eager.check_against(trial, eager.run, reference, baseline=replace(_CPU, name=name))
-    if verdict.status is Status.PASS and not has_rule(trial.draw.api) and not trial.settings.amp:
+    verdict, subject = against_eager.check_against(trial, eager.run, reference, baseline=replace(_CPU, name=name))
+    if verdict.status is Status.PASS and accuracy.why_no_reference(trial.draw) and not trial.settings.amp:
         # The oracle allows for the reference's own error, so a wrong recording would excuse anything.
-        own = against_eager.check(replace(trial), lambda draw, enter, seed: reference, baseline=_CPU)
+        own = against_eager.check(trial, lambda draw, enter, seed: reference, baseline=_CPU).verdict
         if own.status in FINDINGS:
-            return replace(own, message=f"{name} is the wrong side: {own.message}")
-    return verdict
+            verdict = replace(own, message=f"{name} is the wrong side: {own.message}")
+    return Checked(verdict, subject)
 
 
-def _by_torch(trial: Trial, reason: str) -> Verdict:
-    verdict = accuracy.check(trial)
+def _by_torch(trial: Trial, reason: str) -> Checked:
+    verdict, subject = accuracy.check(trial)
     if verdict.status is Status.PASS:
         verdict.message = verdict.message or f"checked against torch, since {reason}"
-    return verdict
+    return Checked(verdict, subject)
 
 
-def _record(trial: Trial, recording: Recording) -> None:
+def _record(trial: Trial, subject: Outcome | None, recording: Recording) -> None:
     result: Outcome | Failure
     try:
-        result = trial.subject or eager.run(trial.draw, trial.enter)
+        result = subject or eager.run(trial.draw, trial.enter)
     except Failure as failure:
         result = failure
-    if placement.is_on_device() and (reason := fallback.seen()):
-        result = Failure(Status.UNSUPPORTED, Stage.FORWARD, reason)
+    if isinstance(result, Outcome) and result.fallback:
+        result = Failure(Status.UNSUPPORTED, Stage.FORWARD, result.fallback)
     trial.enter(Stage.COMPARE)
     try:
-        recording.save(trial.text, trial.draw, result)
+        recording.save(trial.source.text, trial.draw, result)
     except OSError as error:
         raise IncompleteError(f"cannot write to the recording {recording.folder}: {error.strerror}") from None

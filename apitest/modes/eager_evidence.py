@@ -1,25 +1,20 @@
 """Further runs of eager Paddle in float64, by which the oracle tells rounding from error where no torch rule can."""
 
-import copy
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from functools import partial
 
 import numpy as np
 
 from apitest.backends.torch.reference import Nudge
 from apitest.core.dtypes import Array, dtype_name, widen
 from apitest.core.outcome import Failure, Leaf, Outcome
-from apitest.core.program import map_leaves
 from apitest.generate.draw import Draw
 from apitest.modes.evidence import TorchEvidence
 from apitest.modes.trial import Trial
 from apitest.ops.operand import Operand
-from apitest.ops.registry import policy_for
-
-_OTHER_DRAWS = 4
 
 
 class EagerEvidence(TorchEvidence):
@@ -35,55 +30,43 @@ class EagerEvidence(TorchEvidence):
         folded = largest // max(result.size, 1) if isinstance(result, np.ndarray) else 1
         return max(folded, super().reduction_length(slot))
 
-    @cached_property
-    def _others(self) -> list[list[Leaf]]:
-        runs = []
-        for number in range(_OTHER_DRAWS):
-            with suppress(Exception):
-                draw = self._trial.redraw(number)
-                for operand, original in zip(draw.operands, self._trial.draw.operands, strict=True):
-                    operand.needs_grad = original.needs_grad
-                runs.append(self._run(draw).values)
-        return runs
+    def _run_plain(self, draw: Draw) -> Outcome:
+        return self._run(draw)
 
     def _run_wide(self, nudge: Nudge | None) -> list[Leaf]:
-        if not policy_for(self._trial.draw.api).no_widening:
-            with suppress(Failure, MemoryError):
-                return self._run(_widened(self._trial.draw, nudge)).values
+        draw = self._trial.draw
+        if draw.op.no_widening:
+            return []
+        with suppress(Failure, MemoryError):
+            wide = draw.with_operands(partial(_widened, nudge))
+            given = {item.name: getattr(wide, item.name) for item in fields(Draw) if item.init}
+            narrow = draw.output_gradients(self._reference.outputs) if draw.differentiated else []
+            return self._run(_WideDraw(**given, narrow=narrow, nudge=nudge)).values
         return []
 
 
-@dataclass
+@dataclass(frozen=True)
 class _WideDraw(Draw):
+    # The output gradients of the draw in its own dtypes.
+    narrow: Sequence[Array | None] = ()
     nudge: Nudge | None = None
 
-    def output_gradient(self, position: int, output: Array) -> Array:
-        given = next(
-            (
-                gradient
-                for (earlier, shape, _), gradient in self._output_gradients.items()
-                if (earlier, shape) == (position, output.shape)
-            ),
-            np.zeros_like(output),
-        )
-        return np.asarray(self.nudge(widen(given)) if self.nudge else given).astype(output.dtype)
+    def output_gradients(self, outputs: Sequence[Leaf]) -> list[Array | None]:
+        gradients: list[Array | None] = []
+        for form, given in itertools.zip_longest(self.gradient_forms(outputs), self.narrow):
+            if form is None:
+                gradients.append(None)
+                continue
+            given = given if given is not None and given.shape == form[0] else np.zeros(form[0])
+            gradients.append(np.asarray(self.nudge(widen(given)) if self.nudge else given).astype(form[1]))
+        return gradients
 
 
-def _widened(draw: Draw, nudge: Nudge | None) -> Draw:
-    def widened(operand: Operand) -> Operand:
-        if not operand.is_inexact:
-            return operand
-        values = widen(operand.values)
-        if nudge and operand.is_data and not operand.sparse_layout:
-            values = nudge(values)
-        wide = copy.copy(operand)
-        wide.spec, wide.dtype, wide.view = replace(operand.spec, values=None), dtype_name(values), None
-        return wide.replace(values)
-
-    operands = {operand: widened(operand) for operand in draw.operands}
-
-    def argument(value: Any) -> Any:
-        return operands[value] if type(value) is Operand else value
-
-    args, kwargs = map_leaves((draw.args, draw.kwargs), argument)
-    return _WideDraw(**{**vars(draw), "args": args, "kwargs": kwargs, "operands": [*operands.values()]}, nudge=nudge)
+def _widened(nudge: Nudge | None, operand: Operand) -> Operand:
+    if not operand.is_inexact:
+        return operand
+    values = widen(operand.values)
+    if nudge and operand.is_data and not operand.sparse_layout:
+        values = nudge(values)
+    operand.spec, operand.dtype, operand.view = replace(operand.spec, values=None), dtype_name(values), None
+    return operand.replace(values)

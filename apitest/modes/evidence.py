@@ -11,8 +11,8 @@ from apitest.backends.torch.reduction_meter import ReductionMeter
 from apitest.core.dtypes import Array
 from apitest.core.outcome import Leaf, Outcome, is_out_of_memory
 from apitest.core.status import Stage
+from apitest.generate.draw import Draw
 from apitest.modes.trial import Trial
-from apitest.ops.registry import policy_for
 from apitest.oracle.tolerance import FLOAT64_EPSILON, Neighbour
 
 _OTHER_DRAWS = 4
@@ -24,7 +24,7 @@ _OFF_ZERO = 1e-100
 class TorchEvidence:
     def __init__(self, trial: Trial, subject: Outcome, reference: Outcome) -> None:
         self._trial = trial
-        self._answer = subject.outputs
+        self._answer = subject
         self._reference = reference
         # Once a further run has failed for lack of memory, no more are tried.
         self.is_short_of_memory = False
@@ -47,7 +47,7 @@ class TorchEvidence:
 
     def reduction_length(self, slot: int) -> int:
         forward, backward = (self._meters[stage].longest for stage in (Stage.FORWARD, Stage.BACKWARD))
-        return forward if slot < len(self._answer) else max(forward, backward)
+        return forward if slot < len(self._answer.outputs) else max(forward, backward)
 
     def other_draws(self, slot: int) -> list[Array]:
         leaves = [values[slot] for values in self._others if slot < len(values)]
@@ -71,15 +71,15 @@ class TorchEvidence:
             if self.is_short_of_memory:
                 break
             with self._further_run():
-                draw = self._trial.redraw(number)
-                for operand, original in zip(draw.operands, self._trial.draw.operands, strict=True):
-                    operand.needs_grad = original.needs_grad
-                runs.append(torch_reference.run(draw).values)
+                runs.append(self._run_plain(self._trial.other_draw(number)).values)
         return runs
+
+    def _run_plain(self, draw: Draw) -> Outcome:
+        return torch_reference.run(draw)
 
     def _run_wide(self, nudge: torch_reference.Nudge | None) -> list[Leaf]:
         """Empty if the run fails: evidence only ever excuses a difference, so having none hides nothing."""
-        if not policy_for(self._trial.draw.api).no_widening and not self.is_short_of_memory:
+        if not self._trial.draw.op.no_widening and not self.is_short_of_memory:
             with self._further_run():
                 outcome = torch_reference.run(self._trial.draw, self._answer, wide=True, nudge=nudge)
                 if outcome.backward_failure:

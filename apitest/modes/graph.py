@@ -1,86 +1,103 @@
-"""What the graph and export modes share."""
+"""A graph, or a model that is saved from one, against eager Paddle."""
 
+import importlib
 import re
 from dataclasses import replace
+from types import ModuleType
 
 from apitest.backends.paddle import eager
 from apitest.backends.paddle.dynamic_shapes import BATCH_ONLY, Dynamic, declared_shape
-from apitest.backends.paddle.graph import GraphCall
+from apitest.backends.paddle.graph import GraphRun
 from apitest.backends.paddle.graph_errors import Refusal
-from apitest.backends.paddle.static import StaticCall
-from apitest.backends.paddle.to_static import ToStaticCall
 from apitest.core.errors import IncompleteError
 from apitest.core.outcome import EnterStage, Failure, Outcome
-from apitest.core.settings import Settings
+from apitest.core.settings import Settings, traits_of
 from apitest.core.status import FINDINGS, VERDICTS, Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes import against_eager
-from apitest.modes.trial import Trial
+from apitest.modes.trial import Checked, Trial
 from apitest.oracle.account import preview_inputs
 from apitest.oracle.verdict import Verdict
+from apitest.results.causes import onednn_blame, onednn_note
 
 _ASKS_FOR_A_LENGTH = re.compile(
     r"(should|must) be (defined|known|fixed|static|1\b)|(not|n't) support.{0,30}dynamic|unknown \w+ number"
 )
 
 
-def check_graph(trial: Trial, kind: type[GraphCall]) -> Verdict:
-    is_program = issubclass(kind, StaticCall)
-    if trial.variation == "strided" and is_program:
-        return Verdict(Status.UNSUPPORTED, Stage.FORWARD, "a program is fed contiguous arrays")
-    backend = _Backend(kind, trial.settings.dynamic_shapes)
-    verdict = against_eager.check(trial, backend, has_backward=kind.has_backward, is_seeded=kind.is_seeded)
-    # Each further mechanism starts from a plain graph, whose faults are not its own.
-    plain, name = (StaticCall, "static") if is_program else (ToStaticCall, "to-static")
+def prepare(settings: Settings) -> None:
+    """Stops the run if this build or machine cannot run the mode."""
+    if reason := _module_of(settings.mode).Run.why_unavailable(settings):
+        raise IncompleteError(f"mode {settings.mode} cannot run here: {reason}")
+
+
+def check(trial: Trial) -> Checked:
+    module = _module_of(trial.settings.mode)
+    # A backend that uses oneDNN by default offers a second try without it.
+    retry: type[GraphRun] | None = getattr(module, "RunWithoutOnednn", None)
+    if not traits_of(trial.settings.mode).has_backward:
+        trial = replace(trial, draw=trial.draw.without_gradients())
+    if retry and trial.settings.without_onednn:
+        return _check(trial, retry)
+    verdict, subject = _check(trial, module.Run)
+    if retry and verdict.status in FINDINGS and trial.settings.device == "cpu":
+        status = _verdict_in(trial, retry).status
+        verdict.message = onednn_note(verdict.status, status) + verdict.message
+        verdict.blame = onednn_blame(verdict.status, status)
+    return Checked(verdict, subject)
+
+
+def _module_of(mode: str) -> ModuleType:
+    return importlib.import_module(f"apitest.backends.{traits_of(mode).backend}")
+
+
+def _check(trial: Trial, kind: type[GraphRun]) -> Checked:
+    name = traits_of(trial.settings.mode).plain_graph
+    if trial.variation == "strided" and name == "static":
+        return Checked(Verdict(Status.UNSUPPORTED, Stage.FORWARD, "a program is fed contiguous arrays"))
+    backend, plain = _Backend(kind, trial.settings.dynamic_shapes), _module_of(name).Run
+    verdict, subject = against_eager.check(trial, backend, is_seeded=kind.is_seeded)
     # Not on a device, where it is we who forbid the fallback to the CPU's kernel.
     may_be_own = verdict.status is Status.UNSUPPORTED and backend.was_refused_late and trial.settings.device == "cpu"
-    if may_be_own and kind is not plain and status_in(trial, plain) in VERDICTS:
+    if may_be_own and kind is not plain and _verdict_in(trial, plain).status in VERDICTS:
         # The build has the call's kernels. The mechanism rewrote it into operators that lack theirs.
         verdict = Verdict(Status.PADDLE_ERROR, verdict.stage, verdict.message, "\n".join(preview_inputs(trial.draw)))
     is_finding, is_inherited = verdict.status in FINDINGS, False
     if is_finding and kind is not plain:
-        beneath = against_eager.check(replace(trial), _Backend(plain, trial.settings.dynamic_shapes))
+        beneath = _verdict_in(trial, plain)
         is_inherited = (beneath.status, beneath.stage) == (verdict.status, verdict.stage)
     if backend.missing_proof and (is_inherited or not is_finding):
-        trial.subject = None
-        return Verdict(Status.UNSUPPORTED, Stage.FORWARD, backend.missing_proof)
+        return Checked(Verdict(Status.UNSUPPORTED, Stage.FORWARD, backend.missing_proof))
     if is_inherited:
         verdict.message = f"as in mode {name}: {verdict.message}"
     if is_finding and backend.dynamic == "batch":
         verdict.message += BATCH_ONLY
-    return verdict
+    return Checked(verdict, subject)
 
 
-def status_in(trial: Trial, kind: type[GraphCall]) -> Status:
-    """A further try of the same draw, which leaves the trial's own subject alone."""
-    backend = _Backend(kind, trial.settings.dynamic_shapes)
-    return against_eager.check(replace(trial), backend, has_backward=kind.has_backward, is_seeded=kind.is_seeded).status
-
-
-def require(settings: Settings, kind: type[GraphCall]) -> None:
-    """Stops the run if this build or machine cannot run the mode."""
-    if reason := kind.why_unavailable(settings):
-        raise IncompleteError(f"mode {settings.mode} cannot run here: {reason}")
+def _verdict_in(trial: Trial, kind: type[GraphRun]) -> Verdict:
+    """A further try of the same draw."""
+    return against_eager.check(trial, _Backend(kind, trial.settings.dynamic_shapes), is_seeded=kind.is_seeded).verdict
 
 
 class _Backend:
     """Leaves open as many dimensions as the API allows. Many must know a length, such as the number of channels."""
 
-    def __init__(self, kind: type[GraphCall], dynamic_shapes: bool) -> None:
+    def __init__(self, kind: type[GraphRun], dynamic_shapes: bool) -> None:
         self.dynamic: Dynamic = "all" if dynamic_shapes else "none"
         # Whether Paddle declined a graph that the API had already built.
         self.was_refused_late = False
         self._kind = kind
-        self._call: GraphCall | None = None
+        self._run: GraphRun | None = None
 
     def __call__(self, draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
         try:
-            outcome = eager.run(draw, enter, seed, make_call=self._make_call)
+            outcome = eager.run(draw, enter, seed, make_run=self._make_run)
         except Failure as failure:
             self._note(failure)
-            if self._call is not None and self._call.has_returned_none and _has_a_result(draw, enter):
+            if self._run is not None and self._run.has_returned_none and _has_a_result(draw, enter):
                 raise Failure(Status.PADDLE_ERROR, Stage.FORWARD, "in a graph the call returns None") from None
-            was_refused = self._call is not None and not self._call.is_traced
+            was_refused = self._run is not None and not self._run.is_traced
             if self.dynamic == "none" or not was_refused:
                 raise
             if self.dynamic == "all":
@@ -98,15 +115,15 @@ class _Backend:
 
     @property
     def missing_proof(self) -> str | None:
-        return self._call.missing_proof if self._call else None
+        return self._run.missing_proof if self._run else None
 
     def _note(self, failure: Failure | None) -> None:
-        self.was_refused_late = isinstance(failure, Refusal) and self._call is not None and self._call.is_traced
+        self.was_refused_late = isinstance(failure, Refusal) and self._run is not None and self._run.is_traced
 
-    def _make_call(self, draw: Draw) -> GraphCall:
-        last = self._call
+    def _make_run(self, draw: Draw) -> GraphRun:
+        last = self._run
         if not (last and last.can_run_again and last.draw is draw and last.dynamic == self.dynamic):
-            last = self._call = self._kind(draw, self.dynamic)
+            last = self._run = self._kind(draw, self.dynamic)
         return last
 
 
@@ -115,7 +132,7 @@ def _refuses_open_length(draw: Draw, failure: Failure) -> bool:
     if failure.status is Status.UNSUPPORTED or _ASKS_FOR_A_LENGTH.search(failure.message):
         return True
     # An initializer is for parameters, whose shapes are fixed, and a plug-in's code is not Paddle's.
-    if draw.api.startswith("paddle.nn.init.") or not draw.api.startswith("paddle."):
+    if any(call.api.startswith("paddle.nn.init.") or not call.api.startswith("paddle.") for call in draw.calls):
         return True
     # An axis that we left fixed may have to equal the open one, and then a user would declare both alike.
     declared = [length for operand in draw.operands for length in declared_shape(draw, operand, "batch")]

@@ -1,38 +1,40 @@
 """Finding a mode, and getting a process ready to run it. Paddle loads only when these are called."""
 
 import importlib
-import sys
 from collections.abc import Callable
 from functools import cache, partial
 from types import ModuleType
-from typing import Any
 
 from apitest.backends.paddle.fallback import log_fallbacks
 from apitest.backends.poison import keep_freed_memory
-from apitest.core.settings import Settings
-from apitest.modes.trial import Trial
+from apitest.backends.shapes import Probe
+from apitest.core.outcome import EnterStage
+from apitest.core.program import Program
+from apitest.core.settings import Settings, traits_of
+from apitest.core.status import Stage
+from apitest.generate.draft import Source
+from apitest.modes.trial import Checked, Trial
 from apitest.ops.registry import load_families
-from apitest.oracle.verdict import Verdict
 from apitest.plugins import loading as plugins
-from apitest.plugins.registry import ADDITIONS
 
-Check = Callable[[Trial], Verdict]
-
-# On a device, what every check runs inside.
-_surround: Callable[[Check, Trial], Verdict] | None = None
+Check = Callable[[Trial], Checked]
 
 
-@cache
-def _module_of(mode: str) -> Any:
-    load_families()
-    if mode in ADDITIONS:
-        return _import("modes.plugin_modes").AddedMode(ADDITIONS[mode])
-    return importlib.import_module(f"apitest.modes.{mode.replace('-', '_')}")
+def load_check(settings: Settings) -> Check:
+    check: Check = _load(settings.mode).check
+    return check if settings.device == "cpu" else partial(_import("modes.on_device").check_on_device, check)
 
 
-def load_mode(mode: str) -> Check:
-    check: Check = _module_of(mode).check
-    return partial(_surround, check) if _surround else check
+def source_of(case: Program, text: str, settings: Settings, enter: EnterStage = lambda stage: None) -> Source:
+    def new_probe() -> Probe:
+        """Torch's rules where they can be had, so that the inputs owe nothing to the build under test."""
+        if traits_of(settings.mode).needs_torch:
+            has_rule = _import("paddle2torch").has_rule
+            if all(has_rule(call.api) for call in case.calls):
+                return Probe(_import("backends.torch.reference").Torch(), partial(enter, Stage.REFERENCE))
+        return Probe(_import("backends.paddle.eager").Paddle(), partial(enter, Stage.FORWARD))
+
+    return Source(case, text, settings.seed, new_probe)
 
 
 def preload(settings: Settings) -> None:
@@ -41,29 +43,33 @@ def preload(settings: Settings) -> None:
         log_fallbacks()
     plugins.load(settings.plugins)
     for mode in (settings.mode, *settings.preloaded_modes):
-        _module_of(mode)
+        _load(mode)
 
 
 def prepare(settings: Settings) -> None:
     """Once in each worker. Raises `IncompleteError` if this build cannot run the mode, or not on the device."""
     preload(settings)
     keep_freed_memory()
-    _prepare_frameworks(settings)
-    if prepare_mode := getattr(_module_of(settings.mode), "prepare", None):
-        prepare_mode(settings)
-
-
-def _prepare_frameworks(settings: Settings) -> None:
-    global _surround
     _import("backends.paddle.placement").use_device(settings)
     if settings.amp:
         _import("backends.paddle.mixed_precision").require(settings.amp)
-    _surround = None if settings.device == "cpu" else _import("modes.on_device").check_on_device
-    # Only a mode that has a reference has loaded it.
-    if reference := sys.modules.get("apitest.backends.torch.reference"):
-        reference.configure(settings)
+    if traits_of(settings.mode).needs_torch:
+        _import("backends.torch.reference").configure(settings)
+    if prepare_mode := getattr(_load(settings.mode), "prepare", None):
+        prepare_mode(settings)
 
 
+def _load(mode: str) -> ModuleType:
+    load_families()
+    traits = traits_of(mode)
+    if traits.backend:
+        _import(f"backends.{traits.backend}")
+    if traits.against_eager:
+        _import("modes.against_eager")
+    return _import(f"modes.{traits.check}")
+
+
+@cache
 def _import(module: str) -> ModuleType:
     """By name, since the coordinator imports this file and must not load a framework."""
     return importlib.import_module(f"apitest.{module}")

@@ -11,7 +11,7 @@ from apitest.backends.repeating import PaddleRepeater, Repeater, Step, TorchRepe
 from apitest.backends.torch.reference import autocast
 from apitest.core.status import Stage, Status
 from apitest.modes.measuring import measure_if_it_runs
-from apitest.modes.trial import Trial
+from apitest.modes.trial import Checked, Trial
 from apitest.oracle.verdict import Verdict
 from apitest.results.measures import Measures, describe_peaks
 
@@ -23,7 +23,7 @@ _FEWEST_CALLS = 2
 _WINDOW_SECONDS, _WINDOW_BYTES = 0.25, 32 << 20
 
 
-def check(trial: Trial) -> Verdict:
+def check(trial: Trial) -> Checked:
     return measure_if_it_runs(trial, _measure)
 
 

@@ -2,43 +2,42 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 
 import numpy as np
 
-from apitest.backends.paddle import eager, fallback, mixed_precision, placement
+from apitest.backends.paddle import eager, mixed_precision, placement
 from apitest.core.dtypes import dtype_name, epsilon, is_inexact
 from apitest.core.outcome import Failure, Outcome
 from apitest.core.settings import traits_of
 from apitest.core.status import Stage, Status
-from apitest.modes.trial import Trial
-from apitest.ops.registry import policy_for
+from apitest.modes.trial import Checked, Trial
 from apitest.oracle.verdict import Verdict
 from apitest.results.fingerprint import Fingerprint, size_of_change
 
-Check = Callable[[Trial], Verdict]
+Check = Callable[[Trial], Checked]
 
 _REPEATS = 2
 # Their subject is eager Paddle, which can be repeated without the reference.
 _EAGER_MODES = ("accuracy", "paddle-only", "device")
 
 
-def check_on_device(check: Check, trial: Trial) -> Verdict:
+def check_on_device(check: Check, trial: Trial) -> Checked:
     with ExitStack() as state:
         # First, since Paddle turns mixed precision off if it begins with the CPU as the default device.
         if trial.settings.amp:
             state.enter_context(mixed_precision.enabled(trial.settings.amp))
         if trial.variation.startswith("device-state"):
             state.enter_context(placement.cpu_as_default())
-        fallback.forget()
-        verdict = check(trial)
-        if verdict.status is Status.PASS and (reason := fallback.seen()):
-            return Verdict(Status.UNSUPPORTED, Stage.FORWARD, reason)
-        if trial.subject and policy_for(trial.draw.api).output != "uninitialised":
+        verdict, subject = check(trial)
+        if subject is None:
+            return Checked(verdict)
+        if verdict.status is Status.PASS and subject.fallback:
+            return Checked(Verdict(Status.UNSUPPORTED, Stage.FORWARD, subject.fallback), subject)
+        if trial.draw.op.output != "uninitialised":
             repeats = [outcome for _ in range(_REPEATS) if (outcome := _repeat(check, trial))]
             if repeats:
-                verdict.measures = {**(verdict.measures or {}), "spread": spread_of(trial.subject, repeats)}
-        return verdict
+                verdict.measures = {**(verdict.measures or {}), "spread": spread_of(subject, repeats)}
+        return Checked(verdict, subject)
 
 
 def _repeat(check: Check, trial: Trial) -> Outcome | None:
@@ -47,11 +46,7 @@ def _repeat(check: Check, trial: Trial) -> Outcome | None:
             return eager.run(trial.draw, trial.enter)
         except Failure:
             return None
-    if traits_of(trial.settings.mode).compares:
-        again = replace(trial, subject=None)
-        check(again)
-        return again.subject
-    return None
+    return check(trial).subject if traits_of(trial.settings.mode).compares else None
 
 
 def spread_of(first: Outcome, repeats: list[Outcome]) -> float:

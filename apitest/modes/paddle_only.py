@@ -3,18 +3,19 @@
 from apitest.backends.paddle import eager
 from apitest.core.outcome import Failure
 from apitest.core.status import Status
-from apitest.modes.trial import Trial, verdict_of
+from apitest.modes.trial import Checked, Trial, verdict_of
 from apitest.oracle.compare import check_contracts, full_account
 from apitest.oracle.verdict import Verdict
 
 
-def check(trial: Trial) -> Verdict:
+def check(trial: Trial) -> Checked:
     try:
-        subject = trial.subject = eager.run(trial.draw, trial.enter)
+        subject = eager.run(trial.draw, trial.enter)
     except Failure as failure:
-        return verdict_of(failure)
+        return Checked(verdict_of(failure))
     if broken := check_contracts(trial.draw, subject):
-        return broken
+        return Checked(broken, subject)
     if subject.backward_failure:
-        return verdict_of(subject.backward_failure)
-    return Verdict(Status.PASS, detail=full_account(trial.draw, subject, None) if trial.settings.explain else "")
+        return Checked(verdict_of(subject.backward_failure), subject)
+    detail = full_account(trial.draw, subject, None) if trial.settings.explain else ""
+    return Checked(Verdict(Status.PASS, detail=detail), subject)

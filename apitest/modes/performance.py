@@ -14,7 +14,7 @@ from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes.measuring import measure_if_it_runs
 from apitest.modes.stopwatch import Burst, Clock, Yardstick, time_burst
-from apitest.modes.trial import Trial
+from apitest.modes.trial import Checked, Trial
 from apitest.oracle.verdict import Verdict
 from apitest.results.measures import PASSES, Measures, describe_times
 
@@ -30,7 +30,7 @@ _NOISE_OF_DISTURBANCE = 0.5
 _yardstick = cache(Yardstick)
 
 
-def check(trial: Trial) -> Verdict:
+def check(trial: Trial) -> Checked:
     was_collecting = gc.isenabled()
     gc.disable()
     try:

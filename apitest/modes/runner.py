@@ -5,17 +5,15 @@ import time
 from collections.abc import Iterator
 
 from apitest.core.errors import IncompleteError
-from apitest.core.outcome import EnterStage, describe_error
+from apitest.core.outcome import EnterStage, Outcome, describe_error
 from apitest.core.program import Program
 from apitest.core.result import Fault, Result
 from apitest.core.settings import Settings, traits_of
 from apitest.core.status import FINDINGS, GAPS, Stage, Status
-from apitest.generate.draw import make_draw
-from apitest.generate.variations import draws
-from apitest.modes.loading import load_mode
+from apitest.generate.variations import draws, op_of_case
+from apitest.modes.loading import load_check, source_of
 from apitest.modes.trial import Trial
 from apitest.ops.operand import NoValidValues
-from apitest.ops.registry import policy_for
 from apitest.oracle.verdict import Verdict
 from apitest.results.fingerprint import Fingerprint, digest_of
 
@@ -57,8 +55,9 @@ def _verdicts(
     fingerprint: Fingerprint,
     faults: list[Fault],
 ) -> Iterator[Verdict]:
-    check, is_defined = load_mode(settings.mode), _is_defined(case, settings)
-    remaining = draws(case, text, settings.seed, variation)
+    check, is_defined = load_check(settings), _is_defined(case, settings)
+    source = source_of(case, text, settings, enter)
+    remaining = draws(source, variation)
     is_supported = True
     for position in itertools.count():
         enter(Stage.INPUTS)
@@ -77,26 +76,18 @@ def _verdicts(
             # The other draws are still digested, to match a build that does support the call.
             faults.append(Fault(position, draw.note, "", Status.UNSUPPORTED.value))
             continue
-        trial = Trial(
-            draw,
-            settings,
-            enter,
-            lambda number: make_draw(case, text, settings.seed, f"other {number}"),
-            text,
-            variation,
-        )
         try:
-            verdict = check(trial)
+            verdict, subject = check(Trial(draw, source, settings, enter, variation))
         except IncompleteError:
             raise
         except Exception as error:
-            verdict = _own_failure(Status.REFERENCE_ERROR, Stage.COMPARE, error)
-        if trial.subject is not None:
+            verdict, subject = _own_failure(Status.REFERENCE_ERROR, Stage.COMPARE, error), None
+        if subject is not None:
             is_wrong = verdict.status in (Status.MISMATCH, Status.INVALID)
             trusts_outputs = is_defined and (not is_wrong or verdict.stage is Stage.BACKWARD)
-            fingerprint.add_outcome(trial.subject, trusts_outputs, trusts_gradients=not is_wrong)
+            fingerprint.add_outcome(subject, trusts_outputs, trusts_gradients=not is_wrong)
         if verdict.status is not Status.PASS:
-            faults += _faults(position, trial, verdict)
+            faults += _faults(position, draw.note, verdict, subject)
         is_supported = (verdict.status, verdict.stage) != (Status.UNSUPPORTED, Stage.FORWARD)
         if draw.note and is_supported and verdict.status is not Status.PASS:
             verdict.message = f"{draw.note}: {verdict.message}"
@@ -105,12 +96,11 @@ def _verdicts(
 
 def _is_defined(case: Program, settings: Settings) -> bool:
     """Some random APIs ignore the seed. A mode that compares no values would not notice, and would show false drift."""
-    output = policy_for(case.api).output
+    output = op_of_case(case).output
     return output == "determined" or (output == "random" and traits_of(settings.mode).compares)
 
 
-def _faults(position: int, trial: Trial, verdict: Verdict) -> Iterator[Fault]:
-    note, subject = trial.draw.note, trial.subject
+def _faults(position: int, note: str, verdict: Verdict, subject: Outcome | None) -> Iterator[Fault]:
     if subject is None or not verdict.wrong:
         yield Fault(position, note, "", verdict.status.value)
         return

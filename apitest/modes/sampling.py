@@ -1,24 +1,19 @@
 """Checking a random API against its torch rule, which is a sampler of the documented distribution."""
 
-import copy
 import itertools
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 
-from apitest.backends.paddle import eager
 from apitest.backends.torch import reference as torch_reference
 from apitest.core.dtypes import Array, is_inexact, same_bits, widen
 from apitest.core.outcome import Failure, Leaf, Outcome
-from apitest.core.program import map_leaves
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes.evidence import TorchEvidence
-from apitest.modes.trial import Trial, verdict_of
-from apitest.ops.operand import Operand
+from apitest.modes.trial import Backend, Trial, verdict_of
 from apitest.ops.rules import WrongAnswer
 from apitest.oracle.account import form_of, preview, preview_inputs
 from apitest.oracle.compare import compare_outcomes
@@ -46,7 +41,7 @@ class _Finding(Exception):
         self.stage = stage
 
 
-def check_random(trial: Trial, subject: Outcome, reference: Outcome) -> Verdict | None:
+def check_random(trial: Trial, subject: Outcome, reference: Outcome, rerun: Backend) -> Verdict | None:
     """The verdict on outputs whose form has been checked, or None if they are a plausible sample.
 
     `reference` is the rule's latest run. After None, the caller compares values and gradients with it if it followed
@@ -67,7 +62,7 @@ def check_random(trial: Trial, subject: Outcome, reference: Outcome) -> Verdict 
         )
     )
     try:
-        _Sampler(trial, subject, has_random_gradients).check()
+        _Sampler(trial, subject, rerun, has_random_gradients).check()
     except Failure as failure:
         failure.status = Status.PADDLE_ERROR if failure.status is Status.INVALID else failure.status
         return verdict_of(failure)
@@ -94,13 +89,13 @@ def _is_nonzero(leaf: Leaf) -> bool:
 class _Sampler:
     """Repeats one call on both sides, each time under a new seed."""
 
-    def __init__(self, trial: Trial, subject: Outcome, with_gradients: bool) -> None:
+    def __init__(self, trial: Trial, subject: Outcome, run: Backend, with_gradients: bool) -> None:
         self.trial = trial
         self.subject = subject
-        self.run = trial.rerun or eager.run
-        self.draw = trial.draw if with_gradients else _without_gradients(trial.draw)
+        self.run = run
+        self.draw = trial.draw if with_gradients else trial.draw.without_gradients()
         self.has_choice_rule = choice_rule_for(self.draw.api) is not None
-        self.seed_argument = convert(self.draw.api).seed_argument(self.draw.args, self.draw.kwargs)
+        self.seed_argument = convert(self.draw.api).seed_argument(*self.draw.arguments)
         self.seeds = itertools.count(self.draw.key % 2**30 + 1)
         values = self._values(subject)
         self.slots = [slot for slot, leaf in enumerate(values) if isinstance(leaf, np.ndarray) and leaf.size]
@@ -116,13 +111,7 @@ class _Sampler:
         found = find_discrepancy(self._frames(pilot), self._draw_pairs, runs)
         if found is not None:
             slot, outputs = self.slots[found.slot], len(self.subject.outputs)
-            if slot >= outputs:
-                title, stage = (
-                    f"gradient of {self.draw.label(self.draw.differentiated[slot - outputs])}",
-                    Stage.BACKWARD,
-                )
-            else:
-                title, stage = "output" if outputs == 1 else f"output {slot + 1}", Stage.FORWARD
+            title, stage = self.draw.title(slot, outputs), Stage.FORWARD if slot < outputs else Stage.BACKWARD
             measured = f"{found.statistic} is {found.actual:.3g}, expected {found.expected:.3g} ({found.runs} runs)"
             raise _Finding(f"{title}: wrong distribution: {measured}", [self.first[found.slot]], stage)
 
@@ -168,7 +157,7 @@ class _Sampler:
         if self.has_choice_rule and self.size < MOST_ELEMENTS:
             self.trial.enter(Stage.REFERENCE)
             try:
-                torch_reference.run(self.draw, outcome.outputs)
+                torch_reference.run(self.draw, outcome)
             except WrongAnswer as error:
                 raise _Finding(str(error), outcome.outputs) from None
         return self._arrays(outcome)
@@ -178,10 +167,12 @@ class _Sampler:
         return self._arrays(torch_reference.run(self.draw, seed=next(self.seeds)))
 
     def _seeded(self, seed: int) -> Draw:
-        draw, place = self.draw, self.seed_argument
+        (call,), place = self.draw.calls, self.seed_argument
+        if place is None:
+            return self.draw
         if isinstance(place, int):
-            return replace(draw, args=(*draw.args[:place], seed, *draw.args[place + 1 :]))
-        return draw if place is None else replace(draw, kwargs={**draw.kwargs, place: seed})
+            return replace(self.draw, calls=[replace(call, args=(*call.args[:place], seed, *call.args[place + 1 :]))])
+        return replace(self.draw, calls=[replace(call, kwargs={**call.kwargs, place: seed})])
 
     def _values(self, outcome: Outcome) -> list[Leaf]:
         pairs = zip(outcome.gradients, self.draw.differentiated, strict=False)
@@ -190,13 +181,3 @@ class _Sampler:
     def _arrays(self, outcome: Outcome) -> list[Array]:
         values = self._values(outcome)
         return [np.asarray(values[slot]) for slot in self.slots]
-
-
-def _without_gradients(draw: Draw) -> Draw:
-    copies = {operand: copy.copy(operand).no_grad() for operand in draw.operands}
-
-    def copied(value: Any) -> Any:
-        return copies[value] if type(value) is Operand else value
-
-    args, kwargs = map_leaves((draw.args, draw.kwargs), copied)
-    return replace(draw, args=args, kwargs=kwargs, operands=list(copies.values()))

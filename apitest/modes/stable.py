@@ -9,8 +9,7 @@ from apitest.core.outcome import Failure, Leaf, Outcome
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes.on_device import spread_of
-from apitest.modes.trial import Trial, verdict_of
-from apitest.ops.registry import policy_for
+from apitest.modes.trial import Checked, Trial, verdict_of
 from apitest.oracle.account import describe_largest_gap, form_of, preview, preview_inputs
 from apitest.oracle.compare import full_account
 from apitest.oracle.verdict import Verdict
@@ -19,14 +18,19 @@ from apitest.oracle.verdict import Verdict
 _FILLS = (poison.USUAL_FILL, poison.USUAL_FILL, 0x00, poison.OTHER_FILL)
 
 
-def check(trial: Trial) -> Verdict:
+def check(trial: Trial) -> Checked:
     draw = trial.draw
-    if policy_for(draw.api).output == "uninitialised":
-        return Verdict(Status.INVALID, Stage.INPUTS, "its output is uninitialised, so runs need not agree")
+    if draw.op.output == "uninitialised":
+        return Checked(Verdict(Status.INVALID, Stage.INPUTS, "its output is uninitialised, so runs need not agree"))
     try:
-        first = trial.subject = eager.run(draw, trial.enter)
+        first = eager.run(draw, trial.enter)
     except Failure as failure:
-        return verdict_of(failure)
+        return Checked(verdict_of(failure))
+    return Checked(_check_repeats(trial, first), first)
+
+
+def _check_repeats(trial: Trial, first: Outcome) -> Verdict:
+    draw = trial.draw
     for number, fill in enumerate(_FILLS, 2):
         try:
             with poison.filling_with(fill):
@@ -54,10 +58,8 @@ def _disagreement(draw: Draw, first: Outcome, again: Outcome, number: int) -> Ve
         return Verdict(Status.MISMATCH, Stage.FORWARD, message)
     for slot, (before, after) in enumerate(zip(first.values, again.values, strict=False)):
         if problem := _problem(before, after):
-            position = slot - len(first.outputs)
-            stage, title = Stage.FORWARD, "output" if len(first.outputs) == 1 else f"output {slot + 1}"
-            if position >= 0:
-                stage, title = Stage.BACKWARD, f"gradient of {draw.label(draw.differentiated[position])}"
+            title = draw.title(slot, len(first.outputs))
+            stage = Stage.FORWARD if slot < len(first.outputs) else Stage.BACKWARD
             shown = [
                 *preview_inputs(draw),
                 preview(f"{title}, run 1", before),

@@ -1,29 +1,39 @@
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from apitest.core.outcome import EnterStage, Failure, Outcome
 from apitest.core.settings import Settings
+from apitest.generate.draft import Source
 from apitest.generate.draw import Draw
 from apitest.oracle.verdict import Verdict
 
+# As `eager.run`: a draw, the stage marker, and a seed in place of the draw's own. Raises `Failure`.
+Backend = Callable[[Draw, EnterStage, int | None], Outcome]
 
-@dataclass
+
+@dataclass(frozen=True)
 class Trial:
     """One draw of one case, as a mode sees it."""
 
     draw: Draw
+    source: Source
     settings: Settings
     # Notes the stage, so that a crash or a hang can be pinned on it.
     enter: EnterStage
-    # Other plain values for the same case, by number.
-    redraw: Callable[[int], Draw]
-    # The canonical case.
-    text: str = ""
     variation: str = "plain"
-    # The mode leaves the subject's outcome here, to be digested.
+
+    def other_draw(self, number: int) -> Draw:
+        """Other plain values for the same case, with gradients for the same operands."""
+        needs_grad = iter([operand.needs_grad for operand in self.draw.operands])
+        other = self.source.draw(f"other {number}")
+        return other.with_operands(lambda operand: operand if next(needs_grad) else operand.no_grad())
+
+
+class Checked(NamedTuple):
+    verdict: Verdict
+    # What the subject computed, to be digested.
     subject: Outcome | None = None
-    # Runs the subject again under a seed, for the check of random APIs. None where the subject is eager Paddle.
-    rerun: Callable[[Draw, EnterStage, int], Outcome] | None = None
 
 
 def verdict_of(failure: Failure) -> Verdict:

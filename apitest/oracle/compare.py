@@ -14,7 +14,6 @@ from apitest.core.settings import Tolerance
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.generate.special import KINDS as PLANTED_KINDS
-from apitest.ops.registry import policy_for
 from apitest.oracle.account import describe_difference, describe_largest_gap, form_of, preview, preview_inputs
 from apitest.oracle.arrays import Difference, Terms, compare_arrays
 from apitest.oracle.tolerance import Evidence
@@ -28,7 +27,7 @@ def check_contracts(draw: Draw, subject: Outcome) -> Verdict | None:
     """What holds for every API, with or without a reference."""
     if subject.damaged:
         return Verdict(Status.MISMATCH, Stage.FORWARD, f"the call changed its input: {', '.join(subject.damaged)}")
-    documented = policy_for(draw.api).returns
+    documented = draw.op.returns
     if subject.returned is None or subject.returned == documented:
         return None
     if documented == "either" and subject.returned != "other":
@@ -46,7 +45,7 @@ def check_form(draw: Draw, subject: Outcome, reference: Outcome) -> Verdict | No
         return Verdict(Status.MISMATCH, Stage.FORWARD, message)
     for slot, (actual, expected) in enumerate(zip(subject.outputs, reference.outputs, strict=True)):
         if problem := _form_problem(actual, expected):
-            return _finding(draw, Stage.FORWARD, _title(draw, subject, slot), problem, actual, expected)
+            return _finding(draw, Stage.FORWARD, draw.title(slot, len(subject.outputs)), problem, actual, expected)
     return None
 
 
@@ -88,19 +87,19 @@ def _judge_slots(
         if is_gradient:
             actual, expected = (_as_gradient(draw, slot - len(subject.outputs), leaf) for leaf in (actual, expected))
             if problem := _form_problem(actual, expected):
-                title = _title(draw, subject, slot)
+                title = draw.title(slot, len(subject.outputs))
                 finding = _finding(draw, stage, title, problem, actual, expected)
                 yield None, replace(finding, wrong=(WrongValues(slot, title, Status.MISMATCH),))
                 continue
         if not isinstance(actual, np.ndarray) or not isinstance(expected, np.ndarray):
             continue
-        precision = _precision(draw, actual, subject.outputs if is_gradient else [])
+        precision = _precision(draw, actual, subject.outputs if is_gradient else [], subject.lowered_to)
         terms = Terms(evidence, slot, precision, is_gradient, draw.special in PLANTED_KINDS, operand_size, fixed)
         error, difference = compare_arrays(actual, expected, terms)
         if difference is None:
             yield error, None
             continue
-        title = _title(draw, subject, slot)
+        title = draw.title(slot, len(subject.outputs))
         problem = "Paddle gave none" if is_missing else describe_difference(actual, difference)
         finding = _finding(draw, stage, title, problem, actual, difference.expected)
         if getattr(evidence, "is_short_of_memory", False) and not _is_gross(error, difference, is_gradient):
@@ -116,7 +115,7 @@ def full_account(draw: Draw, subject: Outcome, reference: Outcome | None) -> str
     lines = preview_inputs(draw)
     expected_values = reference.values if reference else []
     for slot, actual in enumerate(subject.values[:12]):
-        title = _title(draw, subject, slot)
+        title = draw.title(slot, len(subject.outputs))
         expected = expected_values[slot] if slot < len(expected_values) else None
         if expected is not None:
             lines.append(preview(f"{title}, expected", expected))
@@ -152,10 +151,10 @@ def _as_gradient(draw: Draw, position: int, leaf: Leaf) -> Leaf:
     return leaf
 
 
-def _precision(draw: Draw, actual: Array, upstream: list[Leaf]) -> str:
+def _precision(draw: Draw, actual: Array, upstream: list[Leaf], lowered_to: str | None) -> str:
     """A gradient is no more precise than the outputs `upstream`, through which it flows."""
-    if draw.lowered_to and dtype_name(actual) == "float32":
-        return draw.lowered_to
+    if lowered_to and dtype_name(actual) == "float32":
+        return lowered_to
     if not is_inexact(actual) or not (upstream or draw.special):
         return dtype_name(actual)
     leaves = [actual, *upstream]
@@ -174,13 +173,6 @@ def _is_mostly_nan(leaves: list[Leaf]) -> bool:
         for values in samples
         if cmath.isnan(sum(values.tolist()))
     )
-
-
-def _title(draw: Draw, subject: Outcome, slot: int) -> str:
-    count = len(subject.outputs)
-    if slot >= count:
-        return f"gradient of {draw.label(draw.differentiated[slot - count])}"
-    return "output" if count == 1 else f"output {slot + 1}"
 
 
 def _finding(draw: Draw, stage: Stage, title: str, problem: str, actual: Leaf, expected: Leaf) -> Verdict:

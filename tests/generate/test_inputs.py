@@ -3,14 +3,13 @@ import pytest
 
 from apitest.backends.paddle import tensors as paddle_tensors
 from apitest.backends.torch import reference as torch_reference
-from apitest.cases.parser import parse_case
 from apitest.core.dtypes import dtype_name, same_bits
 from apitest.core.errors import UsageError
 from apitest.core.program import DTYPES
 from apitest.core.settings import Tolerance
 from apitest.generate.variations import draws
 from apitest.oracle.overrides import load_overrides
-from tests.support import check, draw_of
+from tests.support import check, draw_of, source
 
 
 @pytest.mark.parametrize("dtype", sorted(DTYPES))
@@ -39,7 +38,7 @@ def test_modes_see_the_same_inputs():
 def test_strided_draws_are_real_views():
     text = 'paddle.sin(Tensor([3, 4],"float32"), )'
     layouts = []
-    for draw in draws(parse_case(text), text, 0, "strided"):
+    for draw in draws(source(text), "strided"):
         tensor = paddle_tensors.operand_to_tensor(draw.operands[0])
         assert same_bits(tensor.numpy(), draw.operands[0].values)
         layouts.append((tensor.strides, tensor.offset // 4))
@@ -48,7 +47,7 @@ def test_strided_draws_are_real_views():
 
 def test_a_case_may_give_negative_strides_and_integer_values():
     text = 'paddle.gather(Tensor([3, 2],"float32",strides=[2, -1]), Tensor([2],"int64",values=[2, 2]), )'
-    (draw,) = draws(parse_case(text), text, 0, "plain")
+    (draw,) = draws(source(text), "plain")
     tensor = paddle_tensors.operand_to_tensor(draw.operands[0])
     assert tensor.strides == [2, -1]
     assert same_bits(tensor.numpy(), draw.operands[0].values)
@@ -56,7 +55,7 @@ def test_a_case_may_give_negative_strides_and_integer_values():
 
 
 def special_values(text, position=0):
-    return np.concatenate([draw.operands[position].values for draw in draws(parse_case(text), text, 0, "special")])
+    return np.concatenate([draw.operands[position].values for draw in draws(source(text), "special")])
 
 
 def test_one_element_meets_every_kind_of_special_value():

@@ -9,7 +9,7 @@ from apitest.core.settings import Settings, Tolerance
 from apitest.core.status import Stage, Status
 from apitest.modes import against_eager
 from apitest.modes.trial import Trial
-from tests.support import draw_of
+from tests.support import draw_of, source
 
 TANH = 'paddle.tanh(Tensor([90],"float32"), )'
 SUM = 'paddle.sum(Tensor([4000],"float32"), )'
@@ -17,13 +17,13 @@ SUM = 'paddle.sum(Tensor([4000],"float32"), )'
 
 def judge(text, run, stages=None, **settings):
     enter = ([] if stages is None else stages).append
-    return against_eager.check(Trial(draw_of(text), Settings(**settings), enter, lambda n: draw_of(text, n + 1)), run)
+    return against_eager.check(Trial(draw_of(text), source(text), Settings(**settings), enter), run).verdict
 
 
 def altered(change):
     def run(draw, enter, seed):
         outcome = eager.run(draw, enter, seed)
-        outcome.outputs = change(draw, *outcome.outputs)
+        outcome.outputs[:] = change(draw, *outcome.outputs)
         return outcome
 
     return run
@@ -36,7 +36,7 @@ def scaled(factor):
 @pytest.fixture(params=["by the torch rule", "by eager float64"])
 def _either_judge(request, monkeypatch):
     if request.param == "by eager float64":
-        monkeypatch.setattr(against_eager, "has_rule", lambda api: False)
+        monkeypatch.setattr(against_eager, "why_no_reference", lambda draw: "no rule")
 
 
 @pytest.mark.usefixtures("_either_judge")
@@ -59,8 +59,8 @@ def test_another_valid_answer_passes():
         outcome.outputs[1] = -outcome.outputs[1]
         return outcome
 
-    trial = Trial(draw_of(case), Settings(), lambda stage: None, lambda n: draw_of(case, n + 1))
-    assert against_eager.check(trial, flipped, has_backward=False).status == "pass"
+    trial = Trial(draw_of(case), source(case), Settings(), lambda stage: None)
+    assert against_eager.check(trial, flipped, has_backward=False).verdict.status == "pass"
 
 
 def test_the_message_says_when_eager_is_the_wrong_side(plant):

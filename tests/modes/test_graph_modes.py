@@ -9,15 +9,13 @@ from paddle.jit.sot.utils.envs import min_graph_size_guard
 
 from apitest.backends.paddle.cinn import was_taken_by
 from apitest.backends.paddle.dynamic_shapes import BATCH_ONLY, declared_shape
-from apitest.backends.paddle.graph import _is_cast_of
+from apitest.backends.paddle.nodes import is_cast_of
 from apitest.backends.paddle.onednn import primitives_run
-from apitest.cases.parser import parse_case
 from apitest.core.errors import IncompleteError
 from apitest.core.settings import Settings
-from apitest.generate.draw import make_draw
 from apitest.modes.loading import prepare
 from tests.command_line import ROOT, apitest, case_file, stored, unary
-from tests.support import assert_status, check
+from tests.support import assert_status, check, draw_of
 
 WITH_BACKWARD = ("static", "to-static", "sot", "prim", "onednn")
 IN_PROCESS = (*WITH_BACKWARD, "inference", "onnx")
@@ -219,7 +217,7 @@ def test_dynamic_shapes_catch_a_length_that_is_read_while_tracing(in_graphs):
     ],
 )
 def test_dynamic_shapes_keep_the_lengths_that_decide_the_rank(case, declared):
-    draw = make_draw(parse_case(case), case, 0)
+    draw = draw_of(case)
     assert [declared_shape(draw, operand, "all") for operand in draw.operands] == declared
     assert_status(case, "pass", mode="static", dynamic_shapes=True)
 
@@ -271,5 +269,5 @@ def test_a_graph_leaves_no_tensor_behind(mode):
 
 def test_a_further_operator_may_see_a_float16_value_before_its_rounding_but_no_other():
     exact = np.float32([1.0003, -2.7001])
-    assert _is_cast_of(exact, exact.astype(np.float16))
-    assert not _is_cast_of(exact * np.float32(1.002), exact.astype(np.float16))
+    assert is_cast_of(exact, exact.astype(np.float16), "float16")
+    assert not is_cast_of(exact * np.float32(1.002), exact.astype(np.float16), "float16")

@@ -9,7 +9,8 @@ import paddle
 import pytest
 
 from apitest.core.errors import Exit
-from apitest.modes.loading import load_mode
+from apitest.core.settings import Settings
+from apitest.modes.loading import preload
 from apitest.results.changes import ChangedResult, classify
 from apitest.results.measures import combined
 from apitest.results.remeasure import ROUNDS, remeasure
@@ -23,7 +24,7 @@ MEBIBYTE = unary("tanh", 2**18)
 
 @pytest.fixture(scope="module", autouse=True)
 def _as_in_a_worker():
-    load_mode("memory")
+    preload(Settings(mode="memory"))
     gc.freeze()
     yield
     gc.unfreeze()

@@ -63,7 +63,7 @@ def assert_script_follows_rule(text):
             return tensor
         return value.name if isinstance(value, DtypeSpec) else "cpu" if isinstance(value, PlaceSpec) else value
 
-    args, kwargs = map_leaves((draw.args, draw.kwargs), argument)
+    args, kwargs = map_leaves(draw.arguments, argument)
     torch.manual_seed(0)
     try:
         expected = convert(draw.api)(*args, **kwargs)

@@ -220,7 +220,7 @@ def test_inputs_and_gradients_have_the_same_bits(dtype, variation):
             assert same_bits(np.asarray(values[names.array(own)]), held(operand.values))
         if draw.differentiated:
             output = eager.run(draw, lambda stage: None).outputs[0]
-            assert same_bits(values["GRADIENT"], held(draw.output_gradient(0, output)))
+            assert same_bits(values["GRADIENT"], held(draw.output_gradients([output])[0]))
 
 
 def test_a_large_input_is_drawn_again_not_spelled_out():

@@ -4,16 +4,16 @@ import inspect
 import os
 import re
 import signal
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from apitest.backends.export.saved_model import ExportedCall
+from apitest.backends.export.saved_model import ExportedRun, saved_model
 from apitest.backends.paddle.graph_errors import unsupported
-from apitest.core.dtypes import Array
-from apitest.core.outcome import Failure, Leaf, describe_error
+from apitest.backends.paddle.nodes import Graph, Specs
+from apitest.core.outcome import Failure, describe_error
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
 
@@ -34,7 +34,34 @@ _CHATTER = re.compile(r"\[(WARNING|INFO)\]|Start parsing|Use opset_version")
 _LONGEST_REASON = 400
 
 
-class OnnxCall(ExportedCall):
+def convert(model: Path) -> Path:
+    # The default tool installs packages by itself.
+    is_python = inspect.isfunction(paddle2onnx.export)
+    has_tool = is_python and "optimize_tool" in inspect.signature(paddle2onnx.export).parameters
+    options = {"optimize_tool": None} if has_tool else {}
+    parameters, converted = model.with_suffix(".pdiparams"), model.with_suffix(".onnx")
+    weights = str(parameters) if parameters.exists() else ""
+    paddle2onnx.export(str(model), weights, str(converted), opset_version=_OPSET, **options)
+    return converted
+
+
+def build(graph: Graph, specs: Specs, convert: Callable[[Path], Path] = convert) -> Graph:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    # The conversion is under test, not onnxruntime's own rewriting of it.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    with saved_model(graph, specs) as (model, outputs):
+        session = onnxruntime.InferenceSession(convert(model).read_bytes(), options, ["CPUExecutionProvider"])
+
+    def run(inputs: list[Any]) -> list[Any]:
+        feed = {item.name: inputs[int(item.name.removeprefix("input_"))] for item in session.get_inputs()}
+        return [np.asarray(output) for output in session.run(None, feed)[:outputs]]
+
+    return run
+
+
+class Run(ExportedRun):
     is_seeded = False
 
     @classmethod
@@ -43,29 +70,22 @@ class OnnxCall(ExportedCall):
             return f"it needs paddle2onnx and onnxruntime: pip install 'apitest[onnx]' ({_IMPORT_ERROR})"
         return super().why_unavailable(settings) if settings.device == "cpu" else "it needs --device cpu"
 
-    def run_model(self, model: Path, feed: dict[str, Array], seed: int) -> list[Leaf]:
-        converted = _convert(model)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        # The conversion is under test, not onnxruntime's own rewriting of it.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    @staticmethod
+    def build(graph: Graph, specs: Specs) -> Graph:
         try:
-            session = onnxruntime.InferenceSession(converted.read_bytes(), options, ["CPUExecutionProvider"])
+            return build(graph, specs, _convert_in_a_child)
         except Exception as error:
             if _NO_KERNEL in str(error):
                 raise unsupported(describe_error(error)) from None
             raise
-        outputs = session.run(None, {item.name: feed[item.name] for item in session.get_inputs()})
-        return [np.asarray(output) for output in outputs]
 
 
-def _convert(model: Path) -> Path:
-    """In a child process, since Paddle2ONNX aborts on an operator that it lacks."""
+def _convert_in_a_child(model: Path) -> Path:
+    """Paddle2ONNX aborts on an operator that it lacks."""
     converted, log = model.with_suffix(".onnx"), model.with_suffix(".log")
     if (child := os.fork()) == 0:
         try:
-            _convert_here(model, converted, log)
+            _convert_quietly(model, log)
         finally:
             os._exit(0)
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
@@ -80,17 +100,11 @@ def _convert(model: Path) -> Path:
     raise Failure(Status.PADDLE_ERROR, Stage.FORWARD, f"Paddle2ONNX failed: {said[-_LONGEST_REASON:]}")
 
 
-def _convert_here(model: Path, converted: Path, log: Path) -> None:
+def _convert_quietly(model: Path, log: Path) -> None:
     descriptor = os.open(log, os.O_WRONLY | os.O_CREAT)
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
     for number in (signal.SIGABRT, signal.SIGSEGV, signal.SIGFPE):
         # Paddle's handler would spend long on a stack trace.
         signal.signal(number, signal.SIG_DFL)
-    options: dict[str, Any] = {"opset_version": _OPSET}
-    with suppress(ValueError):
-        if "optimize_tool" in inspect.signature(paddle2onnx.export).parameters:
-            # The default tool installs packages by itself.
-            options["optimize_tool"] = None
-    parameters = model.with_suffix(".pdiparams")
-    paddle2onnx.export(str(model), str(parameters) if parameters.exists() else "", str(converted), **options)
+    convert(model)

@@ -8,11 +8,10 @@ from typing import Any
 import paddle
 import paddle.inference
 
-from apitest.backends.export.inference import InferenceCall
-from apitest.backends.export.saved_model import refuse_foreign_dtypes
-from apitest.backends.paddle.graph import declared_dtype
+from apitest.backends.export.inference import default_config, load_predictor
+from apitest.backends.export.saved_model import ExportedRun, refuse_foreign_dtypes, saved_model
 from apitest.backends.paddle.graph_errors import as_failure, unsupported
-from apitest.core.dtypes import Array
+from apitest.backends.paddle.nodes import Graph, Specs, declared_dtype
 from apitest.core.outcome import Failure, Leaf
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
@@ -24,8 +23,25 @@ _NOT_CONVERTED = re.compile(r"Can't convert paddle model to openvino")
 _ONLY_FOR_PIR = re.compile(r"must be Value, but got|got an instance with type 'Variable'|not support legacy static")
 
 
-class OpenvinoCall(InferenceCall):
-    needs_parameter = False
+def build(graph: Graph, specs: Specs) -> Graph:
+    def run(inputs: list[Any]) -> list[Any]:
+        with saved_model(graph, specs) as (model, outputs):
+            model.with_suffix(".pdiparams").touch()
+            config = default_config(model)
+            config.enable_openvino_engine(paddle.inference.PrecisionType.Float32)
+            # The engine writes every compiled model to `__cache__` in the working directory.
+            home = os.getcwd()
+            os.chdir(model.parent)
+            try:
+                return load_predictor(config, outputs)(inputs)
+            finally:
+                os.chdir(home)
+
+    return run
+
+
+class Run(ExportedRun):
+    build = staticmethod(build)
     is_seeded = False
 
     @classmethod
@@ -36,11 +52,11 @@ class OpenvinoCall(InferenceCall):
             return "it needs FLAGS_enable_pir_api=0 before Paddle is imported"
         return super().why_unavailable(settings) if settings.device == "cpu" else "it needs --device cpu"
 
-    def trace(self, inputs: Any) -> list[Any]:
+    def graph(self, inputs: list[Any]) -> list[Any]:
         self._refuse_dtypes(inputs)
         try:
-            with as_failure(Stage.FORWARD, self.draw.api):
-                outputs = super().trace(inputs)
+            with as_failure(Stage.FORWARD, self.draw):
+                outputs = super().graph(inputs)
         except Failure as failure:
             if _ONLY_FOR_PIR.search(failure.message):
                 raise unsupported(f"the legacy IR cannot express the call: {failure.message}") from None
@@ -55,27 +71,16 @@ class OpenvinoCall(InferenceCall):
             raise unsupported("OpenVINO computes in float32 at best")
         refuse_foreign_dtypes(nodes)
 
-    def run_model(self, model: Path, feed: dict[str, Array], seed: int) -> list[Leaf]:
+    def run_forward(self, seed: int) -> list[Leaf]:
         # The engine takes a legacy model whole or raises, and it silently ignores any other model.
-        if model.suffix != ".pdmodel":
+        if paddle.framework.use_pir_api():
             raise unsupported(_IGNORED)
-        model.with_suffix(".pdiparams").touch()
-        # The engine writes every compiled model to `__cache__` in the working directory.
-        home = os.getcwd()
-        os.chdir(model.parent)
         try:
-            values = super().run_model(model, feed, seed)
+            values = super().run_forward(seed)
         except RuntimeError as error:
             if _NOT_CONVERTED.search(str(error)):
                 raise unsupported("OpenVINO cannot convert the model") from None
             raise
-        finally:
-            os.chdir(home)
         if _PLUGIN not in Path("/proc/self/maps").read_text():
             raise unsupported(_IGNORED)
         return values
-
-    def configure(self, model: Path) -> Any:
-        config = super().configure(model)
-        config.enable_openvino_engine(paddle.inference.PrecisionType.Float32)
-        return config

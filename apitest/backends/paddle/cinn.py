@@ -6,16 +6,22 @@ from typing import Any
 
 import paddle
 
+from apitest.backends.paddle import to_static
 from apitest.backends.paddle.graph_errors import unsupported
-from apitest.backends.paddle.to_static import ToStaticCall, compiled_operators, operators
+from apitest.backends.paddle.nodes import Graph, Specs
+from apitest.backends.paddle.to_static import compiled_operators, operators
 from apitest.core.settings import Settings
 
 # What a graph holds besides the API's own work. The further operator is a cast.
 _SCAFFOLD = ("builtin.", "pd_op.data", "pd_op.feed", "pd_op.fetch", "pd_op.full", "pd_op.cast", "pd_op.assign")
 
 
-class CinnCall(ToStaticCall):
-    backend = "CINN"
+def build(graph: Graph, specs: Specs) -> Any:
+    return to_static.build(graph, specs, "CINN")
+
+
+class Run(to_static.Run):
+    build = staticmethod(build)
 
     @classmethod
     def why_unavailable(cls, settings: Settings) -> str | None:
@@ -25,9 +31,9 @@ class CinnCall(ToStaticCall):
             return "it needs PIR, which is the default from Paddle 3.0"
         return super().why_unavailable(settings) if settings.device == "gpu" else "it needs --device gpu"
 
-    def prove(self, tensors: list[Any]) -> None:
-        traced = operators(self.compiled.get_concrete_program(tensors)[0].main_program)
-        if not was_taken_by("jit_kernel", traced, compiled_operators(self.compiled, tensors)):
+    def prove(self, compiled: Any, tensors: list[Any]) -> None:
+        traced = operators(compiled.get_concrete_program(tensors)[0].main_program)
+        if not was_taken_by("jit_kernel", traced, compiled_operators(compiled, tensors)):
             raise unsupported("CINN left the call to ordinary kernels")
 
 

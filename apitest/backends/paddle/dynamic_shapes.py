@@ -11,6 +11,10 @@ Dynamic = Literal["none", "batch", "all"]
 BATCH_ONLY = " (with only the first axis dynamic)"
 
 
+def input_specs(draw: Draw, dynamic: Dynamic) -> list[tuple[list[int], str, bool]]:
+    return [(declared_shape(draw, operand, dynamic), operand.dtype, operand.needs_grad) for operand in draw.operands]
+
+
 def declared_shape(draw: Draw, operand: Operand, dynamic: Dynamic) -> list[int]:
     shape = list(operand.shape)
     # The length of a tensor of sizes or axes sets the rank of the result, which a graph must know.

@@ -6,26 +6,29 @@ from typing import Any, Literal
 import numpy as np
 import paddle
 
+from apitest.backends.interpreter import Function, filled, operations, outputs_of, returns_its_argument, walk
 from apitest.backends.paddle import fallback, mixed_precision, placement
 from apitest.backends.paddle.errors import classify
 from apitest.backends.paddle.tensors import operand_to_tensor, to_argument, to_gradient, to_leaf, to_tensor
 from apitest.backends.poison import poison_fresh_memory, unpoisoned
 from apitest.cases.catalog import is_paddle_function, load_namespace
 from apitest.cases.names import PLUGIN_APIS
-from apitest.core.dtypes import is_inexact, same_bits
-from apitest.core.outcome import EnterStage, Failure, Leaf, Outcome, flatten
-from apitest.core.program import is_in_place, map_leaves
+from apitest.core.dtypes import Array, same_bits
+from apitest.core.instructions import Instruction
+from apitest.core.outcome import EnterStage, Failure, Leaf, Outcome, describe_error, flatten
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand
 
+_OVERWRITTEN = "has been modified by an inplace operation"
 
-def resolve(api: str) -> Callable[..., Any]:
+
+def resolve(api: str) -> Function:
     if registered := PLUGIN_APIS.get(api):
         return registered
     namespace, _, name = api.rpartition(".")
     try:
-        function: Callable[..., Any] = getattr(load_namespace(namespace), name)
+        function: Function = getattr(load_namespace(namespace), name)
     except (ImportError, AttributeError):
         raise Failure(Status.UNSUPPORTED, Stage.FORWARD, f"this build has no {api}") from None
     if not is_paddle_function(function):
@@ -34,37 +37,41 @@ def resolve(api: str) -> Callable[..., Any]:
 
 
 def run(
-    draw: Draw, enter: EnterStage, seed: int | None = None, make_call: "Callable[[Draw], Call] | None" = None
+    draw: Draw, enter: EnterStage, seed: int | None = None, make_run: "Callable[[Draw], Run] | None" = None
 ) -> Outcome:
     """Raises `Failure` if the forward pass does. `seed` replaces the draw's own seed for Paddle's generator."""
     enter(Stage.FORWARD)
+    log_start = fallback.log_position() if placement.is_on_device() else None
     poison_fresh_memory(True)
     try:
         try:
-            call = (make_call or Call)(draw)
-            outcome = call.forward((draw.key if seed is None else seed) % 2**31)
-            if placement.is_on_device():
-                _note_use_of_device(call)
+            this = (make_run or Run)(draw)
+            outputs = this.forward((draw.key if seed is None else seed) % 2**31)
+            # A kernel's error surfaces only here, if it had no output to copy back.
+            placement.synchronize()
         except (Exception, SystemExit) as error:
             raise classify(error, Stage.FORWARD) from None
-        if call.leaves:
-            enter(Stage.BACKWARD)
-            try:
-                outcome.gradients = call.backward(outcome.outputs)
-            except (Exception, SystemExit) as error:
-                outcome.backward_failure = classify(error, Stage.BACKWARD)
-        outcome.damaged = call.damaged_operands()
-        return outcome
+        lowered_to = None if log_start is None else mixed_precision.lowered_to()
+        gradients, failure = _backward(this, outputs, enter) if this.leaves else ([], None)
+        on_cpu = None if log_start is None else fallback.seen(log_start, this.tensor_results)
+        return Outcome(
+            outputs, gradients, failure, this.returned, this.damaged_operands(), this.intermediates, lowered_to, on_cpu
+        )
     finally:
         poison_fresh_memory(False)
         _restore_global_state()
 
 
-def _note_use_of_device(call: "Call") -> None:
-    # A kernel's error surfaces only here, if it had no output to copy back.
-    placement.synchronize()
-    fallback.note_outputs([item for item in call.results if isinstance(item, paddle.Tensor)])
-    call.draw.lowered_to = mixed_precision.lowered_to()
+def _backward(this: "Run", outputs: list[Leaf], enter: EnterStage) -> tuple[list[Leaf], Failure | None]:
+    enter(Stage.BACKWARD)
+    try:
+        size = sum(leaf.size for leaf in outputs if isinstance(leaf, np.ndarray))
+        return this.backward(unpoisoned(size, this.draw.output_gradients, outputs)), None
+    except (Exception, SystemExit) as error:
+        # Steps may overwrite what an earlier one saved for this pass, and Paddle is right to refuse that.
+        if _OVERWRITTEN in str(error) and any(call.written for call in this.draw.calls[1:]):
+            return [], Failure(Status.INVALID, Stage.BACKWARD, describe_error(error))
+        return [], classify(error, Stage.BACKWARD)
 
 
 def _restore_global_state() -> None:
@@ -76,67 +83,85 @@ def _restore_global_state() -> None:
         paddle.set_default_dtype("float32")
 
 
-class Call:
-    """One call on fresh tensors. Other backends override `forward` and `backward`."""
+class Paddle:
+    """Eager Paddle as the interpreter's framework."""
 
-    def __init__(self, draw: Draw) -> None:
+    tensor_type: Any = paddle.Tensor
+    literal = staticmethod(to_argument)
+    scratch_tensor = staticmethod(operand_to_tensor)
+    to_leaf = staticmethod(to_leaf)
+
+    def function(self, call: Instruction) -> Function:
+        return resolve(call.api)
+
+    def returns_new_value(self, call: Instruction) -> bool:
+        return False
+
+
+class Run(Paddle):
+    """A program on fresh tensors. A graph backend overrides `forward` and `backward`."""
+
+    def __init__(self, draw: Draw, wrap: Callable[[Function], Function] | None = None) -> None:
         self.draw = draw
-        self.function = resolve(draw.api)
+        self.functions = {call.api: resolve(call.api) for call in draw.calls}
+        if wrap:
+            self.functions = {api: wrap(function) for api, function in self.functions.items()}
         self.leaves: list[Any] = []
         self.passed: dict[Operand, Any] = {}
         self.storages: dict[Operand, Any] = {}
         self.results: list[Any] = []
+        self.returned: Literal["argument", "none", "other"] | None = None
+        self.intermediates: dict[int, list[Leaf]] = {}
 
-    def forward(self, seed: int) -> Outcome:
+    @property
+    def tensor_results(self) -> list[Any]:
+        return [item for item in self.results if isinstance(item, paddle.Tensor)]
+
+    def function(self, call: Instruction) -> Function:
+        function = self.functions[call.api]
+
+        def recorded(*args: Any, **kwargs: Any) -> Any:
+            result = function(*args, **kwargs)
+            self.intermediates[call.result.number] = [to_leaf(item) for item in flatten(result, paddle.Tensor)]
+            return result
+
+        return function if self.draw.is_one_call else recorded
+
+    def forward(self, seed: int) -> list[Leaf]:
         draw = self.draw
-        args, kwargs = map_leaves((draw.args, draw.kwargs), self.argument)
+        inputs, program = self.inputs(), operations(draw, self)
         placement.seed(seed)
-        result = self.function(*args, **kwargs)
-        written = [tensor for operand, tensor in self.passed.items() if operand.is_mutated]
-        returned: Literal["argument", "none", "other"] | None = None
-        if written and is_in_place(draw.api) and not isinstance(result, (tuple, list)):
-            returned = "none" if result is None else "argument" if _is_alias(result, written[0]) else "other"
-            self.results = written
-        else:
-            self.results = flatten(result, paddle.Tensor) + written
-        return Outcome([to_leaf(item, shared=not self.leaves) for item in self.results], returned=returned)
+        slots = walk(program, inputs)
+        self.results = outputs_of(draw, slots, paddle.Tensor)
+        if returns_its_argument(draw, result := filled(draw.result, slots)):
+            self.returned = "none" if result is None else "argument" if _is_alias(result, self.results[0]) else "other"
+        return [to_leaf(item, shared=not self.leaves) for item in self.results]
 
-    def argument(self, value: Any) -> Any:
-        if type(value) is not Operand:
-            return to_argument(value)
+    def inputs(self) -> list[Any]:
+        self.passed = {operand: self._input(operand) for operand in self.draw.operands}
+        return list(self.passed.values())
+
+    def _input(self, operand: Operand) -> Any:
         try:
-            if value.view is not None and value.is_mutated:
-                self.storages[value] = to_tensor(value.view.storage)
-            tensor = unpoisoned(value.size, operand_to_tensor, value, self.storages.get(value))
+            if operand.view is not None and operand.is_mutated:
+                self.storages[operand] = to_tensor(operand.view.storage)
+            tensor = unpoisoned(operand.size, operand_to_tensor, operand, self.storages.get(operand))
         except Exception as error:
             # Whatever went wrong, it is not the fault of the API under test.
             failure = classify(error, Stage.INPUTS)
             if failure.status is Status.PADDLE_ERROR:
                 failure.status = Status.INPUT_ERROR
             raise failure from None
-        if value.needs_grad:
-            tensor.stop_gradient = False
-            self.leaves.append(tensor)
-            if value.is_mutated:
-                # Autograd forbids writing to a leaf.
-                tensor = tensor.clone()
-        self.passed[value] = tensor
-        return tensor
+        if not operand.needs_grad:
+            return tensor
+        tensor.stop_gradient = False
+        self.leaves.append(tensor)
+        # Autograd forbids writing to a leaf.
+        return tensor.clone() if operand.is_mutated else tensor
 
-    def backward(self, outputs: list[Leaf]) -> list[Leaf]:
-        roots: list[Any] = []
-        gradients = []
-        for position, (tensor, values) in enumerate(zip(self.results, outputs[: self.draw.used_outputs], strict=False)):
-            if not isinstance(values, np.ndarray) or not is_inexact(values):
-                continue
-            gradient = unpoisoned(values.size, self.draw.output_gradient, position, values)
-            if isinstance(tensor, paddle.Tensor) and not tensor.stop_gradient:
-                # Paddle refuses the same tensor twice among the roots.
-                is_repeated = "out" in self.draw.kwargs or any(tensor is root for root in roots)
-                roots.append(tensor.clone() if is_repeated else tensor)
-                gradients.append(unpoisoned(values.size, to_gradient, gradient, tensor))
-        if roots:
-            paddle.autograd.backward(roots, gradients)
+    def backward(self, gradients: list[Array | None]) -> list[Leaf]:
+        copies = any("out" in call.kwargs for call in self.draw.calls)
+        backward(self.results, gradients, _gradient_for, copies)
         return [to_leaf(leaf.grad, shared=True) for leaf in self.leaves]
 
     def damaged_operands(self) -> list[str]:
@@ -157,6 +182,24 @@ class Call:
                 if not same_bits(after, view.storage):
                     changed.append(f"the storage around {self.draw.label(operand)}")
         return changed
+
+
+def backward(
+    outputs: list[Any], gradients: list[Array | None], convert: Callable[[Array, Any], Any], copies: bool = False
+) -> None:
+    roots: list[Any] = []
+    given = []
+    for output, values in zip(outputs, gradients, strict=False):
+        if values is not None and isinstance(output, paddle.Tensor) and not output.stop_gradient:
+            # Paddle refuses the same tensor twice among the roots.
+            roots.append(output.clone() if copies or any(output is root for root in roots) else output)
+            given.append(convert(values, output))
+    if roots:
+        paddle.autograd.backward(roots, given)
+
+
+def _gradient_for(values: Array, output: Any) -> Any:
+    return unpoisoned(values.size, to_gradient, values, output)
 
 
 def _is_alias(result: Any, argument: Any) -> bool:

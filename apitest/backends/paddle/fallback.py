@@ -11,9 +11,6 @@ _LOGGED = re.compile(rb"missing (\w+) kernel: (\w+), expected_kernel_key:[^\n]*f
 _LOG_VARIABLE, _LOG_SWITCH = "GLOG_vmodule", "kernel_factory=3"
 _STANDARD_ERROR = "/proc/self/fd/2"
 
-_reason: str | None = None
-_log_start = 0
-
 
 def log_fallbacks() -> None:
     """Works only before Paddle is imported."""
@@ -21,24 +18,20 @@ def log_fallbacks() -> None:
         os.environ[_LOG_VARIABLE] = ",".join(filter(None, [_LOG_SWITCH, os.environ.get(_LOG_VARIABLE)]))
 
 
-def forget() -> None:
-    global _reason, _log_start
-    _reason, _log_start = None, os.fstat(2).st_size
+def log_position() -> int:
+    """A worker's standard error is a file, which holds Paddle's log."""
+    return os.fstat(2).st_size
 
 
-def note_outputs(tensors: list[Any]) -> None:
-    """Some outputs, such as counts and seeds, belong on the host. All of them do not."""
-    global _reason
-    places = [tensor.place for tensor in tensors if tensor._is_initialized()]
-    if places and all(place.is_cpu_place() for place in places):
-        _reason = "its output is on the CPU, so the device was not tested"
-
-
-def seen() -> str | None:
-    """What has fallen back since `forget`. A worker's standard error is a file, which holds Paddle's log."""
-    if os.fstat(2).st_size > _log_start:
+def seen(log_start: int, outputs: list[Any]) -> str | None:
+    """What has fallen back since the log was at that position."""
+    if log_position() > log_start:
         with suppress(OSError), open(_STANDARD_ERROR, "rb") as log:
-            log.seek(_log_start)
+            log.seek(log_start)
             if logged := _LOGGED.search(log.read()):
                 return f"there is no {logged[1].decode()} kernel for {logged[2].decode()}, and it ran on the CPU"
-    return _reason
+    # Some outputs, such as counts and seeds, belong on the host. All of them do not.
+    places = [tensor.place for tensor in outputs if tensor._is_initialized()]
+    if places and all(place.is_cpu_place() for place in places):
+        return "its output is on the CPU, so the device was not tested"
+    return None

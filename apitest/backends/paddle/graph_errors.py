@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from apitest.backends.paddle.errors import classify
 from apitest.core.outcome import Failure
 from apitest.core.status import Stage, Status
+from apitest.generate.draw import Draw
 
 # Paddle's ways of saying that an API, or this use of it, is not meant for graphs.
 _NOT_FOR_GRAPHS = re.compile(
@@ -53,7 +54,7 @@ def unsupported(reason: str, stage: Stage = Stage.FORWARD) -> Failure:
 
 
 @contextmanager
-def as_failure(stage: Stage, api: str) -> Iterator[None]:
+def as_failure(stage: Stage, draw: Draw) -> Iterator[None]:
     """For a call that eager Paddle has run."""
     try:
         yield
@@ -63,7 +64,9 @@ def as_failure(stage: Stage, api: str) -> Iterator[None]:
         if found := _EXECUTOR_ERROR.search(str(error)):
             error.args = (f"({found[1]}) {str(error)[found.end() :]}",)
         failure = classify(error, stage, runs_eagerly=True)
-        is_eager_only = _NOT_FOR_GRAPHS.search(failure.message) and not _is_about_a_helper(failure.message, api)
+        is_eager_only = _NOT_FOR_GRAPHS.search(failure.message) and not all(
+            _is_about_a_helper(failure.message, call.api) for call in draw.calls
+        )
         if is_eager_only or failure.status is Status.UNSUPPORTED:
             raise Refusal(Status.UNSUPPORTED, stage, failure.message) from None
         raise failure from None

@@ -11,7 +11,6 @@ from apitest.core.errors import IncompleteError
 
 # Paddle counts each operator's calls as "float16,bfloat16,float32,other".
 _COUNTED = ("float16", "bfloat16")
-_dtype: str | None = None
 
 
 def require(dtype: str) -> None:
@@ -32,19 +31,15 @@ def _is_engaged() -> bool:
 
 @contextmanager
 def enabled(dtype: str) -> Iterator[None]:
-    global _dtype
     core.clear_low_precision_op_list()
-    _dtype = dtype
-    try:
-        with paddle.amp.auto_cast(dtype=dtype):
-            yield
-    finally:
-        _dtype = None
+    with paddle.amp.auto_cast(dtype=dtype):
+        yield
 
 
 def lowered_to() -> str | None:
     """The low-precision dtype, if a kernel other than a cast has computed in it since `enabled` began."""
-    if _dtype is None:
+    if not _is_engaged():
         return None
+    dtype: str = paddle.framework._dygraph_tracer()._amp_dtype
     counts = (calls for name, calls in core.get_low_precision_op_list().items() if name != "cast")
-    return _dtype if any(calls.split(",")[_COUNTED.index(_dtype)] != "0" for calls in counts) else None
+    return dtype if any(calls.split(",")[_COUNTED.index(dtype)] != "0" for calls in counts) else None

@@ -10,13 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import paddle
 
+from apitest.backends.paddle import static
 from apitest.backends.paddle.graph_errors import unsupported
-from apitest.backends.paddle.static import StaticCall
-from apitest.core.dtypes import Array
+from apitest.backends.paddle.nodes import Graph, Specs
 from apitest.core.outcome import Leaf
 from apitest.core.settings import Settings
 
@@ -27,7 +26,13 @@ _PRIMITIVE = re.compile(rb",exec,cpu,(?!reorder)(\w+)")
 _STANDARD_OUTPUT = 1
 
 
-class OnednnCall(StaticCall):
+def build(graph: Graph, specs: Specs) -> Graph:
+    return onednn_flags(True)(static.build(graph, specs))
+
+
+class Run(static.Run):
+    build = staticmethod(build)
+
     @classmethod
     def why_unavailable(cls, settings: Settings) -> str | None:
         if _library() is None:
@@ -44,10 +49,6 @@ class OnednnCall(StaticCall):
             # Its kernels that only move data leave no such trace, and can still be wrong.
             self.missing_proof, self.leaves = "oneDNN ran no primitive", []
         return values
-
-    def execute(self, nodes: list[Any], feed: dict[str, Array]) -> list[Leaf]:
-        with onednn_flags(True):
-            return super().execute(nodes, feed)
 
 
 @contextmanager

@@ -6,20 +6,23 @@ from typing import Any
 
 from paddle.base import core
 
+from apitest.backends.paddle import to_static
 from apitest.backends.paddle.graph_errors import unsupported
-from apitest.backends.paddle.to_static import ToStaticCall, compiled_operators
-from apitest.core.outcome import Leaf
+from apitest.backends.paddle.nodes import Graph, Specs
 
 
-class PrimCall(ToStaticCall):
-    def run_forward(self, seed: int) -> list[Leaf]:
+def build(graph: Graph, specs: Specs) -> Any:
+    return _decomposing(True)(to_static.build(graph, specs))
+
+
+class Run(to_static.Run):
+    build = staticmethod(build)
+
+    def prove(self, compiled: Any, tensors: list[Any]) -> None:
         with _decomposing(True):
-            return super().run_forward(seed)
-
-    def prove(self, tensors: list[Any]) -> None:
-        decomposed = compiled_operators(self.compiled, tensors)
+            decomposed = to_static.compiled_operators(compiled.__wrapped__, tensors)
         with _decomposing(False):
-            plain = compiled_operators(self.compile(), tensors)
+            plain = to_static.compiled_operators(to_static.build(self.graph, self.specs), tensors)
         if set(plain) <= set(decomposed):
             raise unsupported("no operator was decomposed")
 

@@ -3,6 +3,7 @@
 import inspect
 import re
 import traceback
+from collections.abc import Iterable
 from typing import Any
 
 from apitest.backends.paddle.eager import resolve
@@ -33,10 +34,12 @@ def lacks_signature(draw: Draw, failure: Failure) -> bool:
     error = failure.__context__
     if error is None or not draw.api.startswith("paddle."):
         return False
-    function, name = resolve(draw.api), draw.api.rpartition(".")[2]
-    phrases = [f"got an unexpected keyword argument '{keyword}'" for keyword in draw.kwargs]
-    if any(phrase in failure.message for phrase in (*phrases, f" {name}() takes ", "has too many arguments")):
+    if not draw.is_one_call:
+        return any(_is_refused_by_python(call.api, call.kwargs, failure) for call in draw.calls)
+    args, kwargs = draw.arguments
+    if _is_refused_by_python(draw.api, kwargs, failure):
         return True
+    function = resolve(draw.api)
     try:
         signature = inspect.signature(function)
     except ValueError:
@@ -46,7 +49,7 @@ def lacks_signature(draw: Draw, failure: Failure) -> bool:
     frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code is code)
     received = next((frame.f_locals for frame in frames), None)
     try:
-        given = signature.bind(*draw.args, **draw.kwargs).arguments
+        given = signature.bind(*args, **kwargs).arguments
     except TypeError:
         return received is None and isinstance(error, TypeError)
     return received is not None and any(
@@ -57,11 +60,17 @@ def lacks_signature(draw: Draw, failure: Failure) -> bool:
     )
 
 
-def takes_number_as_name(draw: Draw) -> bool:
+def _is_refused_by_python(api: str, keywords: Iterable[str], failure: Failure) -> bool:
+    phrases = [f"got an unexpected keyword argument '{keyword}'" for keyword in keywords]
+    phrases += [f" {api.rpartition('.')[2]}() takes ", "has too many arguments"]
+    return any(phrase in failure.message for phrase in phrases)
+
+
+def takes_number_as_name(api: str, args: tuple[Any, ...]) -> bool:
     """Whether the last argument is a number that lands in `name`, where this build silently ignores it."""
-    code = getattr(resolve(draw.api), "__code__", None)
-    parameters = code.co_varnames[: code.co_argcount][: len(draw.args)] if code else ()
-    return len(parameters) == len(draw.args) and parameters[-1:] == ("name",) and isinstance(draw.args[-1], int | float)
+    code = getattr(resolve(api), "__code__", None)
+    parameters = code.co_varnames[: code.co_argcount][: len(args)] if code else ()
+    return len(parameters) == len(args) and parameters[-1:] == ("name",) and isinstance(args[-1], int | float)
 
 
 def _fits(value: Any, parameter: inspect.Parameter) -> bool:

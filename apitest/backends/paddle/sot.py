@@ -12,23 +12,38 @@ from paddle.jit.sot.symbolic.compile_cache import FallbackWrapper
 from paddle.jit.sot.symbolic.statement_ir import StatementIRFactory
 from paddle.jit.sot.utils import InnerError
 
+from apitest.backends import interpreter
+from apitest.backends.interpreter import Function, Operation, filled, laid_out, operations, walk
 from apitest.backends.paddle import placement
-from apitest.backends.paddle.graph import GraphCall, further
+from apitest.backends.paddle.graph import GraphRun
 from apitest.backends.paddle.graph_errors import unsupported
+from apitest.backends.paddle.nodes import Specs, arranged, further, nodes_in
 from apitest.backends.paddle.tensors import to_leaf
 from apitest.backends.paddle.to_static import forget_programs
+from apitest.core.instructions import Instruction, Slot
 from apitest.core.outcome import Leaf
-from apitest.core.program import map_leaves
 from apitest.core.settings import Settings
 
 _EAGER = "SOT ran the call eagerly"
 _ERROR_LINE = re.compile(r"^\s*(\w*(?:Error|Exception): .*)", re.MULTILINE)
-# SOT knows these methods only as users write them.
-_BUILTINS: dict[str, Any] = {"__bool__": bool, "__int__": int, "__float__": float, "__len__": len}
 _CACHES = ("CompileSIRCache", "InferMetaCache", "OpcodeExecutorCache", "SIRToCodeMap", "VariableCreator")
 
 
-class SotCall(GraphCall):
+def build(graph: Function, specs: Specs) -> Function:
+    compiled = paddle.jit.to_static(graph, full_graph=False, backend=None)
+
+    def run(inputs: list[Any], *more: Any) -> Any:
+        for tensor, (shape, _, _) in zip(inputs, specs, strict=True):
+            if axes := [axis for axis, length in enumerate(shape) if length < 0]:
+                paddle.jit.marker.dynamic_dims(tensor, axes)
+        return compiled(inputs, *more)
+
+    return run
+
+
+class Run(GraphRun):
+    tensor_type = paddle.Tensor
+
     @classmethod
     def why_unavailable(cls, settings: Settings) -> str | None:
         if settings.dynamic_shapes and not hasattr(getattr(paddle.jit, "marker", None), "dynamic_dims"):
@@ -37,23 +52,17 @@ class SotCall(GraphCall):
 
     def run_forward(self, seed: int) -> list[Leaf]:
         _forget_translations()
-        args, kwargs = map_leaves((self.draw.args, self.draw.kwargs), self.argument)
-        if self.dynamic != "none":
-            for operand, tensor in self.passed.items():
-                axes = [axis for axis, length in enumerate(self.declared_shape(operand)) if length < 0]
-                paddle.jit.marker.dynamic_dims(tensor, axes)
-        namespace, _, name = self.draw.api.rpartition(".")
-        is_method = namespace == "paddle.Tensor" and args and isinstance(args[0], paddle.Tensor)
-        if is_method and name in _BUILTINS:
-            self.function, is_method = _BUILTINS[name], False
-        entry = _set_item if name == "__setitem__" else _call_method if is_method else _call_function
-        # SOT keeps what it compiles among the function's globals.
-        entry = FunctionType(entry.__code__, dict(globals()))
-        compiled = paddle.jit.to_static(entry, full_graph=False, backend=None)
+        draw = self.draw
+        inputs, program = self.inputs(), operations(draw, self)
+        # SOT keeps what it compiles among a function's globals.
+        namespace = {**vars(interpreter), **globals()}
+        namespace["walk"] = FunctionType(walk.__code__, namespace)
+        entry = FunctionType(_entry.__code__, namespace)
+        run = build(entry, self.specs)
         placement.seed(seed)
         with _watching_graphs() as graphs:
             try:
-                result, casts = compiled(name if is_method else self.function, args, kwargs)
+                result, written, casts = run(inputs, program, draw.result, draw.written)
             except InnerError as error:
                 # Its message is a traceback, with the cause at the end.
                 causes = _ERROR_LINE.findall(str(error))
@@ -61,11 +70,41 @@ class SotCall(GraphCall):
         self.is_traced = True
         if _has_broken(entry) or len(graphs) != 1 or len(graphs[0].statements) <= _count_casts(graphs[0], casts):
             raise unsupported(_EAGER)
-        written = [tensor for operand, tensor in self.passed.items() if operand.is_mutated]
-        outputs = self.note_results(result, written, paddle.Tensor)
-        self.results = self.arranged(outputs)
+        outputs = nodes_in(laid_out(draw, result, written, paddle.Tensor), self.layout)
+        self.results = arranged(outputs, self.layout)
         casts += [further(output) for output in outputs[len(casts) :]]
         return [to_leaf(tensor) for tensor in (*outputs, *casts)]
+
+    def function(self, call: Instruction) -> Function:
+        namespace, _, name = call.api.rpartition(".")
+        if namespace != "paddle.Tensor" or not call.args or type(call.args[0]) is not Slot:
+            return self.functions[call.api]
+
+        def method(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+            return getattr(tensor, name)(*args, **kwargs)
+
+        return _AS_WRITTEN.get(name, method)
+
+
+def _entry(inputs: list[Any], program: list[Operation], result: Any, written: list[Slot]) -> tuple[Any, Any, Any]:
+    slots = walk(program, list(inputs))
+    value = filled(result, slots)
+    return value, filled(written, slots), _casts(value)
+
+
+def _set_item(target: Any, index: Any, value: Any) -> Any:
+    target[index] = value
+    return target
+
+
+# SOT knows these methods only as users write them.
+_AS_WRITTEN: dict[str, Function] = {
+    "__bool__": bool,
+    "__int__": int,
+    "__float__": float,
+    "__len__": len,
+    "__setitem__": _set_item,
+}
 
 
 def _has_broken(entry: Any) -> bool:
@@ -75,22 +114,6 @@ def _has_broken(entry: Any) -> bool:
 
 def _count_casts(graph: Any, casts: list[Any]) -> int:
     return len(casts) + sum("set_attr" in str(statement.name) for statement in graph.statements)
-
-
-def _call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, list[Any]]:
-    result = function(*args, **kwargs)
-    return result, _casts(result)
-
-
-def _call_method(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, list[Any]]:
-    result = getattr(args[0], name)(*args[1:], **kwargs)
-    return result, _casts(result)
-
-
-def _set_item(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, list[Any]]:
-    target, index, value = args
-    target[index] = value
-    return target, _casts(target)
 
 
 def _casts(result: Any) -> list[Any]:

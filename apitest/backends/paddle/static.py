@@ -1,6 +1,6 @@
 """A hand-built Program, run by the Executor."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,73 +8,13 @@ import numpy as np
 import paddle
 
 from apitest.backends.paddle import placement
-from apitest.backends.paddle.graph import NODE_TYPES, GraphCall, declared_dtype
+from apitest.backends.paddle.graph import GraphRun
+from apitest.backends.paddle.nodes import NODE_TYPES, Graph, Specs, arranged, declared_dtype, distinct
+from apitest.backends.paddle.placement import current_place
 from apitest.backends.paddle.tensors import to_leaf, to_tensor
-from apitest.core.dtypes import NUMPY_DTYPES, Array, dtype_name, is_inexact
+from apitest.core.dtypes import Array, dtype_name
 from apitest.core.outcome import Leaf
 from apitest.core.settings import Settings
-
-
-class StaticCall(GraphCall):
-    @classmethod
-    def why_unavailable(cls, settings: Settings) -> str | None:
-        return "auto_cast, and so --amp, does nothing to a hand-built program" if settings.amp else None
-
-    def run_forward(self, seed: int) -> list[Leaf]:
-        self._seed = seed
-        self.leaves = list(self.draw.differentiated)
-        with self.program() as (_, outputs):
-            return self.execute(outputs, self.feed())
-
-    def run_backward(self, outputs: list[Leaf]) -> list[Leaf]:
-        """A second program, so that a failure is known to lie in the backward pass."""
-        feed = self.feed()
-        with self.program() as (inputs, nodes):
-            roots: list[Any] = []
-            placeholders = []
-            used = zip(self.arranged(nodes), outputs[: self.draw.used_outputs], strict=False)
-            for position, (node, values) in enumerate(used):
-                if not isinstance(node, NODE_TYPES) or not isinstance(values, np.ndarray) or not is_inexact(values):
-                    continue
-                gradient = self.draw.output_gradient(position, values)
-                if not node.stop_gradient:
-                    roots.append(distinct(node, [*inputs, *roots]))
-                    feed[f"gradient_{position}"] = gradient
-                    placeholders.append(paddle.static.data(f"gradient_{position}", node.shape, dtype_name(values)))
-            wanted = [node for node, operand in zip(inputs, self.draw.operands, strict=True) if operand.needs_grad]
-            gradients = paddle.static.gradients(roots, wanted, placeholders) if roots else [None] * len(wanted)
-            present = [gradient for gradient in gradients if gradient is not None]
-            fetched = iter(self.execute(present, feed) if present else [])
-            return [None if gradient is None else next(fetched) for gradient in gradients]
-
-    def feed(self) -> dict[str, Array]:
-        return {f"input_{number}": operand.values for number, operand in enumerate(self.draw.operands)}
-
-    @contextmanager
-    def program(self) -> Iterator[tuple[list[Any], list[Any]]]:
-        """Makes a new program of the call the default one, and gives its inputs and its outputs."""
-        with static_mode(), paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
-            inputs = []
-            for name, operand in zip(self.feed(), self.draw.operands, strict=True):
-                inputs.append(paddle.static.data(name, self.declared_shape(operand), operand.dtype))
-                inputs[-1].stop_gradient = not operand.needs_grad
-            yield inputs, self.trace(inputs)
-
-    def execute(self, nodes: list[Any], feed: dict[str, Array]) -> list[Leaf]:
-        executor = paddle.static.Executor(placement.current_place())
-        with paddle.base.dygraph.guard(placement.current_place()):
-            tensors = {name: to_tensor(values) for name, values in feed.items()}
-            fed = {name: tensor.value().get_tensor() for name, tensor in tensors.items()}
-            placement.seed(self._seed)
-        if (startup := paddle.static.default_startup_program()).global_block().ops:
-            executor.run(startup)
-        try:
-            fetched = executor.run(feed=fed, fetch_list=nodes, return_numpy=False)
-        finally:
-            # Its interpreter must not outlive the scope.
-            executor._executor_cache.clear()
-        with paddle.base.dygraph.guard(placement.current_place()):
-            return [_fetched_leaf(item, node) for item, node in zip(fetched, nodes, strict=True)]
 
 
 @contextmanager
@@ -92,16 +32,103 @@ def static_mode() -> Iterator[None]:
         scope._remove_from_pool()
 
 
-def distinct(node: Any, others: list[Any]) -> Any:
-    """A copy of the node if it is one of `others`."""
-    is_same = getattr(node, "is_same", lambda other: node is other)
-    return paddle.assign(node) if any(map(is_same, others)) else node
+@contextmanager
+def new_program(specs: Specs) -> Iterator[list[Any]]:
+    """Makes a new program the default one, and gives a placeholder for each input."""
+    with static_mode(), paddle.static.program_guard(paddle.static.Program(), paddle.static.Program()):
+        inputs = []
+        for number, (shape, dtype, needs_grad) in enumerate(specs):
+            inputs.append(paddle.static.data(f"input_{number}", shape, dtype))
+            inputs[-1].stop_gradient = not needs_grad
+        yield inputs
 
 
-def _fetched_leaf(dense: Any, node: Any) -> Leaf:
+def started_executor() -> Any:
+    executor = paddle.static.Executor(current_place())
+    if paddle.static.default_startup_program().global_block().ops:
+        executor.run(paddle.static.default_startup_program())
+    return executor
+
+
+def build(graph: Graph, specs: Specs) -> Graph:
+    with new_program(specs) as placeholders:
+        nodes = graph(placeholders)
+        programs = paddle.static.default_main_program(), paddle.static.default_startup_program()
+
+    def run(inputs: list[Any]) -> list[Any]:
+        feed = {f"input_{number}": tensor.value().get_tensor() for number, tensor in enumerate(inputs)}
+        with static_mode(), paddle.static.program_guard(*programs):
+            executor = started_executor()
+            try:
+                fetched = executor.run(feed=feed, fetch_list=nodes, return_numpy=False)
+            finally:
+                # Its interpreter must not outlive the scope.
+                executor._executor_cache.clear()
+        return [_fetched_value(dense, node) for dense, node in zip(fetched, nodes, strict=True)]
+
+    return run
+
+
+def _fetched_value(dense: Any, node: Any) -> Any:
     if dense._is_initialized():
-        return to_leaf(paddle.Tensor(dense))
+        return paddle.Tensor(dense)
     # Paddle allocates nothing for an empty tensor, nor for a gradient that it left out.
     shape = dense.shape()
     is_empty = 0 in shape and min(shape) >= 0 and len(shape) == len(node.shape)
-    return np.zeros(shape, NUMPY_DTYPES[declared_dtype(node)]) if is_empty else None
+    return np.zeros(shape, declared_dtype(node)) if is_empty else None
+
+
+def build_gradients(
+    build: Callable[[Graph, Specs], Graph], graph: Graph, specs: Specs, dtypes: list[str | None]
+) -> Graph:
+    """A second program, so that a failure is known to lie in the backward pass.
+
+    It takes the inputs, and then a gradient for each output, of the given dtype or None.
+    """
+    fed: list[int] = []
+    found: list[Any] = []
+
+    def gradients(inputs: list[Any]) -> list[Any]:
+        roots: list[Any] = []
+        placeholders = []
+        for position, (node, dtype) in enumerate(zip(graph(inputs), dtypes, strict=False)):
+            if dtype and isinstance(node, NODE_TYPES) and not node.stop_gradient:
+                roots.append(distinct(node, [*inputs, *roots]))
+                placeholders.append(paddle.static.data(f"input_{len(specs) + len(fed)}", node.shape, dtype))
+                fed.append(len(specs) + position)
+        wanted = [node for node, (_, _, needs_grad) in zip(inputs, specs, strict=True) if needs_grad]
+        found.extend(paddle.static.gradients(roots, wanted, placeholders) if roots else [None] * len(wanted))
+        return [node for node in found if node is not None]
+
+    execute = build(gradients, specs)
+
+    def run(given: list[Any]) -> list[Any]:
+        has_any = any(node is not None for node in found)
+        values = iter(execute([*given[: len(specs)], *(given[position] for position in fed)]) if has_any else [])
+        return [None if node is None else next(values) for node in found]
+
+    return run
+
+
+class Run(GraphRun):
+    build = staticmethod(build)
+
+    @classmethod
+    def why_unavailable(cls, settings: Settings) -> str | None:
+        return "auto_cast, and so --amp, does nothing to a hand-built program" if settings.amp else None
+
+    def run_forward(self, seed: int) -> list[Leaf]:
+        self._seed = seed
+        self.leaves = list(self.draw.differentiated)
+        return self._execute(self.build(self.graph, self.specs), [])
+
+    def run_backward(self, gradients: list[Array | None]) -> list[Leaf]:
+        dtypes = [None if values is None else dtype_name(values) for values in gradients]
+        run = build_gradients(self.build, lambda inputs: arranged(self.graph(inputs), self.layout), self.specs, dtypes)
+        return self._execute(run, gradients)
+
+    def _execute(self, run: Graph, gradients: list[Array | None]) -> list[Leaf]:
+        arrays = [*(operand.values for operand in self.draw.operands), *gradients]
+        tensors = [None if values is None else to_tensor(values) for values in arrays]
+        placement.seed(self._seed)
+        return [to_leaf(value) for value in run(tensors)]

@@ -1,15 +1,16 @@
 """`paddle.jit.to_static` with `full_graph=True`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import paddle
 from paddle.base import core
 
 from apitest.backends.paddle import placement
-from apitest.backends.paddle.graph import GraphCall
+from apitest.backends.paddle.graph import GraphRun
 from apitest.backends.paddle.graph_errors import unsupported
+from apitest.backends.paddle.nodes import Graph, Specs, arranged
 from apitest.backends.paddle.tensors import to_leaf
 from apitest.core.outcome import Leaf
 
@@ -17,39 +18,38 @@ from apitest.core.outcome import Leaf
 os.environ["TRANSLATOR_DISABLE_NEW_ERROR"] = "1"
 
 
-class ToStaticCall(GraphCall):
-    # Named, since from 3.1 the default is CINN wherever the build has it.
-    backend: str | None = None
+def build(graph: Graph, specs: Specs, backend: str | None = None) -> Any:
+    # Paddle's own APIs are never converted, and converting our code would only take time.
+    def call(inputs: list[Any]) -> list[Any]:
+        return graph(inputs)
+
+    declared = [
+        paddle.static.InputSpec(shape, dtype, f"input_{number}", not needs_grad)
+        for number, (shape, dtype, needs_grad) in enumerate(specs)
+    ]
+    # The backend is named, since from 3.1 the default is CINN wherever the build has it.
+    return paddle.jit.to_static(paddle.jit.not_to_static(call), [declared], full_graph=True, backend=backend)
+
+
+class Run(GraphRun):
+    build: Callable[[Graph, Specs], Any] = staticmethod(build)
 
     def run_forward(self, seed: int) -> list[Leaf]:
         forget_programs()
-        tensors = [self.argument(operand) for operand in self.draw.operands]
-        if not self.draw.api.startswith("paddle."):
-            # A plug-in's function may have control flow to convert.
-            self.function = paddle.jit.dy2static.Call(self.function)
-        self.compiled = self.compile()
+        tensors = self.inputs()
+        for api, function in self.functions.items():
+            if not api.startswith("paddle."):
+                # A plug-in's function may have control flow to convert.
+                self.functions[api] = paddle.jit.dy2static.Call(function)
+        compiled = self.build(self.graph, self.specs)
         placement.seed(seed)
-        outputs = list(self.compiled(tensors))
-        self.prove(tensors)
-        self.results = self.arranged(outputs)
+        outputs = list(compiled(tensors))
+        self.prove(compiled, tensors)
+        self.results = arranged(outputs, self.layout)
         return [to_leaf(output) for output in outputs]
 
-    def compile(self) -> Any:
-        # Paddle's own APIs are never converted, and converting our code would only take time.
-        @paddle.jit.not_to_static  # type: ignore[untyped-decorator]
-        def call(inputs: list[Any]) -> list[Any]:
-            return self.trace(inputs)
-
-        specs = [
-            paddle.static.InputSpec(
-                self.declared_shape(operand), operand.dtype, f"input_{number}", not operand.needs_grad
-            )
-            for number, operand in enumerate(self.draw.operands)
-        ]
-        return paddle.jit.to_static(call, [specs], full_graph=True, backend=self.backend)
-
-    def prove(self, tensors: list[Any]) -> None:
-        if not len(self.compiled.program_cache):
+    def prove(self, compiled: Any, tensors: list[Any]) -> None:
+        if not len(compiled.program_cache):
             raise unsupported("to_static is switched off, and ran the call eagerly")
 
 

@@ -1,9 +1,10 @@
-"""A call's torch rule, forward and backward, in the call's own dtypes or in float64."""
+"""A program's torch rules, forward and backward, in its own dtypes or in float64."""
 
 import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,24 @@ import torch
 import torch.fx.experimental.symbolic_shapes
 from torch.autograd.graph import _engine_run_backward
 
+from apitest.backends.interpreter import Function, filled, operation, operations, outputs_of, walk
+from apitest.backends.torch.steps import in_new_memory, require_defined, saving_copies
 from apitest.core.dtypes import BIT_CARRIERS, NUMPY_DTYPES, Array, dtype_name, is_inexact, widen
 from apitest.core.errors import IncompleteError
+from apitest.core.instructions import Instruction
 from apitest.core.outcome import Failure, Leaf, Outcome, describe_error, flatten
-from apitest.core.program import DtypeSpec, PlaceSpec, is_in_place, map_leaves
+from apitest.core.program import DtypeSpec, PlaceSpec, is_in_place
 from apitest.core.settings import AMP_DTYPES, Settings
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand
-from apitest.ops.registry import policy_for
+from apitest.ops.registry import op_for
 from apitest.ops.rules import InvalidCall
 from apitest.ops.sparse.layouts import pack, unpack
 from apitest.paddle2torch.converter import choice_rule_for, convert
 
 Nudge = Callable[[Array], Array]
+Watch = Callable[[Stage], AbstractContextManager[Any]]
 
 _NARROW_FLOATS = ("float8_e4m3fn", "float8_e5m2", "float16", "bfloat16")
 WIDER_DTYPES = dict.fromkeys((*_NARROW_FLOATS, "float32"), "float64") | {"complex64": "complex128"}
@@ -86,26 +91,26 @@ def to_leaf(value: Any) -> Leaf:
 
 def run(
     draw: Draw,
-    answer: list[Leaf] | None = None,
+    answer: Outcome | None = None,
     *,
     wide: bool = False,
     nudge: Nudge | None = None,
     seed: int | None = None,
-    watch: Callable[[Stage], AbstractContextManager[Any]] = lambda stage: nullcontext(),
+    watch: Watch = lambda stage: nullcontext(),
 ) -> Outcome:
-    """Raises whatever the rule's forward pass raises.
+    """Raises whatever a rule's forward pass raises.
 
-    `answer` is the subject's outputs, for the API's choice rule to follow. `nudge` is applied to the inputs and output
+    `answer` is the subject's outcome, for choice rules to follow. `nudge` is applied to the inputs and output
     gradients of a wide run. `watch` gives a context for each pass.
     """
     torch.default_generator.manual_seed(draw.key if seed is None else seed)
     if _setup.device != "cpu":
         torch.cuda.manual_seed(draw.key if seed is None else seed)
-    make_call = _MixedCall if _setup.amp else Call
+    make_run = _MixedRun if _setup.amp else Run
     if not wide:
         outcome = None
         try:
-            outcome = make_call(draw, False, None).run(answer, watch)
+            outcome = make_run(draw, answer).outcome(watch)
             if outcome.backward_failure is None or not _lacks_kernel(outcome.backward_failure.message, draw):
                 return outcome
         except (RuntimeError, TypeError) as error:
@@ -114,7 +119,7 @@ def run(
         return _narrowed(run(draw, answer, wide=True, seed=seed, watch=watch), draw, outcome)
     torch.set_default_dtype(torch.float64)
     try:
-        return make_call(draw, True, nudge).run(answer, watch)
+        return make_run(draw, answer, True, nudge).outcome(watch)
     finally:
         torch.set_default_dtype(torch.float32)
 
@@ -131,68 +136,136 @@ def _narrowed(wide: Outcome, draw: Draw, native: Outcome | None) -> Outcome:
         return leaf.astype(NUMPY_DTYPES[dtype]) if isinstance(leaf, np.ndarray) and leaf.dtype == np.float64 else leaf
 
     dtype = next(operand.dtype for operand in draw.operands if operand.dtype in _NARROW_FLOATS)
-    wide.outputs = native.outputs if native else [rounded(leaf, dtype) for leaf in wide.outputs]
+    outputs = native.outputs if native else [rounded(leaf, dtype) for leaf in wide.outputs]
     pairs = zip(wide.gradients, draw.differentiated, strict=False)
-    wide.gradients = [rounded(leaf, operand.dtype) for leaf, operand in pairs]
-    return wide
+    return replace(wide, outputs=outputs, gradients=[rounded(leaf, operand.dtype) for leaf, operand in pairs])
 
 
-class Call:
-    def __init__(self, draw: Draw, wide: bool = False, nudge: Nudge | None = None) -> None:
+class Torch:
+    """The torch rules as the interpreter's framework. With `wide`, every float is a float64."""
+
+    tensor_type: Any = torch.Tensor
+    to_leaf = staticmethod(to_leaf)
+    wide = False
+
+    def literal(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is PlaceSpec:
+            return _setup.device
+        if kind is DtypeSpec:
+            value, kind = value.name, str
+        return WIDER_DTYPES.get(value, value) if self.wide and kind is str else value
+
+    def function(self, call: Instruction) -> Function:
+        rule = convert(call.api)
+        return partial(rule, **defaults) if (defaults := self.widened_defaults(call)) else rule
+
+    def widened_defaults(self, call: Instruction) -> dict[str, str]:
+        parameters = convert(call.api).rule_signature.parameters
+        if not self.wide or "dtype" not in parameters or "dtype" in (*call.kwargs, *list(parameters)[: len(call.args)]):
+            return {}
+        default = parameters["dtype"].default
+        return {"dtype": WIDER_DTYPES[default]} if default in WIDER_DTYPES else {}
+
+    def returns_new_value(self, call: Instruction) -> bool:
+        return is_in_place(call.api)
+
+    def scratch_tensor(self, operand: Operand) -> torch.Tensor:
+        return _as_argument(operand, to_tensor(operand.values).clone())
+
+
+class Run(Torch):
+    def __init__(self, draw: Draw, answer: Outcome | None = None, wide: bool = False, nudge: Nudge | None = None):
         self.draw = draw
+        self.answer = answer
         self.wide = wide
         self.nudge = nudge
         self.tensors = {operand: self._input(operand) for operand in draw.operands}
-        self.written: list[torch.Tensor] = []
+        self.leaves = [self.tensors[operand] for operand in draw.differentiated]
 
-    def run(self, answer: list[Leaf] | None, watch: Callable[[Stage], AbstractContextManager[Any]]) -> Outcome:
+    def outcome(self, watch: Watch) -> Outcome:
         with watch(Stage.FORWARD):
             results = self._forward()
-            follow_choices = choice_rule_for(self.draw.api)
-            if follow_choices and answer is not None and _have_same_form(answer, results, self.wide):
-                given = [to_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in answer]
-                # With `out=`, each output comes twice: as returned, and as written.
-                copies = (
-                    2 if self.written and "out" in self.draw.kwargs and len(results) == 2 * len(self.written) else 1
-                )
-                count = len(results) // copies
-                results = (
-                    flatten(follow_choices(given[:count], results[:count], *self.arguments()), torch.Tensor) * copies
-                )
-                results = self._in_dtypes_of_answer(results)
-        outcome = Outcome([to_leaf(item) for item in results])
-        if leaves := [self.tensors[operand] for operand in self.draw.differentiated]:
-            try:
-                with watch(Stage.BACKWARD):
-                    outcome.gradients = self._backward(results, outcome.outputs, leaves)
-            except Exception as error:
-                message = f"the reference's backward pass failed: {describe_error(error)}"
-                outcome.backward_failure = Failure(Status.REFERENCE_ERROR, Stage.REFERENCE, message)
-        return outcome
+            if self.draw.is_one_call and self.answer is not None and choice_rule_for(self.draw.api):
+                results = self._in_dtypes_of_answer(self._with_choices_of(self.answer.outputs, results))
+        outputs = [to_leaf(item) for item in results]
+        if not self.leaves:
+            return Outcome(outputs)
+        try:
+            with watch(Stage.BACKWARD):
+                return Outcome(outputs, self._backward(results, outputs))
+        except Exception as error:
+            message = f"the reference's backward pass failed: {describe_error(error)}"
+            return Outcome(outputs, backward_failure=Failure(Status.REFERENCE_ERROR, Stage.REFERENCE, message))
+
+    def inputs(self) -> list[torch.Tensor]:
+        return [_as_argument(operand, tensor) for operand, tensor in self.tensors.items()]
+
+    def function(self, call: Instruction) -> Function:
+        rule = super().function(call)
+        if self.draw.is_one_call:
+            return rule
+        if not (call.written or op_for(call.api).is_view):
+            rule = partial(in_new_memory, rule)
+        answer = self.answer.intermediates.get(call.result.number) if self.answer else None
+        if answer is None or call.written or not choice_rule_for(call.api):
+            return rule
+
+        def with_choices(*args: Any, **kwargs: Any) -> Any:
+            result = rule(*args, **kwargs)
+            results = self._followed(call, answer, flatten(result, torch.Tensor), args, kwargs)
+            return results if isinstance(result, (list, tuple)) else results[0]
+
+        return with_choices
 
     def _forward(self) -> list[Any]:
-        args, kwargs = self.arguments()
-        result = convert(self.draw.api)(*args, **kwargs)
-        if self.written and is_in_place(self.draw.api) and not isinstance(result, (tuple, list)):
-            return [result if isinstance(result, torch.Tensor) else self.written[0], *self.written[1:]]
-        return flatten(result, torch.Tensor) + self.written
+        draw = self.draw
+        if draw.is_one_call:
+            return outputs_of(draw, walk(operations(draw, self), self.inputs()), torch.Tensor)
+        with saving_copies() if any(call.written for call in draw.calls) else nullcontext():
+            slots = walk(operations(draw, self), self.inputs())
+        if not self.wide:
+            require_defined(draw, slots)
+        return outputs_of(draw, slots, torch.Tensor)
+
+    def _with_choices_of(self, answer: list[Leaf], results: list[Any]) -> list[Any]:
+        """For one call, whose choice rule also sees what it wrote to its arguments."""
+        (call,) = self.draw.calls
+        if len(answer) != len(results):
+            return results
+        # With `out=`, each output comes twice: as returned, and as written.
+        copies = 2 if "out" in call.kwargs and len(results) == 2 * len(call.written) else 1
+        count = len(results) // copies
+        args, kwargs = filled(operation(call, self)[1:3], self.inputs())
+        return self._followed(call, answer[:count], results[:count], args, kwargs) * copies
+
+    def _followed(
+        self, call: Instruction, answer: list[Leaf], results: list[Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> list[Any]:
+        follow = choice_rule_for(call.api)
+        if follow is None or not _have_same_form(answer, results, self.wide):
+            return results
+        given = [to_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for leaf in answer]
+        return flatten(follow(given, results, args, kwargs | self.widened_defaults(call)), torch.Tensor)
 
     def _in_dtypes_of_answer(self, results: list[Any]) -> list[Any]:
         """Only under mixed precision does the answer have a say in the dtypes."""
         return results
 
-    def _backward(self, results: list[Any], outputs: list[Leaf], leaves: list[torch.Tensor]) -> list[Leaf]:
+    def _backward(self, results: list[Any], outputs: list[Leaf]) -> list[Leaf]:
+        # The gradients that the subject got, whatever the dtypes of this run.
+        is_alike = self.answer is not None and _shapes(self.answer.outputs) == _shapes(outputs)
+        drawn = self.draw.output_gradients(self.answer.outputs if self.answer and is_alike else outputs)
         roots, gradients = [], []
-        for position, (tensor, values) in enumerate(zip(results, outputs[: self.draw.used_outputs], strict=False)):
-            if isinstance(tensor, torch.Tensor) and tensor.requires_grad and isinstance(values, np.ndarray):
-                gradient = self.draw.output_gradient_like(position, values)
+        for tensor, gradient in zip(results, drawn, strict=False):
+            if gradient is not None and isinstance(tensor, torch.Tensor) and tensor.requires_grad:
                 roots.append(unpack(tensor))
                 gradients.append(to_tensor(self._widened(gradient) if self.wide else gradient).to(tensor.dtype))
         if not roots:
-            return [None] * len(leaves)
+            return [None] * len(self.leaves)
         # What `torch.autograd.grad` ends in. Its checks of the arguments take as long as a small backward pass.
         found = _engine_run_backward(
-            tuple(roots), tuple(gradients), False, False, tuple(leaves), True, accumulate_grad=False
+            tuple(roots), tuple(gradients), False, False, tuple(self.leaves), True, accumulate_grad=False
         )
         return [to_leaf(gradient) for gradient in found]
 
@@ -207,65 +280,28 @@ class Call:
                 values = values * (operand.values != 0)
         return to_tensor(values).requires_grad_(operand.needs_grad)
 
-    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        self.written = []
-        arguments: tuple[tuple[Any, ...], dict[str, Any]] = map_leaves(
-            (self.draw.args, self.draw.kwargs), self._argument
-        )
-        if self.wide:
-            self._widen_default_dtype(*arguments)
-        return arguments
 
-    def _widen_default_dtype(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        parameters = convert(self.draw.api).rule_signature.parameters
-        if "dtype" in parameters and "dtype" not in (*kwargs, *list(parameters)[: len(args)]):
-            default = parameters["dtype"].default
-            if default in WIDER_DTYPES:
-                kwargs["dtype"] = WIDER_DTYPES[default]
-
-    def _argument(self, value: Any) -> Any:
-        kind = type(value)
-        if kind is Operand:
-            tensor = self.tensors[value]
-            if value.sparse_layout:
-                as_csr = value.sparse_layout == "csr"
-                return pack(tensor, tensor != 0, value.sparse_dim, as_csr=as_csr, is_coalesced=not value.has_duplicates)
-            if value.is_mutated:
-                tensor = tensor.clone()
-                self.written.append(tensor)
-            return tensor
-        if kind is PlaceSpec:
-            return _setup.device
-        if kind is DtypeSpec:
-            value, kind = value.name, str
-        return WIDER_DTYPES.get(value, value) if self.wide and kind is str else value
-
-
-class _MixedCall(Call):
+class _MixedRun(Run):
     """Under mixed precision. Which operators are lowered is each framework's own choice, so this follows Paddle's."""
 
-    def run(self, answer: list[Leaf] | None, watch: Callable[[Stage], AbstractContextManager[Any]]) -> Outcome:
-        self.answer = answer
-        return super().run(answer, watch)
-
     def _input(self, operand: Operand) -> torch.Tensor:
-        if self.draw.lowered_to and operand.dtype in _MIXED and operand.is_data:
+        if self.answer and self.answer.lowered_to and operand.dtype in _MIXED and operand.is_data:
             operand = copy.copy(operand)
             with np.errstate(over="ignore"):
-                operand.replace(operand.values.astype(NUMPY_DTYPES[self.draw.lowered_to]))
+                operand.replace(operand.values.astype(NUMPY_DTYPES[self.answer.lowered_to]))
         return super()._input(operand)
 
-    def _argument(self, value: Any) -> Any:
-        tensor = super()._argument(value)
+    def inputs(self) -> list[torch.Tensor]:
+        if self.wide or self.answer is None or self.draw.op.no_widening:
+            return super().inputs()
         # Paddle promotes mixed inputs for every operator, and torch for only a few.
-        is_low = type(value) is Operand and value.dtype in AMP_DTYPES and not value.is_mutated
-        is_promoted = is_low and self.answer is not None and not policy_for(self.draw.api).no_widening
-        return tensor.float() if is_promoted and not self.wide else tensor
+        is_low = [operand.dtype in AMP_DTYPES and not operand.is_mutated for operand in self.tensors]
+        return [tensor.float() if low else tensor for low, tensor in zip(is_low, super().inputs(), strict=True)]
 
     def _forward(self) -> list[Any]:
         if self.wide:
             return super()._forward()
-        if self.answer is None or self.draw.lowered_to:
+        if self.answer is None or self.answer.lowered_to:
             try:
                 with autocast():
                     return self._in_dtypes_of_answer(super()._forward())
@@ -276,10 +312,21 @@ class _MixedCall(Call):
 
     def _in_dtypes_of_answer(self, results: list[Any]) -> list[Any]:
         either = {name: getattr(torch, name) for name in _MIXED}
-        for position, (given, own) in enumerate(zip(self.answer or [], results, strict=False)):
+        for position, (given, own) in enumerate(zip(self.answer.outputs if self.answer else [], results, strict=False)):
             if isinstance(given, np.ndarray) and isinstance(own, torch.Tensor) and own.dtype in either.values():
                 results[position] = own.to(either.get(dtype_name(given), own.dtype))
         return results
+
+
+def _as_argument(operand: Operand, tensor: torch.Tensor) -> torch.Tensor:
+    if operand.sparse_layout:
+        as_csr = operand.sparse_layout == "csr"
+        return pack(tensor, tensor != 0, operand.sparse_dim, as_csr=as_csr, is_coalesced=not operand.has_duplicates)
+    return tensor.clone() if operand.is_mutated else tensor
+
+
+def _shapes(leaves: list[Leaf]) -> list[tuple[int, ...] | None]:
+    return [leaf.shape if isinstance(leaf, np.ndarray) else None for leaf in leaves]
 
 
 def _have_same_form(answer: list[Leaf], results: list[Any], is_wide: bool) -> bool:

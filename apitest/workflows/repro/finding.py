@@ -12,8 +12,10 @@ from apitest.core.program import Program
 from apitest.core.result import Result
 from apitest.core.settings import Settings, Tolerance
 from apitest.core.status import Stage
+from apitest.generate.draft import Source
 from apitest.generate.draw import Draw
 from apitest.generate.variations import draws
+from apitest.modes.loading import source_of
 from apitest.oracle.account import preview_inputs
 from apitest.results.fingerprint import Fingerprint
 from apitest.results.provenance import Provenance
@@ -48,8 +50,12 @@ class Finding:
         flags = {name: value for name, value in run.flags.items() if name.startswith("FLAGS_")}
         return Settings(self.result.mode, run.device, run.seed, tolerances, flags, **options)
 
+    @property
+    def source(self) -> Source:
+        return source_of(self.case, self.result.case, self.settings)
+
     def draws(self) -> Iterator[Draw]:
-        return draws(self.case, self.result.case, self.provenance.seed, self.result.variation)
+        return draws(self.source, self.result.variation)
 
     def draw(self, number: int) -> Draw:
         return next(itertools.islice(self.draws(), number, None))

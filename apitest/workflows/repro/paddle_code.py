@@ -62,7 +62,7 @@ def call_code(variables: Variables, seed_argument: int | str | None, in_graph: b
     function = draw.api if namespace in _LOADED else f"paddle_{name}"
     if not draw.api.startswith("paddle."):
         function = f"PLUGIN_APIS[{draw.api!r}]"
-    if namespace == "paddle.Tensor" and not pattern and args and isinstance(draw.args[0], Operand):
+    if namespace == "paddle.Tensor" and not pattern and args and isinstance(draw.arguments[0][0], Operand):
         if name == "__getitem__" and len(args) == 2 and not kwargs:
             return f"{args[0]}[{subscript(args[1])}]"
         if name == "__setitem__" and in_graph:

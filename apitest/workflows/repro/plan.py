@@ -11,7 +11,7 @@ import numpy as np
 from apitest.core.dtypes import BIT_CARRIERS
 from apitest.core.errors import IncompleteError
 from apitest.core.status import FINDINGS, Stage, Status
-from apitest.generate.draw import Draw, make_draw
+from apitest.generate.draw import Draw
 from apitest.modes.trial import Trial
 from apitest.ops.operand import Operand
 from apitest.ops.registry import policy_for
@@ -96,7 +96,7 @@ class Plan:
             # An array that a torch tensor does not back was made from Python's numbers.
             "numbers": not reference or any(leaf.base is None and leaf.ndim for leaf in arrays),
             "bool": any(leaf.dtype == bool for leaf in arrays),
-            "out": "out" in draw.kwargs,
+            "out": "out" in draw.arguments[1],
             "poles": any(slot >= len(leaves) for slot in unbounded),
             "overflow": any(slot < len(leaves) for slot in unbounded) or (unbounded and draw.special),
             "uninitialised": policy_for(draw.api).output == "uninitialised",
@@ -152,12 +152,9 @@ def _consult_rule(plan: Plan) -> bool:
     if not has_rule(plan.draw.api):
         return False
 
-    def redraw(number: int) -> Draw:
-        return make_draw(finding.case, finding.result.case, settings.seed, f"other {number}")
-
-    trial = Trial(plan.draw, settings, lambda stage: None, redraw)
+    trial = Trial(plan.draw, finding.source, settings, lambda stage: None)
     plan.parameters = reference.parameter_names(trial)
-    plan.seed_argument = convert(plan.draw.api).seed_argument(plan.draw.args, plan.draw.kwargs)
+    plan.seed_argument = convert(plan.draw.api).seed_argument(plan.draw.arguments[0], plan.draw.arguments[1])
     try:
         plan.reference = reference.Reference(trial, plan.has_backward)
     except MemoryError:

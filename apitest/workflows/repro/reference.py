@@ -15,7 +15,7 @@ from apitest.core.program import DtypeSpec, PlaceSpec, find_all, map_leaves
 from apitest.generate.special import KINDS as PLANTED_KINDS
 from apitest.modes.evidence import TorchEvidence
 from apitest.modes.trial import Trial
-from apitest.ops.operand import Operand, Origin
+from apitest.ops.operand import Operand, Origin, draw_uniform
 from apitest.ops.registry import policy_for
 from apitest.oracle.tolerance import Allowance, typical_size
 from apitest.paddle2torch.converter import choice_rule_for, convert
@@ -45,17 +45,16 @@ class Reference:
         # For each output, the gradient that the subject got, and how it was drawn.
         self.output_gradients: list[tuple[Array, Origin] | None] = []
         if has_backward:
-            for position, leaf in enumerate(self.outputs[: draw.used_outputs]):
-                origin = Origin(draw.rng.bit_generator.state, -1, 1)
-                if isinstance(leaf, np.ndarray) and is_inexact(leaf):
-                    self.output_gradients.append((draw.output_gradient(position, leaf), origin))
-                else:
-                    self.output_gradients.append(None)
+            rng = np.random.default_rng()
+            rng.bit_generator.state = draw.gradient_state
+            for form in draw.gradient_forms(self.outputs):
+                origin = Origin(rng.bit_generator.state, -1, 1)
+                self.output_gradients.append(form and (draw_uniform(rng, *form, -1.0, 1.0), origin))
         else:
             self.trial = replace(trial, draw=replace(draw, used_outputs=0))
         self._has_backward = has_backward
         if has_backward or self.follows_choices:
-            self.native = torch_reference.run(self.trial.draw, self.outputs)
+            self.native = torch_reference.run(self.trial.draw, self.native)
         self._evidence = TorchEvidence(self.trial, self.native, self.native)
         self._fixed = trial.settings.tolerance_for(draw.api)
 
@@ -79,7 +78,7 @@ class Reference:
                 return torch_reference.to_tensor(value.values).clone()
             return value.name if isinstance(value, DtypeSpec) else "cpu" if isinstance(value, PlaceSpec) else value
 
-        args, kwargs = map_leaves((self.draw.args, self.draw.kwargs), argument)
+        args, kwargs = map_leaves(self.draw.arguments, argument)
         with suppress(Exception):
             return len(self.outputs) == 1 and isinstance(convert(self.draw.api)(*args, **kwargs), torch.Tensor)
         return False
@@ -154,7 +153,7 @@ def parameter_names(trial: Trial) -> dict[Operand, str]:
 
 def _bound_arguments(trial: Trial) -> dict[str, object]:
     converted = convert(trial.draw.api)
-    args, kwargs = converted.for_rule(trial.draw.args, trial.draw.kwargs)
+    args, kwargs = converted.for_rule(trial.draw.arguments[0], trial.draw.arguments[1])
     try:
         bound = converted.rule_signature.bind(*args, **kwargs)
     except TypeError:

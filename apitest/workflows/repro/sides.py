@@ -63,7 +63,7 @@ class Sides:
             pairs = list(zip(names, known, strict=True))
             self.constants += [assignment(name, *item, draw.key) for name, item in pairs if item]
             return f"[{', '.join(name if item else 'None' for name, item in pairs)}]"
-        state = next((item[1].generator_state for item in known if item), draw.rng.bit_generator.state)
+        state = next((item[1].generator_state for item in known if item), draw.gradient_state)
         rng = generator_code(draw.key, state)
         if plan.torch:
             forms = literal([item and form_of(item[0]) for item in known])

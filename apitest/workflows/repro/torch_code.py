@@ -67,7 +67,7 @@ class TorchCode:
         draw, outputs = self._draw, self._reference.outputs
         written = sum(operand.is_mutated for operand in draw.operands)
         # With `out=`, each output comes twice: as returned, and as written.
-        is_doubled = "out" in draw.kwargs and 0 < 2 * written == len(outputs)
+        is_doubled = "out" in draw.arguments[1] and 0 < 2 * written == len(outputs)
         count = written if is_doubled else len(outputs)
         answer = Code(f"[{', '.join(map(self._answer, range(count)))}]")
         expected = Code("[output]" if self._is_simple else f"outputs[:{count}]" if is_doubled else "outputs")

@@ -85,5 +85,5 @@ class Variables:
         return f"gradient of {name(self.draw.differentiated[slot - outputs])}"
 
     def arguments(self, convert: Callable[[Any], Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        converted: tuple[tuple[Any, ...], dict[str, Any]] = map_leaves((self.draw.args, self.draw.kwargs), convert)
+        converted: tuple[tuple[Any, ...], dict[str, Any]] = map_leaves(self.draw.arguments, convert)
         return converted

@@ -11,7 +11,9 @@ from paddle.base import core
 from apitest.backends.paddle import eager
 from apitest.cases.catalog import public_apis
 from apitest.cases.parser import parse_case
+from apitest.core.settings import Settings
 from apitest.generate.variations import draws
+from apitest.modes.loading import source_of
 from apitest.paddle2torch import has_rule
 
 _MOST_SECONDS = 5
@@ -32,7 +34,7 @@ def reach(texts: list[str]) -> tuple[set[str], set[str]]:
     with paddle.profiler.Profiler(
         targets=[paddle.profiler.ProfilerTarget.CPU], on_trace_ready=lambda _: None
     ) as profiler:
-        apis = {text.partition("(")[0] for text in texts if _is_carried_out(text)}
+        apis = {call.api for text in texts if _is_carried_out(text) for call in parse_case(text).calls}
     events = (name for root in profiler.profiler_result.get_data().values() for name in _event_names(root))
     return apis, {match[1] for match in map(_KERNEL_EVENT.fullmatch, events) if match}
 
@@ -41,7 +43,7 @@ def _is_carried_out(text: str) -> bool:
     # The alarm ends a worker that hangs, and the case is then left out.
     signal.alarm(_MOST_SECONDS)
     try:
-        eager.run(next(draws(parse_case(text), text, 0, "plain")), lambda stage: None)
+        eager.run(next(draws(source_of(parse_case(text), text, Settings()), "plain")), lambda stage: None)
     except Exception:
         return False
     finally:

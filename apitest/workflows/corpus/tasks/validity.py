@@ -12,7 +12,7 @@ import torch._dynamo
 from apitest.backends.torch import reference as torch_reference
 from apitest.cases.printer import format_case
 from apitest.core.program import Call, DtypeSpec, PlaceSpec, TensorSpec, map_leaves
-from apitest.generate.draw import make_draw
+from apitest.generate.draft import Source
 from apitest.paddle2torch import convert
 
 # What torch says when an operator needs the values that a meta tensor does not have.
@@ -23,7 +23,7 @@ _MOST_CPU_SECONDS = 1.0
 def output_elements(case: Call) -> int | None:
     """How many elements the rule returns for real inputs, or None if its forward or backward pass fails."""
     try:
-        outcome = torch_reference.run(make_draw(case, format_case(case), seed=0))
+        outcome = torch_reference.run(Source(case, format_case(case), seed=0).draw())
     except Exception:
         return None
     if outcome.backward_failure:

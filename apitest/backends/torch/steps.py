@@ -1,0 +1,45 @@
+"""What a rule needs around it when it is one step of several."""
+
+import math
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+
+from apitest.backends.interpreter import Function, filled
+from apitest.generate.draw import Draw
+from apitest.ops.registry import op_for
+from apitest.ops.rules import InvalidCall
+
+
+def in_new_memory(rule: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """For an API whose result is no view in Paddle, though torch's may be."""
+
+    def copied(value: Any) -> Any:
+        if isinstance(value, (list, tuple)):
+            return [copied(item) for item in value]
+        is_dense = isinstance(value, torch.Tensor) and value.layout == torch.strided
+        return value.clone() if is_dense else value
+
+    return copied(rule(*args, **kwargs))
+
+
+def saving_copies() -> AbstractContextManager[Any]:
+    """The gradient is then right even if a later step overwrites what an earlier one saved for it."""
+    return torch.autograd.graph.saved_tensors_hooks(lambda saved: saved.detach().clone(), lambda saved: saved)
+
+
+def require_defined(draw: Draw, slots: Sequence[Any]) -> None:
+    """Inputs are drawn inside each API's domain, but what an earlier step computed may lie outside it."""
+    for call in draw.calls:
+        left_out = op_for(call.api).no_special
+        for slot, low, high in call.domains:
+            tensor = filled(slot, slots)
+            if not isinstance(tensor, torch.Tensor) or tensor.layout != torch.strided or tensor.is_complex():
+                continue
+            if (low, high) != (-math.inf, math.inf) and ((tensor.double() < low) | (tensor.double() > high)).any():
+                raise InvalidCall(f"an earlier step gives {call.api} values outside [{low:g}, {high:g}]")
+            for kind, test in (("nan", torch.isnan), ("inf", torch.isinf)):
+                if kind in left_out and test(tensor.double()).any():
+                    raise InvalidCall(f"an earlier step gives {call.api} {kind}: {left_out[kind]}")

@@ -1,0 +1,225 @@
+"""Choosing valid values for a case, call by call, while turning its steps into instructions."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from apitest.core.instructions import Instruction, Slot
+from apitest.core.program import (
+    INEXACT_DTYPES,
+    Call,
+    Name,
+    NumpyComplex,
+    NumpyFloat,
+    Program,
+    TensorSpec,
+    find_all,
+    is_in_place,
+    map_leaves,
+)
+from apitest.generate.draw import Draw
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.ops.registry import op_for
+
+# Runs the calls of one program in turn, and gives each result with a `TensorSpec` for every tensor in it.
+ShapeProbe = Callable[[Instruction, Sequence[Operand]], Any]
+# What a probe gives from the first call that fails. The real run then says why.
+UNKNOWN = TensorSpec((), "float32")
+
+
+@dataclass(frozen=True)
+class Source:
+    """All that the inputs of a case depend on."""
+
+    case: Program
+    # The canonical text.
+    text: str
+    seed: int
+    # Steps need one: an index into an earlier result must fit that result's shape.
+    new_probe: Callable[[], ShapeProbe] | None = None
+
+    def draw(self, salt: str = "") -> Draw:
+        """Plain values. Another `salt` gives others."""
+        return Draft(self, salt).finished()
+
+
+class Draft:
+    """A draw whose operands a variation may still change."""
+
+    def __init__(self, source: Source, salt: str = "", special: str | None = None) -> None:
+        case = source.case
+        self.key = xxhash.xxh3_64_intdigest(f"{source.seed}|{salt}|{source.text}".encode(errors="replace"))
+        self.special = special
+        self.operands: list[Operand] = []
+        self._rng = np.random.Generator(np.random.PCG64(self.key))
+        self._calls: list[Instruction] = []
+        self._input_count = self._slot_count = len(case.tensors)
+        self._probe = None
+        if type(case) is not Call:
+            assert source.new_probe is not None
+            self._probe = source.new_probe()
+        self._named: dict[str, Any] = {}
+        self._input_names: dict[int, str] = {}
+        # Below, a tensor is known by the slot that first held it. After a write, another holds its latest value.
+        self._latest: dict[Slot, Slot] = {}
+        self._forms: dict[int, Any] = {}
+        self._bases: dict[int, Slot] = {}
+        self._viewed: set[int] = set()
+        self._computed_from: dict[int, list[Slot]] = defaultdict(list)
+        self._without_gradient: list[Slot] = []
+        self._writes_through_view = False
+        for name, value in case.steps:
+            self._result = map_leaves(value, self._lowered)
+            if name is not None:
+                self._named[name] = self._result
+                if type(value) is TensorSpec:
+                    self._input_names[self._result.number] = name
+        self._stop_gradients()
+        for operand in self.operands:
+            # Reading the values draws the defaults, which must happen in this order.
+            _ = operand.values
+
+    def finished(self, **fields: Any) -> Draw:
+        written = [Slot(number) for number, operand in enumerate(self.operands) if operand.is_mutated]
+        return Draw(
+            self.operands,
+            self._calls,
+            self._now(self._result),
+            self._now(written),
+            self.key,
+            self._rng.bit_generator.state,
+            is_one_call=self._probe is None,
+            names=self._input_names,
+            writes_through_view=self._writes_through_view,
+            special=self.special,
+            **fields,
+        )
+
+    def _lowered(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is TensorSpec:
+            self.operands.append(Operand(value, self._rng, self.special))
+            return Slot(len(self.operands) - 1)
+        if kind is Call:
+            return self._add(value)
+        if kind is Name:
+            return self._item(self._named[value.name], value)
+        return float(value) if kind is NumpyFloat else complex(value) if kind is NumpyComplex else value
+
+    def _item(self, value: Any, name: Name) -> Any:
+        for position in name.path:
+            form = self._form(value) if type(value) is Slot else value
+            if isinstance(form, (list, tuple)) and -len(form) <= position < len(form):
+                position %= len(form)
+            elif form is not UNKNOWN:
+                raise NoValidValues(f"{name.name} is no sequence with an item {position}")
+            value = Slot(value.number, (*value.path, position)) if type(value) is Slot else value[position]
+        return value
+
+    def _form(self, slot: Slot) -> Any:
+        form = self._forms.get(slot.number)
+        for position in slot.path:
+            form = form if form is UNKNOWN else form[position]  # type: ignore[index]
+        return form
+
+    def _now(self, value: Any) -> Any:
+        if not self._latest:
+            return value
+        return map_leaves(value, lambda leaf: self._latest.get(leaf, leaf) if type(leaf) is Slot else leaf)
+
+    def _add(self, call: Call) -> Slot:
+        """Gives the tensor that the call returns."""
+        tensors = self._constrain(call)
+        written = [slot for slot, operand in tensors.items() if operand.is_mutated]
+        computed = {slot: operand for slot, operand in tensors.items() if slot.number >= self._input_count}
+        result = Slot(self._slot_count)
+        args, kwargs, targets = self._now((call.args, call.kwargs, tuple(written)))
+        domains = tuple((self._now(slot), *operand.domain) for slot, operand in computed.items())
+        self._calls.append(Instruction(call.api, args, kwargs, result, targets, domains))
+        self._slot_count += 1 + len(written)
+        form = self._forms[result.number] = self._probe(self._calls[-1], self.operands) if self._probe else UNKNOWN
+        for number, slot in enumerate(written, result.number + 1):
+            self._note_write(slot, Slot(number), list(tensors))
+
+        op = op_for(call.api)
+        self._computed_from[result.number] += tensors
+        self._without_gradient += [slot for slot, item in computed.items() if item.is_inexact and not item.needs_grad]
+        # One call's gradient is checked as a sample. Among steps, that needs noise which the result gives away.
+        is_noisy = self._probe and op.output != "determined" and not op.is_sometimes_determined
+        if (op.no_backward or is_noisy) and any(spec.dtype in INEXACT_DTYPES for spec in find_all(form, TensorSpec)):
+            self._without_gradient += tensors
+        if self._probe is None:
+            self._input_names = {slot.number: name for name, slot in call.kwargs.items() if type(slot) is Slot}
+        elif written and is_in_place(call.api) and not isinstance(form, (list, tuple)):
+            return written[0]
+        elif op.is_view and tensors:
+            base = self._bases[result.number] = next(iter(tensors))
+            self._viewed.add(base.number)
+        return result
+
+    def _constrain(self, call: Call) -> dict[Slot, Operand]:
+        """The call's tensors, each marked if this call writes to it. One that was computed has a stand-in."""
+        tensors: dict[Slot, Operand] = {}
+
+        def operand_in(value: Any) -> Any:
+            if type(value) is not Slot:
+                return value
+            if value.number < self._input_count:
+                return tensors.setdefault(value, self.operands[value.number])
+            form = self._form(value)
+            if isinstance(form, (list, tuple)):
+                return [operand_in(Slot(value.number, (*value.path, position))) for position in range(len(form))]
+            if type(form) is not TensorSpec:
+                return form
+            return tensors.setdefault(value, Operand(form, self._rng, self.special))
+
+        args, kwargs = map_leaves((call.args, call.kwargs), operand_in)
+        if not tensors:
+            return tensors
+        operands = list(tensors.values())
+        indices = {item: item.values for item in operands if item.is_fixed and not item.is_inexact and item.size}
+        for operand in operands:
+            operand.is_mutated = False
+        if is_in_place(call.api):
+            _first_operand(args, kwargs, operands).mutated()
+        for operand in find_all(kwargs.get("out"), Operand):
+            operand.mutated().no_grad()
+        constraint = op_for(call.api).constraint
+        if constraint and not any(operand.spec is UNKNOWN for operand in operands):
+            constraint.apply(args, kwargs)
+        for operand, earlier in indices.items():
+            # Indices that two calls share must fit the shorter axis.
+            if np.abs(earlier).max() < np.abs(operand.values).max():
+                operand.replace(earlier)
+        return tensors
+
+    def _note_write(self, tensor: Slot, new_value: Slot, sources: list[Slot]) -> None:
+        self._latest[tensor] = new_value
+        number = tensor.number
+        self._writes_through_view |= bool(tensor.path) or number in self._bases or number in self._viewed
+        self._computed_from[number] += sources
+        while number in self._bases:
+            number = self._bases[number].number
+            self._computed_from[number] += sources
+        # An input is written to as soon as one of its views is.
+        self._latest.setdefault(Slot(number), Slot(number))
+
+    def _stop_gradients(self) -> None:
+        """For every input that reaches an argument, or a call, for which Paddle has no gradient."""
+        seen, waiting = set(), self._without_gradient
+        while waiting:
+            if (number := waiting.pop().number) not in seen:
+                seen.add(number)
+                waiting += self._computed_from.get(number, ())
+        for number, operand in enumerate(self.operands):
+            operand.needs_grad &= number not in seen
+            operand.is_mutated = Slot(number) in self._latest
+
+
+def _first_operand(args: tuple[Any, ...], kwargs: dict[str, Any], operands: list[Operand]) -> Operand:
+    named = None if args else next((kwargs[name] for name in ("x", "input", "arr", "tensor") if name in kwargs), None)
+    return named if isinstance(named, Operand) else operands[0]
