@@ -5,7 +5,7 @@ import time
 from apitest.engine.budget import SECONDS_PER_ELEMENT, Budget
 
 MOST_JOBS = 400
-_MOST_ELEMENTS = 20_000_000
+_MOST_COST = 20_000_000
 _BATCHES_PER_WORKER = 4
 # A batch is what an interruption loses, so slow modes get shorter ones. Each pays for confirming its findings, though.
 _MOST_SECONDS = 10.0
@@ -37,11 +37,11 @@ class BatchSize:
             self._jobs_per_second = self._finished_jobs / max(time.monotonic() - self._started, 1e-6) / self._workers
 
     def limits(self) -> tuple[int, int]:
-        """The most jobs and the most elements for the next batch."""
+        """The most jobs and the most cost for the next batch."""
         rate = self._jobs_per_second
         if self._budget is None:
             jobs = _FIRST_JOBS if rate is None else max(_FEWEST_JOBS, int(rate * _MOST_SECONDS))
-            return min(jobs, self._most_jobs), _MOST_ELEMENTS
+            return min(jobs, self._most_jobs), _MOST_COST
         seconds = min(max(self._budget.remaining / _BATCHES_BEFORE_A_DEADLINE, _FEWEST_SECONDS), _MOST_SECONDS)
         jobs = _FIRST_JOBS_IN_A_BUDGET if rate is None else max(1, int(rate * seconds))
-        return min(jobs, self._most_jobs), min(int(seconds / SECONDS_PER_ELEMENT), _MOST_ELEMENTS)
+        return min(jobs, self._most_jobs), min(int(seconds / SECONDS_PER_ELEMENT), _MOST_COST)

@@ -17,13 +17,11 @@ from apitest.cases.sources import BadLine, CaseFile, numbered_lines, read_line
 from apitest.cases.variety import varied_first
 from apitest.core.program import Program
 from apitest.engine.job import Job
-from apitest.engine.resource_estimate import elements_of
+from apitest.engine.resource_estimate import CALL_COST, cost_of
 
 Entry = Program | BadLine
 
 SECONDS_PER_ELEMENT = 50e-9
-# What any case costs, in elements.
-_OVERHEAD = 20_000
 # So many of an API's cases are parsed and ordered at a time.
 _CHUNK = 40
 # With sizes and counts taken out, two lines that read the same are the same kind of call. 0 and 1 stay, being special.
@@ -52,7 +50,7 @@ class Budget:
 
     def admit(self, entry: Entry | None, jobs: Sequence[Job]) -> bool:
         """Whether there is time for a case's jobs. One that needs no worker here is dealt with, too."""
-        if jobs and sum(job.elements for job in jobs) * SECONDS_PER_ELEMENT >= self.remaining:
+        if jobs and sum(job.cost for job in jobs) * SECONDS_PER_ELEMENT >= self.remaining:
             return False
         self._reached += 1
         if isinstance(entry, Program):
@@ -88,11 +86,14 @@ class Budget:
                 yield entry
 
     def _survey(self, read: LineLog | None) -> Iterator[tuple[str, int, int, str, str]]:
-        """Works on the text alone, since parsing millions of lines would take minutes."""
+        """Works on the text alone where it can, since parsing millions of lines would take minutes."""
         repeats = bytearray(_KINDS_TRACKED)
         lines = numbered_lines(self._files)
         for line, origin in lines if read is None else read.noting(lines):
             api = line.partition("(")[0].strip()
+            if ";" in line or "=" in api:
+                # Steps are filed under their last call, which only the parser can tell.
+                api = next((entry.api for entry in read_line(line, origin) if isinstance(entry, Program)), "")
             if api not in self._apis:
                 if all(map(str.isidentifier, api.split("."))) and not why_refused(api):
                     self._apis.add(api)
@@ -115,8 +116,8 @@ class Budget:
             yield from ((spent, entry) for entry in entries if isinstance(entry, BadLine))
             cases = [entry for entry in entries if isinstance(entry, Program)]
             ordered = list(varied_first(cases)) if number == 0 else cases
-            costs = [(_OVERHEAD + elements_of(case), case) for case in ordered]
+            costs = [(CALL_COST + cost_of(case), case) for case in ordered]
             # The small cases keep their order. A large one must not hold them up.
-            for cost, case in sorted(costs, key=lambda pair: (pair[0] // (8 * _OVERHEAD)).bit_length()):
+            for cost, case in sorted(costs, key=lambda pair: (pair[0] // (8 * CALL_COST)).bit_length()):
                 spent += cost
                 yield spent, case

@@ -10,7 +10,8 @@ class Job(NamedTuple):
     text: str
     api: str
     variation: str
-    elements: int
+    # See `cost_of`.
+    cost: int
     # The seconds that any one stage of it may take.
     time_limit: float
     # The bytes that it is expected to need at its peak, on the host and on a card.

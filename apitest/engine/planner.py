@@ -16,8 +16,8 @@ from apitest.core.status import Stage, Status
 from apitest.engine.batch_size import MOST_JOBS, BatchSize
 from apitest.engine.budget import Budget, Entry
 from apitest.engine.job import Job
-from apitest.engine.resource_estimate import elements_of, estimate_resources, time_limit
-from apitest.engine.shards import HEAVY_ELEMENTS, HeavyCases, shard_by_hash
+from apitest.engine.resource_estimate import cost_of, elements_of, estimate_resources, time_limit
+from apitest.engine.shards import HEAVY_COST, HeavyCases, shard_by_hash
 from apitest.generate.variations import may_apply
 from apitest.ops.output_size import COUNTLESS
 from apitest.results.provenance import Provenance
@@ -90,21 +90,21 @@ class Planner:
     def batches(self, entries: Entries, on_progress: Callable[[], None] = lambda: None) -> Iterator[list[Job]]:
         """`on_progress` is called now and then, also while no case needs a worker."""
         batch: list[Job] = []
-        elements = 0
-        most_jobs, most_elements = self._batch_size.limits()
+        cost = 0
+        most_jobs, most_cost = self._batch_size.limits()
         for job in self._due_jobs(entries, on_progress):
             # A batch holds the memory of its largest job throughout, so a very large one travels alone.
-            if job.elements >= most_elements:
+            if job.cost >= most_cost:
                 full = [job]
             else:
                 batch.append(job)
-                elements += job.elements
-                if len(batch) < most_jobs and elements < most_elements:
+                cost += job.cost
+                if len(batch) < most_jobs and cost < most_cost:
                     continue
-                full, batch, elements = batch, [], 0
+                full, batch, cost = batch, [], 0
             self._batch_size.start()
             yield full
-            most_jobs, most_elements = self._batch_size.limits()
+            most_jobs, most_cost = self._batch_size.limits()
         if batch:
             yield batch
 
@@ -146,15 +146,15 @@ class Planner:
         selection = self._selection
         heavy = HeavyCases()
         for entry, text, variations in items:
-            elements = elements_of(entry) if isinstance(entry, Program) else 0
-            is_heavy = HEAVY_ELEMENTS <= elements <= (selection.max_elements or elements)
+            elements, cost = (elements_of(entry), cost_of(entry)) if isinstance(entry, Program) else (0, 0)
+            is_heavy = cost >= HEAVY_COST and elements <= (selection.max_elements or elements)
             # The canonical text can be longer than the line that it came from, and so too long to parse again.
             if not is_heavy or len(text) > MAX_LINE_LENGTH:
                 is_ours = shard_by_hash(text, count) == index
             elif selection.retest and not selection.has_sources:
                 # Its place followed from the whole corpus, which a retest does not see.
                 is_ours = True
-            elif heavy.add(text, elements):
+            elif heavy.add(text, cost):
                 continue
             else:
                 is_ours = False
@@ -209,7 +209,7 @@ class Planner:
             return Result(text, api, mode, variation, Status.PARSE_ERROR, Stage.PARSE, entry.message)
         if selection.skip and (reason := selection.skip(self._build, entry.api, text, mode, variation)) is not None:
             return Result(text, entry.api, mode, variation, Status.SKIPPED, Stage.NONE, reason)
-        elements, host, card = estimate_resources(entry, self._settings, variation)
+        elements, cost, host, card = estimate_resources(entry, self._settings, variation)
         if elements == COUNTLESS:
             cause = "it has 2^64 elements or more"
         elif selection.max_elements is not None and elements > selection.max_elements:
@@ -219,5 +219,5 @@ class Planner:
         elif pool.card_memory_budget is not None and card > pool.card_memory_budget:
             cause = f"it needs about {card >> 20:,} MiB on a card, which has {pool.card_memory_budget >> 20:,} MiB"
         else:
-            return Job(text, entry.api, variation, elements, selection.timeout or time_limit(elements), host, card)
+            return Job(text, entry.api, variation, cost, selection.timeout or time_limit(cost), host, card)
         return Result(text, entry.api, mode, variation, Status.TOO_BIG, Stage.INPUTS, cause)

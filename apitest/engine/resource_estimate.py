@@ -1,13 +1,16 @@
 """What a case needs of the machine, as far as its text tells."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from apitest.core.dtypes import NUMPY_DTYPES
-from apitest.core.program import INEXACT_DTYPES, Program, is_in_place
+from apitest.core.program import INEXACT_DTYPES, Call, Name, Program, TensorSpec, find_all, is_in_place
 from apitest.core.settings import Settings, traits_of
 from apitest.ops.output_size import COUNTLESS, converted_bytes, output_bytes, shape_elements
 from apitest.ops.registry import policy_for
 
+# What any call takes, in elements.
+CALL_COST = 20_000
 _BASE_SECONDS = 30.0
 _SECONDS_PER_MILLION_ELEMENTS = 10.0
 _MOST_SECONDS = 3600.0
@@ -19,6 +22,7 @@ _SMALL, _SMALL_BYTES_PER_ELEMENT = 2**14, 256
 
 class ResourceEstimate(NamedTuple):
     elements: int
+    cost: int
     # Bytes at the peak.
     host: int
     card: int
@@ -26,25 +30,28 @@ class ResourceEstimate(NamedTuple):
 
 def estimate_resources(case: Program, settings: Settings, variation: str = "plain") -> ResourceEstimate:
     """An estimate. A worker's own limit stops a case that turns out to need more."""
-    elements = elements_of(case)
-    if elements < _SMALL:
+    elements, cost = elements_of(case), cost_of(case)
+    if cost < _SMALL:
         rough = _SMALL_BYTES_PER_ELEMENT * elements
-        return ResourceEstimate(elements, rough, 0 if settings.device == "cpu" else rough)
+        return ResourceEstimate(elements, cost, rough, 0 if settings.device == "cpu" else rough)
     sizes = [tensor.size * NUMPY_DTYPES[tensor.dtype].itemsize for tensor in case.tensors]
     inputs = sum(sizes)
-    outputs, converted = sum(map(output_bytes, case.calls)), max(map(converted_bytes, case.calls))
+    if isinstance(case, Call) and len(case.calls) == 1:
+        outputs, converted = output_bytes(case), converted_bytes(case)
+    else:
+        outputs, converted = sum(_step_sizes(case)) * _item_size(case), 0
     gradients = sum(size for size, tensor in zip(sizes, case.tensors, strict=True) if tensor.dtype in INEXACT_DTYPES)
     has_backward = bool(gradients) and not policy_for(case.api).no_backward
     # Paddle works on copies. Before a backward pass the outputs are copied, and both sides hold their gradient.
-    subject = inputs * (1 + is_in_place(case.api) * has_backward) + outputs + has_backward * (outputs + gradients)
-    subject += converted
-    kept = outputs + has_backward * (outputs + gradients)
+    kept = 2 * outputs + gradients if has_backward else outputs
+    subject = inputs * (2 if has_backward and is_in_place(case.api) else 1) + kept + converted
     reference = converted + outputs + has_backward * gradients if traits_of(settings.mode).compares else 0
     # A stepped view's storage is twice its size, on both sides.
-    views = 3 * inputs * (variation == "strided")
+    views = 3 * inputs if variation == "strided" else 0
     on_host = subject + 2 * outputs * has_backward if settings.device == "cpu" else kept
     peak = inputs + views + max(on_host, kept + reference)
-    return ResourceEstimate(elements, _with_room(peak), 0 if settings.device == "cpu" else _with_room(subject + views))
+    card = 0 if settings.device == "cpu" else _with_room(subject + views)
+    return ResourceEstimate(elements, cost, _with_room(peak), card)
 
 
 def _with_room(peak: int) -> int:
@@ -55,8 +62,32 @@ def elements_of(case: Program) -> int:
     return min(max(case.elements, *[shape_elements(call) or 0 for call in case.calls]), COUNTLESS)
 
 
-def time_limit(elements: int) -> float:
-    return min(_BASE_SECONDS + round(_SECONDS_PER_MILLION_ELEMENTS * elements / 1e6), _MOST_SECONDS)
+def cost_of(case: Program) -> int:
+    """A measure of its time, in elements: those of a single call, and more for each further one."""
+    if len(case.calls) == 1:
+        return elements_of(case)
+    return min(max(case.elements, sum(_step_sizes(case))) + CALL_COST * (len(case.calls) - 1), COUNTLESS)
+
+
+def time_limit(cost: int) -> float:
+    return min(_BASE_SECONDS + round(_SECONDS_PER_MILLION_ELEMENTS * cost / 1e6), _MOST_SECONDS)
+
+
+def _step_sizes(case: Program) -> Iterator[int]:
+    """The elements that each step computes. The text gives no shape for a result: it counts as its largest input."""
+    named: dict[str | None, int] = {}
+    for name, value in case.steps:
+        calls = find_all(value, Call)
+        sizes = [tensor.size for tensor in find_all(value, TensorSpec)]
+        sizes += [named[used.name] for used in find_all(value, Name)] + [shape_elements(call) or 0 for call in calls]
+        named[name] = max(sizes, default=0)
+        yield named[name] * len(calls)
+
+
+def _item_size(case: Program) -> int:
+    """Of the largest input, which is the likeliest to be data."""
+    largest = max(case.tensors, key=lambda tensor: tensor.size, default=None)
+    return NUMPY_DTYPES[largest.dtype if largest else "float32"].itemsize
 
 
 needs_of = estimate_resources

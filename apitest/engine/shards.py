@@ -10,7 +10,7 @@ from contextlib import closing
 
 import xxhash
 
-HEAVY_ELEMENTS = 1_000_000
+HEAVY_COST = 1_000_000
 # Larger cases are too big for most machines, and then cost nothing.
 _MOST_WEIGHT = 2**32
 # How far over the mean a shard may fill. With less, a change to the files moves more cases.
@@ -30,9 +30,9 @@ class HeavyCases:
         self._scratch = sqlite3.connect("")
         self._scratch.execute("CREATE TABLE heavy (text TEXT PRIMARY KEY, weight INTEGER)")
 
-    def add(self, text: str, elements: int) -> bool:
+    def add(self, text: str, cost: int) -> bool:
         """False for a case that is already there."""
-        row = (text, min(elements, _MOST_WEIGHT))
+        row = (text, min(cost, _MOST_WEIGHT))
         return bool(self._scratch.execute("INSERT OR IGNORE INTO heavy VALUES (?, ?)", row).rowcount)
 
     def placed(self, count: int) -> Iterator[tuple[str, int]]:

@@ -87,7 +87,7 @@ def shards_of(folder, lines, count=4):
     runs = {index: plan(folder / str(index), lines, shard=(index, count)) for index in range(1, count + 1)}
     placed = {job.text: index for index, jobs in runs.items() for job in jobs}
     assert sum(map(len, runs.values())) == len(placed) == len(set(lines))
-    return placed, [sum(job.elements for job in jobs) for jobs in runs.values()]
+    return placed, [sum(job.cost for job in jobs) for jobs in runs.values()]
 
 
 def test_shards_are_balanced_and_hardly_move_as_the_files_change(tmp_path):
@@ -108,6 +108,33 @@ def test_a_retest_of_a_shard_keeps_its_heavy_cases(tmp_path):
     make_run(tmp_path / "run", [result(case, "crash") for case in heavy])
     again = plan(tmp_path / "run", heavy, shard=(1, 3), retest=frozenset({Status.CRASH}), has_sources=False)
     assert texts(again) == heavy
+
+
+def chain(calls, length=3):
+    """Steps that start with `abs` and end with `sin`."""
+    steps = [f"x{n + 1} = paddle.abs(x{n}, )" for n in range(calls - 1)]
+    return "; ".join([f'x0 = Tensor([{length}],"float32")', *steps, f"paddle.sin(x{calls - 1}, )"])
+
+
+def test_the_time_and_memory_of_steps_grow_with_their_calls(tmp_path):
+    lines = [unary("sin"), chain(2), chain(5000), chain(2, 10**6), chain(100, 10**6)]
+    jobs = {job.text: job for job in plan(tmp_path / "run", lines, max_elements=10**6)}
+    assert [jobs[line].time_limit for line in lines] == [30, 30, 1030, 50, 1050]
+    # Every step's result is kept for the backward pass.
+    assert jobs[lines[3]].memory < 100 * 4 * 10**6 < jobs[lines[4]].memory
+
+
+def test_long_programs_are_spread_evenly_over_shards(tmp_path):
+    _, loads = shards_of(tmp_path, [chain(60 + n) for n in range(40)])
+    assert max(loads) <= 1.06 * sum(loads) / 4
+
+
+def test_a_budget_files_steps_under_their_last_call_and_counts_every_call(tmp_path):
+    lines = [unary("abs"), chain(5000)]
+    with open_sources([str(case_file(tmp_path / "cases.txt", lines))]) as files:
+        budget = Budget(4, files)
+        assert texts(plan(tmp_path / "run", lines, budget=budget)) == lines[:1]
+    assert budget.account() == "The budget left out 1 of 2 cases, and every case of 1 of the 2 APIs: paddle.sin."
 
 
 DULL = [unary("abs", n) for n in range(2, 500)]
