@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from apitest.core.errors import IncompleteError, UsageError
-from apitest.core.program import Call, DtypeSpec, PlaceSpec, map_leaves
+from apitest.core.instructions import Slot
+from apitest.core.program import DtypeSpec, PlaceSpec, map_leaves
 from apitest.system.text_files import decode_argument
 
 if TYPE_CHECKING:
@@ -34,19 +35,20 @@ def script_for(text: str, seed: int = 0) -> str:
         case = parse_case(text)
     except ParseError as error:
         raise UsageError(f"the case cannot be read: {error}") from None
-    if not isinstance(case, Call) or len(case.calls) > 1:
-        raise UsageError("convert takes a single call: give it one step at a time")
     if importlib.util.find_spec("torch") is None:
         raise IncompleteError("convert needs torch: install it beside apitest")
+    from apitest.backends.shapes import Probe
+    from apitest.backends.torch.reference import Torch
     from apitest.paddle2torch.converter import has_rule
 
-    if not has_rule(case.api):
-        raise UsageError(f"there is no torch rule for {case.api}")
+    for call in case.calls:
+        if not has_rule(call.api):
+            raise UsageError(f"there is no torch rule for {call.api}")
     if case.elements > _MOST_ELEMENTS:
         raise UsageError(f"convert takes up to {_MOST_ELEMENTS:,} elements; the code is the same for smaller shapes")
     text = format_case(case)
     try:
-        draw = Source(case, text, seed).draw()
+        draw = Source(case, text, seed, lambda: Probe(Torch(), enter=lambda: None)).draw()
     except NoValidValues as error:
         raise UsageError(f"the case has no meaning: {error}") from None
     except (AttributeError, IndexError, TypeError, ValueError) as error:
@@ -55,32 +57,41 @@ def script_for(text: str, seed: int = 0) -> str:
 
 
 def _script(draw: "Draw", text: str) -> str:
+    from apitest.backends.torch.steps import in_new_memory
     from apitest.cli.torch_inputs import tensor_code
-    from apitest.ops.operand import Operand
+    from apitest.ops.registry import op_for
     from apitest.paddle2torch.source import Code, Source
 
     source = Source()
     names = {operand: source.new_name(f"tensor{number}") for number, operand in enumerate(draw.operands, 1)}
+    slots = list(names.values())
 
     def argument(value: Any) -> Any:
-        if isinstance(value, Operand):
-            return Code(names[value])
+        if isinstance(value, Slot):
+            return Code(slots[value.number] + "".join(f"[{position}]" for position in value.path))
         return value.name if isinstance(value, DtypeSpec) else "cpu" if isinstance(value, PlaceSpec) else value
 
-    try:
-        call = source.call(draw.api, *map_leaves(draw.arguments, argument))
-    except TypeError as error:
-        raise UsageError(f"{draw.api} does not take these arguments: {error}") from None
-    result = source.new_name("result")
-    imports, definitions = source.text()
-    written = [names[operand] for operand in draw.operands if operand.is_mutated]
     # The case comes after the imports: in the first two lines, its strings could declare the file's encoding.
     lines = [
         f"# {text if text.isprintable() else repr(text)}",
         f"torch.manual_seed({draw.key % 2**31})",
         *(f"{name} = {tensor_code(operand)}" for operand, name in names.items()),
-        f"{result} = {call}",
-        f"print({result})",
-        *(f"if {name} is not {result}:\n    print({name})" for name in written),
     ]
+    has_writes = any(call.written for call in draw.calls)
+    for number, call in enumerate(draw.calls, 1):
+        try:
+            code = source.call(call.api, *map_leaves((call.args, call.kwargs), argument))
+        except TypeError as error:
+            raise UsageError(f"{call.api} does not take these arguments: {error}") from None
+        if has_writes and not (call.written or op_for(call.api).is_view):
+            code = f"{source.expression(in_new_memory)}(lambda: {code})"
+        result = source.new_name("result" if draw.is_one_call else f"step{number}")
+        lines.append(f"{result} = {code}")
+        slots += [result, *(argument(slot).text for slot in call.written)]
+    if not draw.is_one_call:
+        result = source.new_name("result")
+        lines.append(f"{result} = {source.expression(map_leaves(draw.result, argument))}")
+    lines.append(f"print({result})")
+    lines += [f"if {name} is not {result}:\n    print({name})" for operand, name in names.items() if operand.is_mutated]
+    imports, definitions = source.text()
     return "\n\n".join(filter(None, [imports, definitions and f"{definitions}\n", "\n".join(lines)])) + "\n"

@@ -128,7 +128,3 @@ def family_of(api: str) -> str:
 
 
 policy, policy_for, _POLICIES, _CONSTRAINTS = op, op_for, DECLARED, DECLARED
-
-
-def constraint_for(api: str) -> Constraint | None:
-    return op_for(api).constraint

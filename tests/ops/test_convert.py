@@ -12,6 +12,7 @@ import pytest
 import torch
 
 import apitest.cases
+from apitest.backends.torch import reference
 from apitest.backends.torch.reference import to_leaf, to_tensor
 from apitest.cli.convert import script_for
 from apitest.core.errors import UsageError
@@ -100,6 +101,23 @@ def test_script_keeps_paddles_calling_conventions(text):
     assert_script_follows_rule(text)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'paddle.exp(paddle.abs(Tensor([2],"float32"), ), )',
+        'x = Tensor([4, 2],"float32"); y = paddle.t(x, ); z = paddle.gather(y, Tensor([3],"int64"), ); tuple(y,z,)',
+        'x = Tensor([4, 2],"int32"); y = paddle.unbind(x, ); paddle.Tensor.zero_(y[1], ); paddle.sum(x, )',
+        'x = Tensor([4, 2],"int32"); y = paddle.split(x, 2, ); paddle.Tensor.zero_(y[1], ); tuple(x,y,)',
+        'x = Tensor([4, 2],"int32"); paddle.reshape_(x, list[8,], ); paddle.cumsum(x, 0, )',
+    ],
+)
+def test_a_script_of_steps_computes_what_the_reference_does(text):
+    actual = flatten(execute(script_for(text))["result"], torch.Tensor)
+    expected = reference.run(draw_of(text)).outputs
+    for got, want in zip(actual, expected[: len(actual)], strict=True):
+        np.testing.assert_array_equal(to_leaf(got), want, strict=True)
+
+
 def global_names(code):
     yield from (item.argval for item in dis.get_instructions(code) if item.opname == "LOAD_GLOBAL")
     for constant in code.co_consts:
@@ -147,8 +165,7 @@ def test_a_string_stays_text(string):
         ('paddle.flip(Tensor([2],"float32"), )', "these arguments"),
         ('paddle.index_select(Tensor([0],"float32"), Tensor([2],"int64"), )', "no meaning"),
         ('paddle.clone(Tensor([100000, 100000],"float32"), )', "smaller shapes"),
-        ('x = Tensor([2],"float32"); y = paddle.abs(x, ); paddle.exp(y, )', "a single call"),
-        ('paddle.exp(paddle.abs(Tensor([2],"float32"), ), )', "a single call"),
+        ("y = paddle.no_such_api(1, ); paddle.exp(y, )", "no torch rule for paddle.no_such_api"),
     ],
 )
 def test_a_case_that_cannot_be_converted_is_a_usage_error(text, message):
