@@ -5,13 +5,15 @@ from typing import Any, Protocol
 
 from apitest.core.instructions import Instruction, Slot
 from apitest.core.outcome import flatten
-from apitest.core.program import is_in_place, map_leaves
+from apitest.core.program import is_in_place
 from apitest.generate.draw import Draw
 
 Function = Callable[..., Any]
-# An instruction for one framework: the function, its arguments, the slots that it writes to, and the type of a result
-# that is the new value of the first of those.
-Operation = tuple[Function, tuple[Any, ...], dict[str, Any], tuple[Slot, ...], Any]
+# Gives a value from the slots so far.
+Reader = Callable[[Sequence[Any]], Any]
+# An instruction for one framework: the function; readers of its arguments, its keywords and what it writes to; and
+# the type of a result that is the new value of the first of those.
+Operation = tuple[Function, Reader, Reader, Reader, Any]
 
 
 class Framework(Protocol):
@@ -27,10 +29,9 @@ class Framework(Protocol):
 
 
 def operation(call: Instruction, framework: Framework) -> Operation:
-    function = framework.function(call)
-    args, kwargs = map_leaves((call.args, call.kwargs), framework.literal)
+    function, literal = framework.function(call), framework.literal
     new_value = framework.tensor_type if call.written and framework.returns_new_value(call) else None
-    return function, args, kwargs, call.written, new_value
+    return function, reader(call.args, literal), reader(call.kwargs, literal), reader(list(call.written)), new_value
 
 
 def operations(draw: Draw, framework: Framework) -> list[Operation]:
@@ -38,35 +39,40 @@ def operations(draw: Draw, framework: Framework) -> list[Operation]:
 
 
 def walk(program: list[Operation], slots: list[Any]) -> list[Any]:
-    """Adds what the calls compute to `slots`, which holds the inputs. SOT simulates this, so it is plain Python."""
+    """Adds what the calls compute to `slots`, which holds the inputs."""
     for function, args, kwargs, written, new_value in program:
-        store(function(*filled(args, slots), **filled(kwargs, slots)), written, new_value, slots)
+        store(function(*args(slots), **kwargs(slots)), written, new_value, slots)
     return slots
 
 
-def store(result: Any, written: tuple[Slot, ...], new_value: Any, slots: list[Any]) -> None:
-    afterwards = [filled(slot, slots) for slot in written]
+def store(result: Any, written: Reader, new_value: Any, slots: list[Any]) -> None:
+    afterwards = written(slots)
     if new_value is not None and isinstance(result, new_value):
         afterwards[0] = result
     slots.append(result)
     slots.extend(afterwards)
 
 
-def filled(value: Any, slots: Sequence[Any]) -> Any:
-    if isinstance(value, Slot):
-        found = slots[value.number]
-        for position in value.path:
-            found = found[position]
-        return found
-    if isinstance(value, list):
-        return [filled(item, slots) for item in value]
-    if isinstance(value, tuple):
-        return tuple([filled(item, slots) for item in value])
-    if isinstance(value, dict):
-        return {name: filled(item, slots) for name, item in value.items()}
-    if isinstance(value, slice):
-        return slice(filled(value.start, slots), filled(value.stop, slots), filled(value.step, slots))
-    return value
+def reader(value: Any, literal: Callable[[Any], Any] = lambda value: value) -> Reader:
+    """Types are looked at here and not in the walk, which SOT has to simulate."""
+    kind = type(value)
+    if kind is Slot:
+        number, path = value.number, value.path
+        if not path:
+            return lambda slots: slots[number]
+        sequence, position = reader(Slot(number, path[:-1])), path[-1]
+        return lambda slots: sequence(slots)[position]
+    if kind is list or kind is tuple:
+        items = [reader(item, literal) for item in value]
+        return lambda slots: kind([item(slots) for item in items])
+    if kind is dict:
+        named = [(name, reader(item, literal)) for name, item in value.items()]
+        return lambda slots: {name: item(slots) for name, item in named}
+    if kind is slice:
+        start, stop, step = (reader(part, literal) for part in (value.start, value.stop, value.step))
+        return lambda slots: slice(start(slots), stop(slots), step(slots))
+    constant = literal(value)
+    return lambda slots: constant
 
 
 def returns_its_argument(draw: Draw, result: Any) -> bool:
@@ -76,7 +82,7 @@ def returns_its_argument(draw: Draw, result: Any) -> bool:
 
 def outputs_of(draw: Draw, slots: Sequence[Any], tensor_type: Any) -> list[Any]:
     """The last step's value, flattened, and then the inputs that the program wrote to."""
-    return laid_out(draw, filled(draw.result, slots), filled(draw.written, slots), tensor_type)
+    return laid_out(draw, reader(draw.result)(slots), reader(draw.written)(slots), tensor_type)
 
 
 def laid_out(draw: Draw, result: Any, written: list[Any], tensor_type: Any) -> list[Any]:

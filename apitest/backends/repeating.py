@@ -8,7 +8,7 @@ from typing import Any
 import paddle
 import torch
 
-from apitest.backends.interpreter import Framework, filled, operations, outputs_of, store, walk
+from apitest.backends.interpreter import Framework, operations, outputs_of, store, walk
 from apitest.backends.paddle import eager, placement
 from apitest.backends.paddle import tensors as paddle_tensors
 from apitest.backends.torch import reference as torch_reference
@@ -53,7 +53,7 @@ class Repeater(ABC):
             store(result, written, new_value, slots)
             return self._backward(slots)
 
-        return partial(function, *filled(args, inputs), **filled(kwargs, inputs)), backward
+        return partial(function, *args(inputs), **kwargs(inputs)), backward
 
     def _backward(self, slots: list[Any]) -> Step | None:
         if not self._draw.differentiated:

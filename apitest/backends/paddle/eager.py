@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import paddle
 
-from apitest.backends.interpreter import Function, filled, operations, outputs_of, returns_its_argument, walk
+from apitest.backends.interpreter import Function, operations, outputs_of, reader, returns_its_argument, walk
 from apitest.backends.paddle import fallback, mixed_precision, placement
 from apitest.backends.paddle.errors import classify
 from apitest.backends.paddle.tensors import operand_to_tensor, to_argument, to_gradient, to_leaf, to_tensor
@@ -133,7 +133,7 @@ class Run(Paddle):
         placement.seed(seed)
         slots = walk(program, inputs)
         self.results = outputs_of(draw, slots, paddle.Tensor)
-        if returns_its_argument(draw, result := filled(draw.result, slots)):
+        if returns_its_argument(draw, result := reader(draw.result)(slots)):
             self.returned = "none" if result is None else "argument" if _is_alias(result, self.results[0]) else "other"
         return [to_leaf(item, shared=not self.leaves) for item in self.results]
 

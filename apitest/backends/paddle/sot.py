@@ -13,7 +13,7 @@ from paddle.jit.sot.symbolic.statement_ir import StatementIRFactory
 from paddle.jit.sot.utils import InnerError
 
 from apitest.backends import interpreter
-from apitest.backends.interpreter import Function, Operation, filled, laid_out, operations, walk
+from apitest.backends.interpreter import Function, Operation, Reader, laid_out, operations, reader, walk
 from apitest.backends.paddle import placement
 from apitest.backends.paddle.graph import GraphRun
 from apitest.backends.paddle.graph_errors import unsupported
@@ -62,7 +62,7 @@ class Run(GraphRun):
         placement.seed(seed)
         with _watching_graphs() as graphs:
             try:
-                result, written, casts = run(inputs, program, draw.result, draw.written)
+                result, written, casts = run(inputs, program, reader(draw.result), reader(draw.written))
             except InnerError as error:
                 # Its message is a traceback, with the cause at the end.
                 causes = _ERROR_LINE.findall(str(error))
@@ -86,10 +86,10 @@ class Run(GraphRun):
         return _AS_WRITTEN.get(name, method)
 
 
-def _entry(inputs: list[Any], program: list[Operation], result: Any, written: list[Slot]) -> tuple[Any, Any, Any]:
+def _entry(inputs: list[Any], program: list[Operation], result: Reader, written: Reader) -> tuple[Any, Any, Any]:
     slots = walk(program, list(inputs))
-    value = filled(result, slots)
-    return value, filled(written, slots), _casts(value)
+    value = result(slots)
+    return value, written(slots), _casts(value)
 
 
 def _set_item(target: Any, index: Any, value: Any) -> Any:

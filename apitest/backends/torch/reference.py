@@ -14,7 +14,7 @@ import torch
 import torch.fx.experimental.symbolic_shapes
 from torch.autograd.graph import _engine_run_backward
 
-from apitest.backends.interpreter import Function, filled, operation, operations, outputs_of, walk
+from apitest.backends.interpreter import Function, operations, outputs_of, reader, walk
 from apitest.backends.torch.steps import in_new_memory, require_defined, saving_copies
 from apitest.core.dtypes import BIT_CARRIERS, NUMPY_DTYPES, Array, dtype_name, is_inexact, widen
 from apitest.core.errors import IncompleteError
@@ -236,7 +236,7 @@ class Run(Torch):
         # With `out=`, each output comes twice: as returned, and as written.
         copies = 2 if "out" in call.kwargs and len(results) == 2 * len(call.written) else 1
         count = len(results) // copies
-        args, kwargs = filled(operation(call, self)[1:3], self.inputs())
+        args, kwargs = reader((call.args, call.kwargs), self.literal)(self.inputs())
         return self._followed(call, answer[:count], results[:count], args, kwargs) * copies
 
     def _followed(

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from apitest.backends.interpreter import Function, filled
+from apitest.backends.interpreter import Function, reader
 from apitest.generate.draw import Draw
 from apitest.ops.registry import op_for
 from apitest.ops.rules import InvalidCall
@@ -35,7 +35,7 @@ def require_defined(draw: Draw, slots: Sequence[Any]) -> None:
     for call in draw.calls:
         left_out = op_for(call.api).no_special
         for slot, low, high in call.domains:
-            tensor = filled(slot, slots)
+            tensor = reader(slot)(slots)
             if not isinstance(tensor, torch.Tensor) or tensor.layout != torch.strided or tensor.is_complex():
                 continue
             if (low, high) != (-math.inf, math.inf) and ((tensor.double() < low) | (tensor.double() > high)).any():
