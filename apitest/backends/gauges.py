@@ -10,6 +10,7 @@ import torch
 from paddle.base import core
 
 from apitest.backends.paddle import placement
+from apitest.core import reason
 
 _MALLINFO_FIELDS = (
     "arena",
@@ -26,12 +27,10 @@ _MALLINFO_FIELDS = (
 
 
 class Gauge(NamedTuple):
-    # As in "each call leaks 64 bytes of ...".
-    unit: str
+    name: reason.Gauge
     read: Callable[[], int]
     # Less growth than this for each call is not one lost block a call.
     least_leak: float
-    is_bytes: bool = True
 
 
 class Peak(NamedTuple):
@@ -46,14 +45,14 @@ class _Mallinfo(ctypes.Structure):
 
 def leak_gauges() -> list[Gauge]:
     """The most telling first: Paddle's own blocks also lie on the C heap."""
-    gauges = [Gauge("bytes of Paddle's host memory", _on_host, 1)]
+    gauges = [Gauge("host", _on_host, 1)]
     if placement.allocated() is not None:
-        gauges.insert(0, Gauge("bytes of the card's memory", _on_card, 1))
+        gauges.insert(0, Gauge("card", _on_card, 1))
     # Only glibc 2.33 and later have it.
     if mallinfo := getattr(ctypes.CDLL(None), "mallinfo2", None):
         mallinfo.restype = _Mallinfo
-        gauges.append(Gauge("bytes of the C heap", lambda: int((info := mallinfo()).uordblks + info.hblkhd), 24))
-    return [*gauges, Gauge("Python objects", sys.getallocatedblocks, 0.9, is_bytes=False)]
+        gauges.append(Gauge("heap", lambda: int((info := mallinfo()).uordblks + info.hblkhd), 24))
+    return [*gauges, Gauge("objects", sys.getallocatedblocks, 0.9)]
 
 
 def paddle_peaks() -> dict[str, Peak]:

@@ -81,5 +81,5 @@ def merge(
     if missing := merged.provenance.missing_shards:
         raise IncompleteError(f"the merged run lacks the shards {', '.join(missing[:20])}")
     if not merged.provenance.complete:
-        debts = "; ".join(merged.provenance.debts[:20])
-        raise IncompleteError(f"one of the runs did not finish, or the shards had different sources: {debts}")
+        pending = "; ".join(merged.provenance.pending[:20])
+        raise IncompleteError(f"one of the runs did not finish, or the shards had different sources: {pending}")

@@ -7,7 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from apitest.core.dtypes import Array
+from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
+from apitest.core.wording import render
 
 # A tensor or a number is an array. Anything else, such as a dtype, is its text.
 Leaf = Array | str | None
@@ -19,11 +21,16 @@ _LONGEST_MESSAGE = 600
 class Failure(Exception):
     """A backend raised. `status` is what that means if no reference says otherwise."""
 
-    def __init__(self, status: Status, stage: Stage, message: str) -> None:
-        super().__init__(message)
+    def __init__(self, status: Status, stage: Stage, reason: Reason | str) -> None:
+        """A string is the text of an error."""
         self.status = status
         self.stage = stage
-        self.message = message
+        self.reason = Reason(Kind.ERROR, reason) if isinstance(reason, str) else reason
+        super().__init__(self.message)
+
+    @property
+    def message(self) -> str:
+        return render(self.reason)
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,8 @@ class Outcome:
     lowered_to: str | None = None
     # On a device, what shows that the work was done on the CPU instead.
     fallback: str | None = None
+    # The names of the views around which the call changed the storage.
+    damaged_storages: list[str] = field(default_factory=list)
 
     @property
     def values(self) -> list[Leaf]:

@@ -13,6 +13,7 @@ from apitest.core.dtypes import Array, dtype_name, is_inexact
 from apitest.core.instructions import Instruction, Slot
 from apitest.core.outcome import Leaf
 from apitest.core.program import map_leaves
+from apitest.core.reason import GRADIENT_OF
 from apitest.ops.operand import Operand, draw_uniform
 from apitest.ops.registry import Op, op_for
 
@@ -91,7 +92,7 @@ class Draw:
     def title(self, position: int, outputs: int) -> str:
         """How a message names one of so many outputs, or of the gradients that follow them."""
         if position >= outputs:
-            return f"gradient of {self.label(self.differentiated[position - outputs])}"
+            return GRADIENT_OF + self.label(self.differentiated[position - outputs])
         if not self.is_one_call:
             outputs -= len(self.written)
         if position >= outputs:

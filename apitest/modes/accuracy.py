@@ -8,16 +8,17 @@ from apitest.backends.torch import reference as torch_reference
 from apitest.core.instructions import Instruction
 from apitest.core.outcome import Failure, Outcome, describe_error, is_out_of_memory
 from apitest.core.program import find_all
+from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes import paddle_only
 from apitest.modes.evidence import TorchEvidence
 from apitest.modes.sampling import check_random
-from apitest.modes.trial import Backend, Checked, Trial, verdict_of
+from apitest.modes.trial import Backend, Checked, Trial, paddle_error, verdict_of
 from apitest.ops.operand import Operand
 from apitest.ops.registry import op_for
 from apitest.ops.rules import InvalidCall, PromisedError, WrongAnswer
-from apitest.oracle.account import preview, preview_inputs
+from apitest.oracle.account import preview_answer, preview_inputs
 from apitest.oracle.compare import check_contracts, check_form, compare_outcomes, full_account
 from apitest.oracle.verdict import Verdict
 from apitest.paddle2torch.converter import choice_rule_for, convert, has_rule, load_rules
@@ -30,7 +31,7 @@ def check(trial: Trial) -> Checked:
     if missing := why_no_reference(draw):
         verdict, subject = paddle_only.check(trial)
         if verdict.status is Status.PASS:
-            verdict = Verdict(Status.NO_REFERENCE, Stage.REFERENCE, missing, verdict.detail)
+            verdict = Verdict.stated(Status.NO_REFERENCE, Stage.REFERENCE, missing, verdict.detail)
         return Checked(verdict, subject)
     try:
         subject = eager.run(draw, trial.enter)
@@ -40,7 +41,7 @@ def check(trial: Trial) -> Checked:
     if verdict.status is Status.MISMATCH and (ignored := next(filter(_ignores_last_argument, draw.calls), None)):
         last = ignored.args[-1]
         message = f"this build's signature has no place for the last argument, {last}, and takes it as a name"
-        verdict = Verdict(Status.UNSUPPORTED, Stage.FORWARD, message)
+        verdict = Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, message)
     return Checked(verdict, subject)
 
 
@@ -61,13 +62,13 @@ def judge_by_rule(trial: Trial, subject: Outcome, rerun: Backend = eager.run) ->
     try:
         reference = torch_reference.run(draw, subject)
     except WrongAnswer as error:
-        shown = [*preview_inputs(draw), *(preview("actual", leaf) for leaf in subject.outputs[:4])]
-        return Verdict(Status.MISMATCH, Stage.FORWARD, str(error), "\n".join(shown))
+        reason = Reason(Kind.WRONG_ANSWER, str(error))
+        return Verdict(Status.MISMATCH, Stage.FORWARD, reason, preview_answer(draw, subject.outputs))
     except PromisedError as error:
-        message = f"no exception was raised, though {error}"
-        return Verdict(Status.MISMATCH, Stage.FORWARD, message, "\n".join(preview_inputs(draw)))
+        reason = Reason(Kind.NO_EXCEPTION, str(error))
+        return Verdict(Status.MISMATCH, Stage.FORWARD, reason, "\n".join(preview_inputs(draw)))
     except InvalidCall as error:
-        return Verdict(Status.INVALID, Stage.REFERENCE, str(error))
+        return Verdict.stated(Status.INVALID, Stage.REFERENCE, str(error))
     except Exception as error:
         return _reference_failure(error)
 
@@ -78,7 +79,7 @@ def judge_by_rule(trial: Trial, subject: Outcome, rerun: Backend = eager.run) ->
         verdict = verdict_of(failure_after)
         return replace(verdict, status=Status.OOM) if is_out_of_memory(failure_after) else verdict
     if trial.settings.explain and not verdict.detail:
-        verdict.detail = full_account(draw, subject, reference if _is_comparable(draw) else None)
+        return replace(verdict, detail=full_account(draw, subject, reference if _is_comparable(draw) else None))
     return verdict
 
 
@@ -109,14 +110,14 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
         own = _reference_failure(error)
         if own.status is Status.OOM or isinstance(error, (NameError, NotImplementedError)):
             return own
-        return Verdict(Status.INVALID, Stage.FORWARD, failure.message, f"reference: {describe_error(error)}")
+        return Verdict(Status.INVALID, Stage.FORWARD, failure.reason, f"reference: {describe_error(error)}")
     # The rule has the newest signature, so a form that only the rule accepts is one that this build lacks.
     if lacks_signature(trial.draw, failure):
-        return Verdict(Status.UNSUPPORTED, Stage.FORWARD, failure.message)
+        return Verdict(Status.UNSUPPORTED, Stage.FORWARD, failure.reason)
     if _would_resize_a_view(trial.draw, reference):
         message = "`out` is a view of another shape than the result"
-        return Verdict(Status.INVALID, Stage.FORWARD, message, f"Paddle: {failure.message}")
-    return Verdict(Status.PADDLE_ERROR, failure.stage, failure.message, "\n".join(preview_inputs(trial.draw)))
+        return Verdict.stated(Status.INVALID, Stage.FORWARD, message, f"Paddle: {failure.message}")
+    return paddle_error(trial, failure.stage, failure.reason)
 
 
 def judge_shared_refusal(trial: Trial, failure: Failure, error: InvalidCall) -> Verdict:
@@ -124,7 +125,7 @@ def judge_shared_refusal(trial: Trial, failure: Failure, error: InvalidCall) -> 
     if isinstance(error, PromisedError) and trial.draw.special:
         # The draw was made to see whether Paddle raises, and it did.
         return Verdict(Status.PASS)
-    return Verdict(Status.INVALID, Stage.FORWARD, str(error), f"Paddle: {failure.message}")
+    return Verdict.stated(Status.INVALID, Stage.FORWARD, str(error), f"Paddle: {failure.message}")
 
 
 def _ignores_last_argument(call: Instruction) -> bool:
@@ -140,4 +141,4 @@ def _would_resize_a_view(draw: Draw, reference: Outcome) -> bool:
 
 def _reference_failure(error: Exception) -> Verdict:
     status = Status.OOM if is_out_of_memory(error) else Status.REFERENCE_ERROR
-    return Verdict(status, Stage.REFERENCE, describe_error(error))
+    return Verdict.stated(status, Stage.REFERENCE, describe_error(error))

@@ -14,14 +14,14 @@ from apitest.backends.paddle.signatures import lacks_signature
 from apitest.backends.torch import reference as torch_reference
 from apitest.core.dtypes import same_bits
 from apitest.core.outcome import EnterStage, Failure, Leaf, Outcome
+from apitest.core.reason import Side
 from apitest.core.settings import Tolerance
 from apitest.core.status import FINDINGS, Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes.accuracy import judge_by_rule, judge_shared_refusal, why_no_reference
 from apitest.modes.eager_evidence import EagerEvidence
-from apitest.modes.trial import Backend, Checked, Trial, verdict_of
+from apitest.modes.trial import Backend, Checked, Trial, paddle_error, verdict_of
 from apitest.ops.rules import InvalidCall
-from apitest.oracle.account import preview_inputs
 from apitest.oracle.compare import check_contracts, check_form, compare_outcomes, full_account
 from apitest.oracle.verdict import Verdict
 
@@ -32,6 +32,11 @@ class Baseline:
 
     run: Backend = eager.run
     name: str = "eager Paddle"
+    # For a recording, the device that made it.
+    recorded_on: str = ""
+
+    def implicated(self, verdict: Verdict, side: Side) -> Verdict:
+        return verdict.amended(side=side, baseline=self.name, recorded_on=self.recorded_on)
 
 
 EAGER = Baseline()
@@ -74,7 +79,8 @@ def check_against(
     elif verdict.status is Status.PASS and subject.backward_failure:
         verdict = verdict_of(subject.backward_failure)
     elif trial.settings.explain and not verdict.detail:
-        verdict.detail = full_account(draw, subject, reference if draw.op.output == "determined" else None)
+        compared = reference if draw.op.output == "determined" else None
+        verdict = replace(verdict, detail=full_account(draw, subject, compared))
     # A graph's outputs do not show where they were computed, but the same call's in eager mode do.
     return Checked(verdict, replace(subject, fallback=subject.fallback or reference.fallback))
 
@@ -89,8 +95,8 @@ def _has_meaning(draw: Draw) -> bool:
 def _no_verdict(failure: Failure, baseline: Baseline) -> Verdict:
     """A fault of the baseline's own is for `accuracy` to report."""
     if failure.status is Status.PADDLE_ERROR:
-        return Verdict(Status.REFERENCE_ERROR, Stage.REFERENCE, f"{baseline.name} fails: {failure.message}")
-    return Verdict(failure.status, failure.stage, f"{baseline.name}: {failure.message}")
+        return Verdict.stated(Status.REFERENCE_ERROR, Stage.REFERENCE, f"{baseline.name} fails: {failure.message}")
+    return Verdict.stated(failure.status, failure.stage, f"{baseline.name}: {failure.message}")
 
 
 def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
@@ -103,7 +109,7 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
             torch_reference.run(trial.draw)
         except InvalidCall as error:
             return judge_shared_refusal(trial, failure, error)
-    return Verdict(Status.PADDLE_ERROR, failure.stage, failure.message, "\n".join(preview_inputs(trial.draw)))
+    return paddle_error(trial, failure.stage, failure.reason)
 
 
 @dataclass
@@ -136,22 +142,19 @@ class _Comparison:
         if own.status is Status.INVALID or (own.status is Status.UNSUPPORTED and not misshapen):
             return own
         other = self._judged(self.reference, self._rerun_baseline)
-        name = self.baseline.name
         if own.status is other.status is Status.PASS:
             return misshapen or own
         if own.status in FINDINGS and other.status is Status.PASS:
             return own
         if own.status is Status.PASS and other.status in FINDINGS:
-            return replace(other, message=f"{name} is the wrong side: {other.message}")
+            return self.baseline.implicated(other, "baseline")
         if own.status is Status.MISMATCH and other.status is Status.IMPRECISE:
             return own
         if own.status in FINDINGS and other.status in FINDINGS:
             if not misshapen and self.trial.draw.op.output == "random":
-                return replace(own, message=f"{name} is wrong too: {own.message}")
+                return self.baseline.implicated(own, "both")
             direct = misshapen or self._without_rule()
-            if direct.status in FINDINGS:
-                direct.message = f"{name} is wrong too, in another way: {direct.message}"
-            return direct
+            return self.baseline.implicated(direct, "both differently") if direct.status in FINDINGS else direct
         return None
 
     def _judged(self, outcome: Outcome, rerun: Backend) -> Verdict:
@@ -177,7 +180,7 @@ class _Comparison:
     def _without_rule(self) -> Verdict:
         if self.trial.draw.op.output == "random":
             message = f"its random numbers differ from those of {self.baseline.name}, and no rule tells which are right"
-            return Verdict(Status.NO_REFERENCE, Stage.REFERENCE, message)
+            return Verdict.stated(Status.NO_REFERENCE, Stage.REFERENCE, message)
         return self._directly(None)
 
     def _directly(self, fixed: Tolerance | None) -> Verdict:

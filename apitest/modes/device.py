@@ -91,23 +91,24 @@ def _against_recording(trial: Trial, recording: Recording) -> Checked:
         # What the other device could not do is no finding about this one.
         is_own = failure.status in (Status.INPUT_ERROR, Status.REFERENCE_ERROR, Status.NO_REFERENCE)
         message = failure.message if is_own else f"{name} has no outputs, but {failure.status}: {failure.message}"
-        return Checked(Verdict(failure.status if is_own else Status.NO_REFERENCE, Stage.REFERENCE, message))
+        return Checked(Verdict.stated(failure.status if is_own else Status.NO_REFERENCE, Stage.REFERENCE, message))
     if trial.draw.op.output == "random":
         return _by_torch(trial, "each device has its own random numbers")
     # The CPU supplies the float64 runs by which a difference is told from rounding.
-    verdict, subject = against_eager.check_against(trial, eager.run, reference, baseline=replace(_CPU, name=name))
+    baseline = replace(_CPU, name=name, recorded_on=recording.origin.device)
+    verdict, subject = against_eager.check_against(trial, eager.run, reference, baseline=baseline)
     if verdict.status is Status.PASS and accuracy.why_no_reference(trial.draw) and not trial.settings.amp:
         # The oracle allows for the reference's own error, so a wrong recording would excuse anything.
         own = against_eager.check(trial, lambda draw, enter, seed: reference, baseline=_CPU).verdict
         if own.status in FINDINGS:
-            verdict = replace(own, message=f"{name} is the wrong side: {own.message}")
+            verdict = baseline.implicated(own, "baseline")
     return Checked(verdict, subject)
 
 
-def _by_torch(trial: Trial, reason: str) -> Checked:
+def _by_torch(trial: Trial, why: str) -> Checked:
     verdict, subject = accuracy.check(trial)
-    if verdict.status is Status.PASS:
-        verdict.message = verdict.message or f"checked against torch, since {reason}"
+    if verdict.status is Status.PASS and not verdict.remark:
+        verdict = replace(verdict, remark=f"checked against torch, since {why}")
     return Checked(verdict, subject)
 
 

@@ -6,19 +6,18 @@ from dataclasses import replace
 from types import ModuleType
 
 from apitest.backends.paddle import eager
-from apitest.backends.paddle.dynamic_shapes import BATCH_ONLY, Dynamic, declared_shape
+from apitest.backends.paddle.dynamic_shapes import Dynamic, declared_shape
 from apitest.backends.paddle.graph import GraphRun
 from apitest.backends.paddle.graph_errors import Refusal
 from apitest.core.errors import IncompleteError
 from apitest.core.outcome import EnterStage, Failure, Outcome
+from apitest.core.reason import retry_of
 from apitest.core.settings import Settings, traits_of
 from apitest.core.status import FINDINGS, VERDICTS, Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes import against_eager
-from apitest.modes.trial import Checked, Trial
-from apitest.oracle.account import preview_inputs
+from apitest.modes.trial import Checked, Trial, paddle_error
 from apitest.oracle.verdict import Verdict
-from apitest.results.causes import onednn_blame, onednn_note
 
 _ASKS_FOR_A_LENGTH = re.compile(
     r"(should|must) be (defined|known|fixed|static|1\b)|(not|n't) support.{0,30}dynamic|unknown \w+ number"
@@ -41,9 +40,7 @@ def check(trial: Trial) -> Checked:
         return _check(trial, retry)
     verdict, subject = _check(trial, module.Run)
     if retry and verdict.status in FINDINGS and trial.settings.device == "cpu":
-        status = _verdict_in(trial, retry).status
-        verdict.message = onednn_note(verdict.status, status) + verdict.message
-        verdict.blame = onednn_blame(verdict.status, status)
+        verdict = verdict.amended(without_onednn=retry_of(verdict.status, _verdict_in(trial, retry).status))
     return Checked(verdict, subject)
 
 
@@ -54,24 +51,22 @@ def _module_of(mode: str) -> ModuleType:
 def _check(trial: Trial, kind: type[GraphRun]) -> Checked:
     name = traits_of(trial.settings.mode).plain_graph
     if trial.variation == "strided" and name == "static":
-        return Checked(Verdict(Status.UNSUPPORTED, Stage.FORWARD, "a program is fed contiguous arrays"))
+        return Checked(Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, "a program is fed contiguous arrays"))
     backend, plain = _Backend(kind, trial.settings.dynamic_shapes), _module_of(name).Run
     verdict, subject = against_eager.check(trial, backend, is_seeded=kind.is_seeded)
     # Not on a device, where it is we who forbid the fallback to the CPU's kernel.
     may_be_own = verdict.status is Status.UNSUPPORTED and backend.was_refused_late and trial.settings.device == "cpu"
     if may_be_own and kind is not plain and _verdict_in(trial, plain).status in VERDICTS:
         # The build has the call's kernels. The mechanism rewrote it into operators that lack theirs.
-        verdict = Verdict(Status.PADDLE_ERROR, verdict.stage, verdict.message, "\n".join(preview_inputs(trial.draw)))
+        verdict = paddle_error(trial, verdict.stage, verdict.reason)
     is_finding, is_inherited = verdict.status in FINDINGS, False
     if is_finding and kind is not plain:
         beneath = _verdict_in(trial, plain)
         is_inherited = (beneath.status, beneath.stage) == (verdict.status, verdict.stage)
     if backend.missing_proof and (is_inherited or not is_finding):
-        return Checked(Verdict(Status.UNSUPPORTED, Stage.FORWARD, backend.missing_proof))
-    if is_inherited:
-        verdict.message = f"as in mode {name}: {verdict.message}"
-    if is_finding and backend.dynamic == "batch":
-        verdict.message += BATCH_ONLY
+        return Checked(Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, backend.missing_proof))
+    if is_finding:
+        verdict = verdict.amended(inherited_from=name if is_inherited else "", is_batch_only=backend.dynamic == "batch")
     return Checked(verdict, subject)
 
 

@@ -26,4 +26,5 @@ def _measured(trial: Trial, measure: Callable[[Trial], Verdict]) -> Verdict:
         if failure.status is Status.OOM:
             return verdict_of(failure)
         # The call has just run, so the fault is more likely in how it was repeated.
-        return Verdict(Status.REFERENCE_ERROR, Stage.FORWARD, f"the call could not be repeated: {failure.message}")
+        text = f"the call could not be repeated: {failure.message}"
+        return Verdict.stated(Status.REFERENCE_ERROR, Stage.FORWARD, text)

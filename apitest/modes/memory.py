@@ -9,6 +9,7 @@ from functools import partial
 from apitest.backends.gauges import Gauge, leak_gauges, paddle_peaks, torch_peaks
 from apitest.backends.repeating import PaddleRepeater, Repeater, Step, TorchRepeater, run_once, run_prepared
 from apitest.backends.torch.reference import autocast
+from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
 from apitest.modes.measuring import measure_if_it_runs
 from apitest.modes.trial import Checked, Trial
@@ -44,11 +45,12 @@ def _measure(trial: Trial) -> Verdict:
         measures |= torch_peaks(lambda: run_prepared(reference, *prepared))
     peaks = describe_peaks(measures)
     if leak is None:
-        return Verdict(Status.PASS, message=peaks or "no leak; this build cannot measure a peak", measures=measures)
+        return Verdict(Status.PASS, remark=peaks or "no leak; this build cannot measure a peak", measures=measures)
     gauge, amount = leak
-    if gauge.is_bytes:
+    if gauge.name != "objects":
         measures["leak"] = amount
-    return Verdict(Status.MISMATCH, Stage.FORWARD, f"each call leaks {amount:,.0f} {gauge.unit}", peaks, None, measures)
+    reason = Reason(Kind.LEAK, count=round(amount), gauge=gauge.name)
+    return Verdict(Status.MISMATCH, Stage.FORWARD, reason, peaks, measures=measures)
 
 
 def _paddle_peaks(repeater: Repeater) -> Measures:

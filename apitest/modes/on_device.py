@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 
@@ -32,11 +33,11 @@ def check_on_device(check: Check, trial: Trial) -> Checked:
         if subject is None:
             return Checked(verdict)
         if verdict.status is Status.PASS and subject.fallback:
-            return Checked(Verdict(Status.UNSUPPORTED, Stage.FORWARD, subject.fallback), subject)
+            return Checked(Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, subject.fallback), subject)
         if trial.draw.op.output != "uninitialised":
             repeats = [outcome for _ in range(_REPEATS) if (outcome := _repeat(check, trial))]
             if repeats:
-                verdict.measures = {**(verdict.measures or {}), "spread": spread_of(subject, repeats)}
+                verdict = replace(verdict, measures={**(verdict.measures or {}), "spread": spread_of(subject, repeats)})
         return Checked(verdict, subject)
 
 

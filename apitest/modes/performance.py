@@ -47,7 +47,7 @@ def _measure(trial: Trial) -> Verdict:
     with suppress(Exception), autocast():
         reference = _time_side(trial, TorchRepeater, Stage.REFERENCE, _TORCH_ROUNDS, _TORCH_PATIENCE_SECONDS)
         measures |= {f"torch_{name}": value for name, value in reference.items() if name != "yardstick"}
-    return Verdict(Status.PASS, message=describe_times(measures), measures=measures | {"runs": 1})
+    return Verdict(Status.PASS, remark=describe_times(measures), measures=measures | {"runs": 1})
 
 
 def _time_side(trial: Trial, make: Callable[[Draw], Repeater], stage: Stage, rounds: int, patience: float) -> Measures:

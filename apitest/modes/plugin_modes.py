@@ -1,6 +1,7 @@
 """The checks of the backends and modes that plug-ins add."""
 
 import traceback
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ from apitest.backends.paddle import eager
 from apitest.backends.paddle.errors import classify
 from apitest.core.errors import IncompleteError
 from apitest.core.outcome import Failure, describe_error
+from apitest.core.reason import Kind, Reason
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
 from apitest.modes.trial import Checked, Trial, verdict_of
@@ -40,7 +42,7 @@ def _check_assertions(trial: Trial, check: Function) -> Checked:
         return partial(_run_check, check, partial(_call_api, api))
 
     if not trial.draw.is_one_call:
-        return Checked(Verdict(Status.UNSUPPORTED, Stage.FORWARD, "a plug-in's mode checks one call, not steps"))
+        return Checked(Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, "a plug-in's mode checks one call, not steps"))
     subject = None
     try:
         # A call that Paddle rejects is not the plug-in's to judge.
@@ -49,7 +51,7 @@ def _check_assertions(trial: Trial, check: Function) -> Checked:
     except Failure as failure:
         verdict = verdict_of(failure)
         if verdict.status is Status.MISMATCH:
-            verdict.detail = "\n".join(preview_inputs(trial.draw))
+            verdict = replace(verdict, detail="\n".join(preview_inputs(trial.draw)))
         return Checked(verdict, subject)
     return Checked(Verdict(Status.PASS), subject)
 
@@ -69,9 +71,8 @@ def _run_check(check: Function, /, *args: Any, **kwargs: Any) -> None:
         raise
     except AssertionError as error:
         frames = traceback.extract_tb(error.__traceback__)
-        raise Failure(
-            Status.MISMATCH, Stage.FORWARD, " ".join(str(error).split()) or f"failed: {frames[-1].line}"
-        ) from None
+        text = " ".join(str(error).split()) or f"failed: {frames[-1].line}"
+        raise Failure(Status.MISMATCH, Stage.FORWARD, Reason(Kind.WRONG_ANSWER, text)) from None
     except BaseException as error:
         failure = classify(error, Stage.FORWARD)
         if failure.status in (Status.UNSUPPORTED, Status.OOM):

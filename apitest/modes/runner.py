@@ -36,7 +36,7 @@ def run_case(case: Program, text: str, variation: str, settings: Settings, enter
     if spreads := [item.measures["spread"] for item in verdicts if item.measures and "spread" in item.measures]:
         result.measures = {**(verdict.measures or {}), "spread": max(spreads)}
     result.inputs, result.outputs, result.sketch = fingerprint.inputs, fingerprint.outputs, fingerprint.sketch
-    result.returned, result.blame = fingerprint.returned, verdict.blame
+    result.returned, result.blame = fingerprint.returned, verdict.reason.blame if verdict.reason else None
     if result.status in FINDINGS:
         result.faults = tuple(faults)
     # Only a finding is run again, which shows whether such values repeat.
@@ -64,7 +64,7 @@ def _verdicts(
         try:
             draw = next(remaining, None)
         except NoValidValues as error:
-            yield Verdict(Status.INVALID, Stage.INPUTS, str(error))
+            yield Verdict.stated(Status.INVALID, Stage.INPUTS, str(error))
             return
         except Exception as error:
             yield _own_failure(Status.INPUT_ERROR, Stage.INPUTS, error)
@@ -89,9 +89,8 @@ def _verdicts(
         if verdict.status is not Status.PASS:
             faults += _faults(position, draw.note, verdict, subject)
         is_supported = (verdict.status, verdict.stage) != (Status.UNSUPPORTED, Stage.FORWARD)
-        if draw.note and is_supported and verdict.status is not Status.PASS:
-            verdict.message = f"{draw.note}: {verdict.message}"
-        yield verdict
+        # What the build lacks, it lacks for every draw.
+        yield verdict.amended(draw=position, note=draw.note, special=draw.special) if is_supported else verdict
 
 
 def _is_defined(case: Program, settings: Settings) -> bool:
@@ -111,7 +110,7 @@ def _faults(position: int, note: str, verdict: Verdict, subject: Outcome | None)
 
 
 def _own_failure(status: Status, stage: Stage, error: Exception) -> Verdict:
-    return Verdict(Status.OOM if isinstance(error, MemoryError) else status, stage, describe_error(error))
+    return Verdict.stated(Status.OOM if isinstance(error, MemoryError) else status, stage, describe_error(error))
 
 
 def _weight(verdict: Verdict) -> int:

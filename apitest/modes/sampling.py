@@ -10,12 +10,13 @@ import torch
 from apitest.backends.torch import reference as torch_reference
 from apitest.core.dtypes import Array, is_inexact, same_bits, widen
 from apitest.core.outcome import Failure, Leaf, Outcome
+from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes.evidence import TorchEvidence
 from apitest.modes.trial import Backend, Trial, verdict_of
 from apitest.ops.rules import WrongAnswer
-from apitest.oracle.account import form_of, preview, preview_inputs
+from apitest.oracle.account import form_of, preview_answer
 from apitest.oracle.compare import compare_outcomes
 from apitest.oracle.distribution import MOST_ELEMENTS, Frame, Run, find_discrepancy
 from apitest.oracle.tolerance import typical_size
@@ -35,8 +36,8 @@ _COMPOSITE_ROUNDING = 4.0
 
 
 class _Finding(Exception):
-    def __init__(self, message: str, shown: list[Leaf], stage: Stage = Stage.FORWARD) -> None:
-        super().__init__(message)
+    def __init__(self, reason: Reason, shown: list[Leaf], stage: Stage = Stage.FORWARD) -> None:
+        self.reason = reason
         self.shown = shown
         self.stage = stage
 
@@ -67,8 +68,7 @@ def check_random(trial: Trial, subject: Outcome, reference: Outcome, rerun: Back
         failure.status = Status.PADDLE_ERROR if failure.status is Status.INVALID else failure.status
         return verdict_of(failure)
     except _Finding as finding:
-        shown = [*preview_inputs(draw), *(preview("actual", leaf) for leaf in finding.shown[:4])]
-        return Verdict(Status.MISMATCH, finding.stage, str(finding), "\n".join(shown))
+        return Verdict(Status.MISMATCH, finding.stage, finding.reason, preview_answer(draw, finding.shown))
     return Verdict(Status.PASS) if has_random_gradients else None
 
 
@@ -112,8 +112,9 @@ class _Sampler:
         if found is not None:
             slot, outputs = self.slots[found.slot], len(self.subject.outputs)
             title, stage = self.draw.title(slot, outputs), Stage.FORWARD if slot < outputs else Stage.BACKWARD
-            measured = f"{found.statistic} is {found.actual:.3g}, expected {found.expected:.3g} ({found.runs} runs)"
-            raise _Finding(f"{title}: wrong distribution: {measured}", [self.first[found.slot]], stage)
+            got, expected = f"{found.actual:.3g}", f"{found.expected:.3g}"
+            reason = Reason(Kind.DISTRIBUTION, found.statistic, title, got, expected, runs=found.runs)
+            raise _Finding(reason, [self.first[found.slot]], stage)
 
     def _screening_runs(self) -> int:
         wanted = max(min(math.ceil(MOST_ELEMENTS / self.size), _USUAL_RUNS), _FEWEST_VALUES // self.size)
@@ -131,7 +132,7 @@ class _Sampler:
             again = self.run(draw, self.trial.enter, seed if self.seed_argument is None else next(self.seeds))
             for first, second in zip(original.outputs, again.outputs, strict=True):
                 if isinstance(first, np.ndarray) and not same_bits(second, first):
-                    raise _Finding("the same seed gave two different results", [first, second])
+                    raise _Finding(Reason(Kind.IGNORES_SEED), [first, second])
 
     def _frames(self, pilot: list[Run]) -> list[Frame]:
         inputs = [operand.values for operand in self.draw.operands]
@@ -153,13 +154,13 @@ class _Sampler:
         if outcome.backward_failure:
             raise outcome.backward_failure
         if list(map(form_of, outcome.outputs)) != list(map(form_of, self.subject.outputs)):
-            raise _Finding("the shape or dtype of the result changes with the seed", outcome.outputs)
+            raise _Finding(Reason(Kind.FORM_VARIES), outcome.outputs)
         if self.has_choice_rule and self.size < MOST_ELEMENTS:
             self.trial.enter(Stage.REFERENCE)
             try:
                 torch_reference.run(self.draw, outcome)
             except WrongAnswer as error:
-                raise _Finding(str(error), outcome.outputs) from None
+                raise _Finding(Reason(Kind.WRONG_ANSWER, str(error)), outcome.outputs) from None
         return self._arrays(outcome)
 
     def _reference_run(self) -> Run:

@@ -1,16 +1,19 @@
 """Eager Paddle against itself: runs on the same inputs, with the same seed, must agree bit for bit."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from apitest.backends import poison
 from apitest.backends.paddle import eager
 from apitest.core.dtypes import Array, as_bytes, same_bits
 from apitest.core.outcome import Failure, Leaf, Outcome
+from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes.on_device import spread_of
 from apitest.modes.trial import Checked, Trial, verdict_of
-from apitest.oracle.account import describe_largest_gap, form_of, preview, preview_inputs
+from apitest.oracle.account import form_of, largest_gap, preview, preview_inputs
 from apitest.oracle.compare import full_account
 from apitest.oracle.verdict import Verdict
 
@@ -21,7 +24,8 @@ _FILLS = (poison.USUAL_FILL, poison.USUAL_FILL, 0x00, poison.OTHER_FILL)
 def check(trial: Trial) -> Checked:
     draw = trial.draw
     if draw.op.output == "uninitialised":
-        return Checked(Verdict(Status.INVALID, Stage.INPUTS, "its output is uninitialised, so runs need not agree"))
+        text = "its output is uninitialised, so runs need not agree"
+        return Checked(Verdict.stated(Status.INVALID, Stage.INPUTS, text))
     try:
         first = eager.run(draw, trial.enter)
     except Failure as failure:
@@ -39,13 +43,11 @@ def _check_repeats(trial: Trial, first: Outcome) -> Verdict:
                 raise again.backward_failure
         except Failure as failure:
             status = Status.OOM if failure.status is Status.OOM else Status.PADDLE_ERROR
-            return Verdict(status, failure.stage, f"run 1 worked, but run {number} raised {failure.message}")
+            return Verdict(status, failure.stage, Reason(Kind.UNSTABLE_ERROR, failure.message, runs=number))
         trial.enter(Stage.COMPARE)
         if finding := _disagreement(draw, first, again, number):
-            if fill != poison.USUAL_FILL:
-                finding.message += "; fresh memory held other bytes in that run, which may have leaked into the result"
-            finding.measures = {"spread": spread_of(first, [again])}
-            return finding
+            finding = finding.amended(runs=number, is_refilled=fill != poison.USUAL_FILL)
+            return replace(finding, measures={"spread": spread_of(first, [again])})
     if first.backward_failure:
         return verdict_of(first.backward_failure)
     detail = full_account(draw, first, None) if trial.settings.explain else ""
@@ -54,8 +56,8 @@ def _check_repeats(trial: Trial, first: Outcome) -> Verdict:
 
 def _disagreement(draw: Draw, first: Outcome, again: Outcome, number: int) -> Verdict | None:
     if len(first.outputs) != len(again.outputs):
-        message = f"run 1 gave {len(first.outputs)} outputs, and run {number} gave {len(again.outputs)}"
-        return Verdict(Status.MISMATCH, Stage.FORWARD, message)
+        reason = Reason(Kind.UNSTABLE_COUNT, count=len(again.outputs), total=len(first.outputs))
+        return Verdict(Status.MISMATCH, Stage.FORWARD, reason)
     for slot, (before, after) in enumerate(zip(first.values, again.values, strict=False)):
         if problem := _problem(before, after):
             title = draw.title(slot, len(first.outputs))
@@ -65,18 +67,17 @@ def _disagreement(draw: Draw, first: Outcome, again: Outcome, number: int) -> Ve
                 preview(f"{title}, run 1", before),
                 preview(f"{title}, run {number}", after),
             ]
-            return Verdict(Status.MISMATCH, stage, f"{title} differs between runs: {problem}", "\n".join(shown))
+            return Verdict(Status.MISMATCH, stage, replace(problem, observation=title), "\n".join(shown))
     return None
 
 
-def _problem(before: Leaf, after: Leaf) -> str | None:
+def _problem(before: Leaf, after: Leaf) -> Reason | None:
     if form_of(before) != form_of(after):
-        return f"it was {form_of(before)}, and then {form_of(after)}"
+        return Reason(Kind.UNSTABLE_FORM, got=form_of(after), expected=form_of(before))
     if not isinstance(before, np.ndarray) or not isinstance(after, np.ndarray) or same_bits(after, before):
         return None
-    changed = np.count_nonzero(_elements(before) != _elements(after))
-    gap = describe_largest_gap(after, before).replace("no element differs", "in NaNs or the signs of zeros")
-    return f"{changed:,} of {before.size:,} elements changed; {gap}"
+    changed = int(np.count_nonzero(_elements(before) != _elements(after)))
+    return Reason(Kind.UNSTABLE_VALUES, worst=largest_gap(after, before), count=changed, total=before.size)
 
 
 def _elements(array: Array) -> Array:

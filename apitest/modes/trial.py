@@ -3,9 +3,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from apitest.core.outcome import EnterStage, Failure, Outcome
+from apitest.core.reason import Reason
 from apitest.core.settings import Settings
+from apitest.core.status import Stage, Status
 from apitest.generate.draft import Source
 from apitest.generate.draw import Draw
+from apitest.oracle.account import preview_inputs
 from apitest.oracle.verdict import Verdict
 
 # As `eager.run`: a draw, the stage marker, and a seed in place of the draw's own. Raises `Failure`.
@@ -37,4 +40,9 @@ class Checked(NamedTuple):
 
 
 def verdict_of(failure: Failure) -> Verdict:
-    return Verdict(failure.status, failure.stage, failure.message)
+    return Verdict(failure.status, failure.stage, failure.reason)
+
+
+def paddle_error(trial: Trial, stage: Stage, reason: Reason | None) -> Verdict:
+    """Paddle declined a call that it should have taken."""
+    return Verdict(Status.PADDLE_ERROR, stage, reason, "\n".join(preview_inputs(trial.draw)))

@@ -1,15 +1,17 @@
-"""Putting arrays and differences into words."""
+"""Describing arrays and their differences."""
 
 import numpy as np
 
 from apitest.core.dtypes import CHUNK, Array, chunks, dtype_name, is_inexact, same_bits, widen
 from apitest.core.outcome import Leaf
+from apitest.core.reason import Element, Kind, Reason
 from apitest.generate.draw import Draw
 from apitest.oracle.arrays import Difference
 
 _MOST_INPUTS_SHOWN = 6
 _LONGEST_PREVIEW = 900
 _LARGEST_SHOWN_IN_SHAPE = 2**22
+_LEAST_ALLOWANCE_SHOWN = 1e-30
 
 
 def form_of(leaf: Leaf) -> str:
@@ -32,16 +34,24 @@ def preview_inputs(draw: Draw) -> list[str]:
     return [preview(draw.label(operand), operand.values) for operand in draw.operands[:_MOST_INPUTS_SHOWN]]
 
 
-def describe_difference(actual: Array, difference: Difference) -> str:
-    got, want = (_number(array, difference.index) for array in (actual, difference.expected))
-    where = f" at {list(difference.index)}" if difference.index else ""
-    allowed = f" ± {difference.allowed:.1e}" if difference.allowed > 1e-30 else ""
-    verb = "are only as precise as float32" if difference.is_only_imprecise else "are wrong"
-    count = f"{'' if difference.is_fully_counted else 'at least '}{difference.count:,}"
-    return f"{count} of {actual.size:,} elements {verb}; worst{where}: got {got}, expected {want}{allowed}"
+def preview_answer(draw: Draw, outputs: list[Leaf]) -> str:
+    return "\n".join([*preview_inputs(draw), *(preview("actual", leaf) for leaf in outputs[:4])])
 
 
-def describe_largest_gap(actual: Array, expected: Array) -> str:
+def reason_for(actual: Array, difference: Difference) -> Reason:
+    allowed = difference.allowed if difference.allowed > _LEAST_ALLOWANCE_SHOWN else 0.0
+    return Reason(
+        Kind.IMPRECISE if difference.is_only_imprecise else Kind.VALUES,
+        got="float32" if difference.is_only_imprecise else "",
+        worst=_element(actual, difference.expected, difference.index, allowed),
+        count=difference.count,
+        total=actual.size,
+        is_partly_counted=not difference.is_fully_counted,
+    )
+
+
+def largest_gap(actual: Array, expected: Array) -> Element | None:
+    """None if they differ at most in NaNs and the signs of zeros."""
     largest, position = 0.0, 0
     for number, (got, want) in enumerate(zip(chunks(actual), chunks(expected), strict=True)):
         if not same_bits(got, want):
@@ -49,10 +59,11 @@ def describe_largest_gap(actual: Array, expected: Array) -> str:
                 gap = np.nan_to_num(np.abs(widen(got) - widen(want)))
             if gap.max() > largest:
                 largest, position = gap.max(), number * CHUNK + int(gap.argmax())
-    if not largest:
-        return "no element differs"
-    index = tuple(map(int, np.unravel_index(position, actual.shape)))
-    return f"worst element at {list(index)}: got {_number(actual, index)}, expected {_number(expected, index)}"
+    return _element(actual, expected, tuple(map(int, np.unravel_index(position, actual.shape)))) if largest else None
+
+
+def _element(actual: Array, expected: Array, index: tuple[int, ...], allowed: float = 0.0) -> Element:
+    return Element(index, _number(actual, index), _number(expected, index), allowed)
 
 
 def _number(array: Array, index: tuple[int, ...]) -> str:

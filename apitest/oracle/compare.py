@@ -10,42 +10,44 @@ import numpy as np
 from apitest.core.dtypes import Array, as_bytes, dtype_name, epsilon, is_inexact
 from apitest.core.outcome import Leaf, Outcome
 from apitest.core.program import INEXACT_DTYPES
+from apitest.core.reason import Kind, Reason
 from apitest.core.settings import Tolerance
 from apitest.core.status import Stage, Status
+from apitest.core.wording import describe_element
 from apitest.generate.draw import Draw
 from apitest.generate.special import KINDS as PLANTED_KINDS
-from apitest.oracle.account import describe_difference, describe_largest_gap, form_of, preview, preview_inputs
+from apitest.oracle.account import form_of, largest_gap, preview, preview_inputs, reason_for
 from apitest.oracle.arrays import Difference, Terms, compare_arrays
 from apitest.oracle.tolerance import Evidence
 from apitest.oracle.verdict import Verdict, WrongValues
 
-_RETURNS = {"argument": "its argument", "none": "None", "other": "another object"}
 _GROSS_ERROR, _MOST_AT_KINKS = 0.25, 0.01
 
 
 def check_contracts(draw: Draw, subject: Outcome) -> Verdict | None:
     """What holds for every API, with or without a reference."""
-    if subject.damaged:
-        return Verdict(Status.MISMATCH, Stage.FORWARD, f"the call changed its input: {', '.join(subject.damaged)}")
+    if subject.damaged or subject.damaged_storages:
+        inputs, storages = tuple(subject.damaged), tuple(subject.damaged_storages)
+        reason = Reason(Kind.CHANGED_INPUT, changed_inputs=inputs, changed_storages=storages)
+        return Verdict(Status.MISMATCH, Stage.FORWARD, reason)
     documented = draw.op.returns
     if subject.returned is None or subject.returned == documented:
         return None
     if documented == "either" and subject.returned != "other":
         return None
-    expected = _RETURNS.get(documented, "its argument or None")
-    message = f"the in-place call returned {_RETURNS[subject.returned]}, not {expected}"
-    return Verdict(Status.MISMATCH, Stage.FORWARD, message)
+    return Verdict(Status.MISMATCH, Stage.FORWARD, Reason(Kind.WRONG_RETURN, got=subject.returned, expected=documented))
 
 
 def check_form(draw: Draw, subject: Outcome, reference: Outcome) -> Verdict | None:
     """The number of outputs, and the shape and dtype of each."""
-    if len(subject.outputs) != len(reference.outputs):
+    count, total = len(subject.outputs), len(reference.outputs)
+    if count != total:
         got, want = (", ".join(map(form_of, outcome.outputs[:8])) for outcome in (subject, reference))
-        message = f"{len(subject.outputs)} outputs ({got}), expected {len(reference.outputs)} ({want})"
-        return Verdict(Status.MISMATCH, Stage.FORWARD, message)
+        reason = Reason(Kind.OUTPUT_COUNT, got=got, expected=want, count=count, total=total)
+        return Verdict(Status.MISMATCH, Stage.FORWARD, reason)
     for slot, (actual, expected) in enumerate(zip(subject.outputs, reference.outputs, strict=True)):
         if problem := _form_problem(actual, expected):
-            return _finding(draw, Stage.FORWARD, draw.title(slot, len(subject.outputs)), problem, actual, expected)
+            return _finding(draw, Stage.FORWARD, draw.title(slot, count), problem, actual, expected)
     return None
 
 
@@ -60,18 +62,17 @@ def compare_outcomes(
     for error, finding in _judge_slots(draw, subject, reference, evidence, fixed):
         largest_error = max(largest_error, error or 0.0)
         if finding is not None:
-            finding.error = None if error is None else largest_error
-            findings.append(finding)
+            findings.append(replace(finding, error=None if error is None else largest_error))
             if finding.status is not Status.IMPRECISE:
-                first_wrong = first_wrong or finding
+                first_wrong = first_wrong or findings[-1]
         # Without its float64 runs, the oracle cannot tell what else is wrong.
         if first_wrong and getattr(evidence, "is_short_of_memory", False):
             return replace(first_wrong, wrong=())
     if findings:
         return replace(first_wrong or findings[0], wrong=tuple(item for finding in findings for item in finding.wrong))
     is_mostly_nan = not draw.special and _is_mostly_nan(reference.values)
-    message = "the reference is mostly NaN here, so little was compared" if is_mostly_nan else ""
-    return Verdict(Status.PASS, message=message, error=largest_error)
+    remark = "the reference is mostly NaN here, so little was compared" if is_mostly_nan else ""
+    return Verdict(Status.PASS, remark=remark, error=largest_error)
 
 
 def _judge_slots(
@@ -100,11 +101,10 @@ def _judge_slots(
             yield error, None
             continue
         title = draw.title(slot, len(subject.outputs))
-        problem = "Paddle gave none" if is_missing else describe_difference(actual, difference)
+        problem = Reason(Kind.NO_GRADIENT) if is_missing else reason_for(actual, difference)
         finding = _finding(draw, stage, title, problem, actual, difference.expected)
         if getattr(evidence, "is_short_of_memory", False) and not _is_gross(error, difference, is_gradient):
-            message = f"there is no memory for the float64 run that would judge this: {finding.message}"
-            yield error, Verdict(Status.OOM, Stage.REFERENCE, message, finding.detail)
+            yield error, replace(finding, status=Status.OOM, stage=Stage.REFERENCE).amended(is_unjudged=True)
             return
         status = Status.IMPRECISE if difference.is_only_imprecise else Status.MISMATCH
         yield error, replace(finding, status=status, wrong=(WrongValues(slot, title, status, error, difference.count),))
@@ -121,7 +121,8 @@ def full_account(draw: Draw, subject: Outcome, reference: Outcome | None) -> str
             lines.append(preview(f"{title}, expected", expected))
         lines.append(preview(f"{title}, actual", actual))
         if isinstance(actual, np.ndarray) and isinstance(expected, np.ndarray) and actual.shape == expected.shape:
-            lines.append(f"{title}: {describe_largest_gap(actual, expected)}")
+            gap = largest_gap(actual, expected)
+            lines.append(f"{title}: {describe_element(gap) if gap else 'no element differs'}")
     return "\n".join(lines)
 
 
@@ -131,13 +132,14 @@ def _is_gross(error: float, difference: Difference, is_gradient: bool) -> bool:
     return error > _GROSS_ERROR and (not is_gradient or is_widespread or math.isinf(error))
 
 
-def _form_problem(actual: Leaf, expected: Leaf) -> str | None:
+def _form_problem(actual: Leaf, expected: Leaf) -> Reason | None:
     if not isinstance(actual, np.ndarray) or not isinstance(expected, np.ndarray):
-        return None if form_of(actual) == form_of(expected) else f"got {form_of(actual)}, expected {form_of(expected)}"
+        got, want = form_of(actual), form_of(expected)
+        return None if got == want else Reason(Kind.OBJECT, got=got, expected=want)
     if actual.shape != expected.shape:
-        return f"shape is {list(actual.shape)}, expected {list(expected.shape)}"
+        return Reason(Kind.SHAPE, got=str(list(actual.shape)), expected=str(list(expected.shape)))
     if actual.dtype != expected.dtype:
-        return f"dtype is {dtype_name(actual)}, expected {dtype_name(expected)}"
+        return Reason(Kind.DTYPE, got=dtype_name(actual), expected=dtype_name(expected))
     return None
 
 
@@ -175,6 +177,6 @@ def _is_mostly_nan(leaves: list[Leaf]) -> bool:
     )
 
 
-def _finding(draw: Draw, stage: Stage, title: str, problem: str, actual: Leaf, expected: Leaf) -> Verdict:
+def _finding(draw: Draw, stage: Stage, title: str, problem: Reason, actual: Leaf, expected: Leaf) -> Verdict:
     lines = [*preview_inputs(draw), preview(f"{title}, expected", expected), preview(f"{title}, actual", actual)]
-    return Verdict(Status.MISMATCH, stage, f"{title}: {problem}", "\n".join(lines))
+    return Verdict(Status.MISMATCH, stage, replace(problem, observation=title), "\n".join(lines))

@@ -1,7 +1,9 @@
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
+from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
+from apitest.core.wording import render
 
 
 class WrongValues(NamedTuple):
@@ -14,18 +16,32 @@ class WrongValues(NamedTuple):
     elements: int = 0
 
 
-@dataclass
+@dataclass(frozen=True, slots=True)
 class Verdict:
     status: Status
     stage: Stage = Stage.NONE
-    message: str = ""
+    # None for a pass.
+    reason: Reason | None = None
     # A longer account: expected against actual.
     detail: str = ""
     # The largest difference from the reference, relative to the size of the values.
     error: float | None = None
     # What the mode measured, by name: times, bytes, spreads.
     measures: dict[str, float] | None = None
-    # Every output and gradient that is wrong, if all were compared. The message is about one of them.
+    # Every output and gradient that is wrong, if all were compared. The reason is about one of them.
     wrong: tuple[WrongValues, ...] = ()
-    # What the finding goes away without, such as "onednn".
-    blame: str | None = None
+    # What there is to say about a pass.
+    remark: str = ""
+
+    @classmethod
+    def stated(cls, status: Status, stage: Stage, text: str, detail: str = "") -> "Verdict":
+        """For a call that did not get through or could not be checked, as an exception or a sentence has it."""
+        return cls(status, stage, Reason(Kind.ERROR, text), detail)
+
+    @property
+    def message(self) -> str:
+        return render(self.reason) if self.reason else self.remark
+
+    def amended(self, **facts: Any) -> "Verdict":
+        """With these fields of its reason set. A pass stays as it is."""
+        return replace(self, reason=replace(self.reason, **facts)) if self.reason else self

@@ -47,16 +47,12 @@ class Cause(NamedTuple):
         return _RUN_OF_STARS.sub(ANY, f"{start}*{rest}{ANY if _has_stack(self.status, reason) else ''}")
 
     @property
-    def signature(self) -> str:
-        return self.pattern
-
-    @property
     def key(self) -> tuple[str, Status, Stage, str, tuple[str, ...]]:
         """For sorting, and for a group's id."""
         return self.family, self.status, self.stage, self.pattern, self.frames + self.topic
 
 
-def cause_of(result: Result, message: str = "") -> Cause:
+def cause_of(result: Result) -> Cause:
     family, status, reason = family_of(result.api), result.status, result.reason
     if status is Status.PARSE_ERROR:
         return Cause("", status, result.stage)

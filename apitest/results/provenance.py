@@ -71,8 +71,8 @@ class Provenance:
         return all(self.parts.values())
 
     @property
-    def debts(self) -> list[str]:
-        """What the unfinished parts still owe, in words."""
+    def pending(self) -> list[str]:
+        """What the unfinished parts have yet to run, in words."""
         return [f"{part} has not run all of {' and '.join(sources)}" for part, sources in self.owed.items()]
 
     @property

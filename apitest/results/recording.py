@@ -70,7 +70,7 @@ class Recording:
             header["outputs"] = [_describe_leaf(leaf, arrays) for leaf in result.outputs]
             header["gradients"] = [_describe_leaf(leaf, arrays) for leaf in result.gradients]
             header["backward_failure"] = result.backward_failure and _describe_failure(result.backward_failure)
-            header |= {"returned": result.returned, "damaged": result.damaged}
+            header |= {"returned": result.returned, "damaged": result.damaged, "storages": result.damaged_storages}
         # A worker can be killed at any moment, and a reader must find either the whole file or none.
         with replacing(self._path(draw)) as file:
             np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
@@ -92,6 +92,7 @@ class Recording:
                     header["backward_failure"] and _read_failure(header["backward_failure"]),
                     header["returned"],
                     header["damaged"],
+                    damaged_storages=header.get("storages", []),
                 )
         except FileNotFoundError:
             raise Failure(Status.NO_REFERENCE, Stage.REFERENCE, "the recording does not have this case") from None

@@ -54,8 +54,8 @@ class Run:
     def unfinished(self) -> str | None:
         if self.provenance.complete:
             return None
-        debts = _first_few(self.provenance.debts, "; ")
-        return f"the run did not finish: {debts}" if debts else "the run did not finish"
+        pending = _first_few(self.provenance.pending, "; ")
+        return f"the run did not finish: {pending}" if pending else "the run did not finish"
 
     @property
     def missing_shards(self) -> str | None:

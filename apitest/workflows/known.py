@@ -46,15 +46,13 @@ def _narrowing(store: Store, result: Result, scope: str, skip: bool) -> dict[str
         return {"api": result.api, **status}
     if scope == "case":
         return {"api": result.api, "case": result.case, "variation": result.variation, **status}
-    cause = cause_of(result, result.message)
-    members = [
-        it for it in store.results([result.status]) if it.mode == result.mode and cause_of(it, it.message) == cause
-    ]
+    cause = cause_of(result)
+    members = [it for it in store.results([result.status]) if it.mode == result.mode and cause_of(it) == cause]
     fields: dict[str, Any] = {"api": sorted({member.api for member in members})}
     if skip:
         return fields | {"case": sorted({member.case for member in members})}
-    is_telling = result.status in FINDINGS and cause.signature.strip("* ")
-    return fields | status | ({"stage": result.stage, "message": cause.signature} if is_telling else {})
+    is_telling = result.status in FINDINGS and cause.pattern.strip("* ")
+    return fields | status | ({"stage": result.stage, "message": cause.pattern} if is_telling else {})
 
 
 def print_entries(folders: list[Path], known: Path | None) -> None:

@@ -49,18 +49,18 @@ def test_the_second_try_overrules_a_flag_that_turns_onednn_on():
 def test_a_finding_has_the_cause_of_its_twin_in_onednn(case, variation):
     found, twin = (check(case, variation, mode=mode) for mode in ("inference", "onednn"))
     assert "without oneDNN" in found.message
-    cause = cause_of(found, found.message)
-    assert cause == cause_of(twin, twin.message)
+    cause = cause_of(found)
+    assert cause == cause_of(twin)
     # It is the pattern that `known add --scope group` writes.
-    assert matches(cause.signature, found.message)
-    assert matches(cause.signature, twin.message)
+    assert matches(cause.pattern, found.message)
+    assert matches(cause.pattern, twin.message)
     symptom, other = Symptom.of(found), Symptom.of(twin)
     assert (symptom.fault, symptom.title) == (other.fault, other.title)
 
 
 def test_a_fault_of_every_graph_is_one_group_in_all_modes():
     results = [check(UNIQUE, mode=mode) for mode in ("static", "to-static", "inference")]
-    assert len({cause_of(result, result.message) for result in results}) == 1
+    assert len({cause_of(result) for result in results}) == 1
 
 
 def test_the_samples_of_a_random_api_come_from_one_predictor(monkeypatch):
@@ -81,7 +81,7 @@ def test_a_crash_gets_the_second_try_and_joins_its_twin(tmp_path):
     found, twin = results[needs_onednn], stored(tmp_path / "onednn")[needs_onednn]
     assert found.message.startswith("passes without oneDNN: SIG")
     assert (found.blame, results[in_any_predictor].blame) == ("onednn", None)
-    assert cause_of(found, found.message) == cause_of(twin, twin.message)
+    assert cause_of(found) == cause_of(twin)
 
 
 def test_the_reproducer_runs_the_predictor_with_its_defaults(tmp_path):

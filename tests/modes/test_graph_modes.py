@@ -8,7 +8,7 @@ import pytest
 from paddle.jit.sot.utils.envs import min_graph_size_guard
 
 from apitest.backends.paddle.cinn import was_taken_by
-from apitest.backends.paddle.dynamic_shapes import BATCH_ONLY, declared_shape
+from apitest.backends.paddle.dynamic_shapes import declared_shape
 from apitest.backends.paddle.nodes import is_cast_of
 from apitest.backends.paddle.onednn import primitives_run
 from apitest.core.errors import IncompleteError
@@ -237,7 +237,7 @@ def test_dynamic_shapes_narrow_to_what_the_api_accepts(in_graphs):
 
 def test_computing_with_an_open_length_is_no_refusal_of_it(in_graphs):
     in_graphs("paddle.lgamma", lambda real, x: real(x).reshape([range(x.shape[0] + 1)[-1]]))
-    assert assert_status(LGAMMA, "paddle_error", mode="static", dynamic_shapes=True).message.endswith(BATCH_ONLY)
+    assert assert_status(LGAMMA, "paddle_error", mode="static", dynamic_shapes=True).reason.is_batch_only
     # Here it is we who declare one of two equal lengths open, and the other not.
     unlike = 'paddle.nn.functional.dice_loss(Tensor([3, 7, 5],"float32"), Tensor([3, 7, 1],"int64"), )'
     assert "needs static shapes" in assert_status(unlike, "unsupported", mode="static", dynamic_shapes=True).message

@@ -14,6 +14,7 @@ from apitest.backends.export.saved_model import ExportedRun, saved_model
 from apitest.backends.paddle.graph_errors import unsupported
 from apitest.backends.paddle.nodes import Graph, Specs
 from apitest.core.outcome import Failure, describe_error
+from apitest.core.reason import Kind, Reason
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
 
@@ -96,7 +97,8 @@ def _convert_in_a_child(model: Path) -> Path:
     if (found := _NOT_CONVERTED.search(said)) and (start := said.rfind("[Paddle2ONNX]", 0, found.start())) >= 0:
         raise unsupported(said[start:][:_LONGEST_REASON])
     if code < 0 and code != -signal.SIGABRT:
-        raise Failure(Status.CRASH, Stage.FORWARD, f"{signal.Signals(-code).name} in Paddle2ONNX")
+        death = Reason(Kind.SIGNAL, signal=signal.Signals(-code).name, frame="Paddle2ONNX")
+        raise Failure(Status.CRASH, Stage.FORWARD, death)
     raise Failure(Status.PADDLE_ERROR, Stage.FORWARD, f"Paddle2ONNX failed: {said[-_LONGEST_REASON:]}")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ class Run(ExportedRun):
             if _ONLY_FOR_PIR.search(failure.message):
                 raise unsupported(f"the legacy IR cannot express the call: {failure.message}") from None
             if failure.status in (Status.INVALID, Status.PADDLE_ERROR):
-                failure.message = f"in the legacy IR: {failure.message}"
+                failure.reason = replace(failure.reason, text=f"in the legacy IR: {failure.reason.text}")
             raise
         self._refuse_dtypes(outputs)
         return outputs

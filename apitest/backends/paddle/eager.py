@@ -55,7 +55,15 @@ def run(
         gradients, failure = _backward(this, outputs, enter) if this.leaves else ([], None)
         on_cpu = None if log_start is None else fallback.seen(log_start, this.tensor_results)
         return Outcome(
-            outputs, gradients, failure, this.returned, this.damaged_operands(), this.intermediates, lowered_to, on_cpu
+            outputs,
+            gradients,
+            failure,
+            this.returned,
+            this.damaged_operands(),
+            this.intermediates,
+            lowered_to,
+            on_cpu,
+            this.damaged_storages(),
         )
     finally:
         poison_fresh_memory(False)
@@ -165,11 +173,14 @@ class Run(Paddle):
         return [to_leaf(leaf.grad, shared=True) for leaf in self.leaves]
 
     def damaged_operands(self) -> list[str]:
-        changed = [
+        return [
             self.draw.label(operand)
             for operand, tensor in self.passed.items()
             if not operand.is_mutated and operand.size and not same_bits(to_leaf(tensor, shared=True), operand.values)
         ]
+
+    def damaged_storages(self) -> list[str]:
+        changed = []
         for operand, storage in self.storages.items():
             after, view = to_leaf(storage), operand.view
             # An API that gives its argument a new shape may lay it out anew.
@@ -180,7 +191,7 @@ class Run(Paddle):
             ):
                 view.window(after, operand.shape)[...] = operand.values
                 if not same_bits(after, view.storage):
-                    changed.append(f"the storage around {self.draw.label(operand)}")
+                    changed.append(self.draw.label(operand))
         return changed
 
 

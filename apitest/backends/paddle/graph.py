@@ -5,6 +5,7 @@ but Paddle and NumPy, since reproducers hold a copy of it. `Run` adds the refusa
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from apitest.core.dtypes import Array, dtype_name
 from apitest.core.instructions import Instruction
 from apitest.core.outcome import Failure, Leaf
 from apitest.core.program import is_in_place
+from apitest.core.reason import Kind, Reason
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
@@ -70,7 +72,7 @@ class GraphRun(eager.Run, ABC):
         for number, (form, value, cast) in enumerate(zip(declared, values, values[len(declared) :], strict=False), 1):
             if isinstance(value, np.ndarray) and (problem := self._problem(form[0], form[1], value, cast)):
                 title = "output" if len(declared) == 1 else f"output {number}"
-                raise Failure(Status.MISMATCH, Stage.FORWARD, f"{title}: {problem}")
+                raise Failure(Status.MISMATCH, Stage.FORWARD, replace(problem, observation=title))
         return arranged(values, self.layout)
 
     def backward(self, gradients: list[Array | None]) -> list[Leaf]:
@@ -109,11 +111,11 @@ class GraphRun(eager.Run, ABC):
         """As is documented for in-place APIs in a graph. A call with `inplace=True` or `output=` does so too."""
         return is_in_place(call.api) or len(call.written) == 1
 
-    def _problem(self, dtype: str, shape: list[int], value: Array, cast: Leaf) -> str | None:
+    def _problem(self, dtype: str, shape: list[int], value: Array, cast: Leaf) -> Reason | None:
         if not fits(value.shape, shape):
-            return f"the graph declares shape {shape}, but computes {list(value.shape)}"
+            return Reason(Kind.DECLARED_SHAPE, got=str(list(value.shape)), expected=str(shape))
         if dtype != dtype_name(value):
-            return f"the graph declares dtype {dtype}, but computes {dtype_name(value)}"
+            return Reason(Kind.DECLARED_DTYPE, got=dtype_name(value), expected=dtype)
         if self.draw.op.output != "uninitialised" and not is_cast_of(cast, value, dtype):
-            return "a further operator sees other values than the graph returns"
+            return Reason(Kind.INCONSISTENT_OUTPUT)
         return None
