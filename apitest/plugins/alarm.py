@@ -30,14 +30,14 @@ def alarm(name: str, seconds: float, record: Path) -> Iterator[None]:
         def restart() -> None:
             faulthandler.dump_traceback_later(seconds, file=file, exit=True)
 
-        def excuse_slow_work(thread: int) -> None:
+        def extend_for_slow_work(thread: int) -> None:
             while not is_done.wait(_POLL_SECONDS):
                 stack = traceback.walk_stack(sys._current_frames()[thread])
                 if any(time.monotonic() - began < _allowance(frame) for frame, _ in stack):
                     restart()
 
         restart()
-        watcher = threading.Thread(target=excuse_slow_work, args=[threading.get_ident()])
+        watcher = threading.Thread(target=extend_for_slow_work, args=[threading.get_ident()])
         watcher.start()
         try:
             yield

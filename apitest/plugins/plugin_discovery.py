@@ -85,4 +85,4 @@ def _run_helper(arguments: list[str], log: Path) -> int:
                 os.killpg(helper.pid, signal.SIGKILL)
 
 
-learn, survey = discover_plugins, inspect_plugins
+survey = inspect_plugins

@@ -126,6 +126,3 @@ def _with_signature(function: Function) -> Function:
     except ValueError:
         return lambda *args, **kwargs: function(*args, **kwargs)
     return function
-
-
-Addition = PluginMode

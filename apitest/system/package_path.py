@@ -19,6 +19,3 @@ def importable_apitest(variables: Mapping[str, str] | None = None) -> Iterator[t
         environment = {**os.environ, **(variables or {})}
         path = os.pathsep.join(filter(None, [folder, environment.get("PYTHONPATH")]))
         yield Path(folder), {**environment, "PYTHONPATH": path}
-
-
-lend_apitest = importable_apitest

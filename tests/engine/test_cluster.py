@@ -159,10 +159,10 @@ def test_a_batch_that_takes_its_node_with_it_is_tried_twice_and_no_more(monkeypa
     monkeypatch.setattr(spreading.ray, "wait", lambda calls: (sorted(calls)[:1], None))
     monkeypatch.setattr(spreading.ray, "get", answer)
     actor = SimpleNamespace(run=SimpleNamespace(remote=tuple))
-    members = [RayNode(str(number), actor, NodeFacts(None, 1, 1, None)) for number in range(nodes)]
+    joined = [RayNode(str(number), actor, NodeFacts(None, 1, 1, None)) for number in range(nodes)]
     batches = [["deadly"], *([f"sound {number}"] for number in range(finished))]
     with pytest.raises(IncompleteError, match=cause):
-        done.extend(spreading.Cluster(members).run(batches))
+        done.extend(spreading.Cluster(joined).run(batches))
     assert (len(tries), len(done)) == (2, finished)
 
 

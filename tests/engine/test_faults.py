@@ -73,13 +73,13 @@ def test_an_endless_flood_of_output_is_cut_back(pool):
 
 def test_nothing_that_a_case_starts_or_drops_outlives_its_worker(folder):
     with faulty_pool(folder, Capacity(workers=1)) as pool:
-        results = run(pool, [job("fault_breed_and_die"), job("fault_breed")])
-    assert results[job("fault_breed_and_die")].status == "crash"
-    assert results[job("fault_breed")].status == "pass"
-    broods = logged(folder, "brood")
-    assert len(broods) == 3
-    assert not survivors([pid for brood in broods for pid in (brood["pid"], *brood["children"])])
-    assert not any(Path(brood["litter"]).exists() for brood in broods)
+        results = run(pool, [job("fault_leave_children_and_die"), job("fault_leave_children")])
+    assert results[job("fault_leave_children_and_die")].status == "crash"
+    assert results[job("fault_leave_children")].status == "pass"
+    leftovers = logged(folder, "leftovers")
+    assert len(leftovers) == 3
+    assert not survivors([pid for left in leftovers for pid in (left["pid"], *left["children"])])
+    assert not any(Path(left["file"]).exists() for left in leftovers)
 
 
 def test_a_worker_that_is_killed_while_idle_is_no_cases_fault(pool, folder):
@@ -119,7 +119,7 @@ def essentials(folder):
 
 def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(tmp_path):
     """`benchmarks/kills.py` is the long form."""
-    lines = [unary("fault_breed"), *(unary("fault_tick", length) for length in range(1, 241))]
+    lines = [unary("fault_leave_children"), *(unary("fault_tick", length) for length in range(1, 241))]
     lines[60::60] = [unary("fault_segfault", length) for length in range(1, 5)]
     arguments = [case_file(tmp_path / "cases.txt", lines), "--mode", "paddle-only", "--workers", 2, "--out"]
     (temporary := tmp_path / "tmp").mkdir()
@@ -140,7 +140,7 @@ def test_a_run_that_is_killed_again_and_again_ends_as_an_unbroken_one(tmp_path):
             # A terminal sends Ctrl-C to the whole group.
             (os.killpg if how == signal.SIGINT else os.kill)(interrupted.pid, how)
             errors = interrupted.communicate(timeout=120)[1]
-        assert not survivors([*children, *(pid for brood in logged(tmp_path, "brood") for pid in brood["children"])])
+        assert not survivors([*children, *(pid for left in logged(tmp_path, "leftovers") for pid in left["children"])])
     assert interrupted.returncode == 3
     assert "resumes" in errors
     assert "Traceback" not in errors

@@ -3,7 +3,7 @@
 import pytest
 
 from apitest.cases.parser import parse_case
-from apitest.engine.resource_estimate import elements_of, time_limit
+from apitest.engine.resource_estimate import cost_of, elements_of, time_limit
 from tests.command_line import apitest, case_file, stored, unary
 from tests.reporting import command
 
@@ -26,5 +26,5 @@ def test_a_huge_case_is_too_big_and_the_others_run(tmp_path, options):
 
 
 def test_a_huge_case_has_a_time_limit_and_an_empty_one_is_not_huge():
-    assert time_limit(elements_of(parse_case(HUGE[0]))) == 3600
+    assert time_limit(cost_of(parse_case(HUGE[0]))) == 3600
     assert elements_of(parse_case(HUGE[0].replace("]", "0,]"))) == 0

@@ -131,17 +131,17 @@ def kill_server_once(x):
     return x.clone()
 
 
-def breed(x):
+def leave_children(x):
     """Leaves a forked child, another program and a temporary file behind."""
     if (forked := os.fork()) == 0:
         while True:
             libc.sleep(1000)
-    log("brood", children=[forked, subprocess.Popen(["sleep", "1000"]).pid], litter=tempfile.mkstemp()[1])
+    log("leftovers", children=[forked, subprocess.Popen(["sleep", "1000"]).pid], file=tempfile.mkstemp()[1])
     return x.clone()
 
 
-def breed_and_die(x):
-    segfault(breed(x))
+def leave_children_and_die(x):
+    segfault(leave_children(x))
 
 
 def tick(x):
@@ -219,7 +219,18 @@ def overrun(x):
 
 
 FAULTS = [segfault, hang, exit_zero, segfault_once, segfault_in_backward, double_free, raise_once, killed_once, damage]
-FAULTS += [victim, flood, go_static, endless_flood, kill_server_once, breed, breed_and_die, tick, wait, release]
+FAULTS += [
+    victim,
+    flood,
+    go_static,
+    endless_flood,
+    kill_server_once,
+    leave_children,
+    leave_children_and_die,
+    tick,
+    wait,
+    release,
+]
 FAULTS += [allocate, allocate_or_abort, on_card, lose_card_once, sticky, overrun, spin, change_input, unwritten_input]
 
 STARTS = ("multiprocessing.forkserver ", "multiprocessing.spawn ", "-m apitest.engine.remote")

@@ -8,7 +8,7 @@ from pathlib import Path
 from apitest.cases.tracing.children import request_tracing
 from apitest.cases.tracing.patching import Tracer
 from apitest.cases.tracing.recorder import Recorder
-from apitest.system.package_path import lend_apitest
+from apitest.system.package_path import importable_apitest
 
 __all__ = ["trace"]
 
@@ -20,7 +20,7 @@ def trace(path: str | os.PathLike[str], *, plain: bool = False) -> Iterator[None
     `plain` leaves out strides and the values of small integer tensors.
     """
     out = Path(path).absolute()
-    with lend_apitest() as (folder, environment):
+    with importable_apitest() as (folder, environment):
         tracer = Tracer(Recorder(out), plain)
         request_tracing(folder, environment, out, plain)
         earlier = {name: os.environ.get(name) for name, value in environment.items() if os.environ.get(name) != value}
