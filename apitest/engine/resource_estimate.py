@@ -7,7 +7,7 @@ from apitest.core.dtypes import NUMPY_DTYPES
 from apitest.core.program import INEXACT_DTYPES, Call, Name, Program, TensorSpec, find_all, is_in_place
 from apitest.core.settings import Settings, traits_of
 from apitest.ops.output_size import COUNTLESS, converted_bytes, output_bytes, shape_elements
-from apitest.ops.registry import policy_for
+from apitest.ops.registry import op_for
 
 # What any call takes, in elements.
 CALL_COST = 20_000
@@ -41,7 +41,7 @@ def estimate_resources(case: Program, settings: Settings, variation: str = "plai
     else:
         outputs, converted = sum(_step_sizes(case)) * _item_size(case), 0
     gradients = sum(size for size, tensor in zip(sizes, case.tensors, strict=True) if tensor.dtype in INEXACT_DTYPES)
-    has_backward = bool(gradients) and not policy_for(case.api).no_backward
+    has_backward = bool(gradients) and not op_for(case.api).no_backward
     # Paddle works on copies. Before a backward pass the outputs are copied, and both sides hold their gradient.
     kept = 2 * outputs + gradients if has_backward else outputs
     subject = inputs * (2 if has_backward and is_in_place(case.api) else 1) + kept + converted

@@ -127,4 +127,4 @@ def family_of(api: str) -> str:
     return ".".join([*(home for home in homes if home in SEPARATE_NAMESPACES), op_for(api).synonym_of or name])
 
 
-policy, policy_for, _POLICIES, _CONSTRAINTS = op, op_for, DECLARED, DECLARED
+policy_for = op_for

@@ -11,7 +11,7 @@ from apitest.cases import names
 from apitest.core.outcome import Failure
 from apitest.core.settings import MODES, ModeTraits
 from apitest.core.status import Stage, Status
-from apitest.ops import registry as input_registry
+from apitest.ops import registry as op_registry
 
 Function = Callable[..., Any]
 
@@ -62,10 +62,10 @@ def register_api(
     _require_callable(function=function)
     _require_callable(**{role: value for role, value in [("reference", reference), ("inputs", inputs)] if value})
 
-    input_registry.load_families()
+    op_registry.load_families()
     if inputs:
-        input_registry.constraint(name)(inputs)
-    input_registry.policy(name, output=output, no_backward="" if backward else "its plug-in says so")
+        op_registry.constraint(name)(inputs)
+    op_registry.op(name, output=output, no_backward="" if backward else "its plug-in says so")
     if reference:
         # By name, since this loads torch, which an API without a reference can do without.
         importlib.import_module("apitest.paddle2torch.converter").load_rules()

@@ -13,7 +13,7 @@ from apitest.cli.run_options import RunOptions
 from apitest.core.errors import IncompleteError, UsageError
 from apitest.core.settings import MODES, Settings
 from apitest.modes import loading as modes
-from apitest.ops import registry as input_registry
+from apitest.ops import registry as op_registry
 from apitest.ops.rules import RULES
 from apitest.plugins import loading, plugin_discovery, registry
 from tests.command_line import ROOT, apitest, make_run, result, stored
@@ -27,10 +27,9 @@ TENSOR = 'Tensor([4, 5],"float32")'
 @pytest.fixture
 def plugin(tmp_path, monkeypatch):
     """Writes a plug-in and gives its path. Whatever is registered is gone after the test."""
-    input_registry.load_families()
+    op_registry.load_families()
     modes.preload(Settings())
-    tables = [names.PLUGIN_APIS, MODES, RULES, registry.ADDITIONS, loading._digests]
-    tables += [input_registry._POLICIES, input_registry._CONSTRAINTS]
+    tables = [names.PLUGIN_APIS, MODES, RULES, registry.ADDITIONS, loading._digests, op_registry.DECLARED]
     before = [dict(table) for table in tables]
     monkeypatch.setattr(sys, "path", list(sys.path))
 
