@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from apitest.core.reason import Element, Kind, Reason
 from apitest.core.result import Result
 from apitest.core.status import Stage, Status
 from apitest.results.provenance import Provenance
@@ -29,6 +30,7 @@ DETAIL = "".join(
     f"{title}: float32[8]\n    {[0.1234567] * 8}\n" for title in ("x", "output, expected", "output, actual")
 )
 BUILD = Provenance("3.2.2", "0" * 40, "2.13.0", "2.2.6", "3.11", "0", "cpu", "x86", {}, 0, parts={"accuracy": True})
+NO_KERNEL = Reason(Kind.ERROR, "(NotFound) no kernel")
 SKETCHES = [struct.pack("<8d", 1, *[value] * 7) * 4 for value in (1.0, 1.0000001)]
 
 
@@ -37,17 +39,18 @@ def result(number: int, size: int) -> Result:
     api = f"paddle.nn.functional.op{number * APIS // size}"
     case = f'{api}(Tensor([{number}, 64],"{DTYPES[number % 4]}"), Tensor([64],"float32"), axis={number % 3}, )'
     if number % 20 == 1:
-        return Result(case, api, "accuracy", "plain", Status.UNSUPPORTED, Stage.FORWARD, "(NotFound) no kernel", 1e-4)
+        return Result(case, api, "accuracy", "plain", Status.UNSUPPORTED, Stage.FORWARD, NO_KERNEL, 1e-4)
     digest = f"{number:016x}"
     passed = Result(
-        case, api, "accuracy", "plain", Status.PASS, Stage.NONE, "", 7e-4, "", 1e-7, digest, digest, SKETCHES[0]
+        case, api, "accuracy", "plain", Status.PASS, Stage.NONE, None, 7e-4, "", 1e-7, digest, digest, SKETCHES[0]
     )
     return wrong(passed, number) if number % 100 == 0 else passed
 
 
 def wrong(passed: Result, number: int) -> Result:
-    message = f"output: {number % 9} of 8 elements are wrong; worst at [3]: got {number}.5, expected 0.25"
-    return replace(passed, status=Status.MISMATCH, stage=Stage.FORWARD, message=message, detail=DETAIL, error=0.3)
+    worst = Element((3,), f"{number}.5", "0.25")
+    reason = Reason(Kind.VALUES, observation="output", worst=worst, count=number % 9, total=8)
+    return replace(passed, status=Status.MISMATCH, stage=Stage.FORWARD, reason=reason, detail=DETAIL, error=0.3)
 
 
 def changes(size: int) -> Iterator[Result]:
@@ -59,7 +62,7 @@ def changes(size: int) -> Iterator[Result]:
             drifted = replace(before, outputs="other", sketch=SKETCHES[1], error=2e-7)
             yield wrong(before, number) if rng.random() < 0.25 else drifted
     for number in range(0, size, 500):
-        yield replace(result(number, size), status=Status.PASS, stage=Stage.NONE, message="", detail="")
+        yield replace(result(number, size), status=Status.PASS, stage=Stage.NONE, reason=None, detail="")
 
 
 def write_base(folder: Path, size: int) -> None:

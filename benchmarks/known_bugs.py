@@ -73,7 +73,7 @@ def findings_on(release: str, mode: str, cases: list[str]) -> dict[str, list[Res
 
 
 def symptom(result: Result) -> tuple[str, ...]:
-    draw = result.message.partition(":")[0] if result.message.startswith("with ") else ""
+    draw = result.reason.note if result.reason else ""
     return result.variation, draw, result.status, result.stage
 
 

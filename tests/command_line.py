@@ -8,6 +8,7 @@ from pathlib import Path
 
 from apitest.core.result import Result
 from apitest.core.status import Status
+from apitest.results.old_messages import parse_message
 from apitest.results.provenance import Provenance
 from apitest.results.store import read_store, write_store
 
@@ -39,8 +40,10 @@ def unary(api, length=3):
     return f'paddle.{api}(Tensor([{length}],"float32"), )'
 
 
-def result(case, status, mode="accuracy", **fields):
-    return Result(case, case.partition("(")[0], mode, "plain", Status(status), **fields)
+def result(case, status, mode="accuracy", message="", **fields):
+    """`message` is read as one of format 1 is."""
+    words = {"remark": message} if status == "pass" else {"reason": parse_message(Status(status), message)}
+    return Result(case, case.partition("(")[0], mode, "plain", Status(status), **words | fields)
 
 
 def make_run(folder, results, **changes):

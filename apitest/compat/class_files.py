@@ -11,6 +11,7 @@ from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine, read_line
 from apitest.core.errors import UsageError
 from apitest.core.program import Program
+from apitest.core.reason import Kind, Reason
 from apitest.core.result import Result, result_id
 from apitest.core.status import FINDINGS, Status
 from apitest.results.provenance import Provenance
@@ -142,8 +143,8 @@ def _import(folder: Path, out: Path, mode: str, other: Store | None) -> None:
             status = theirs.status if theirs and class_of(theirs) == name else CLASSES[name][0]
             if path == class_file(folder, "config_parse"):
                 status = Status.PARSE_ERROR
-            message = "" if status is Status.PASS else f"listed in {path.name}"
-            yield Result(case, _api_of(case), mode, "plain", status, message=message, confirmed=True)
+            reason = None if status is Status.PASS else Reason(Kind.ERROR, f"listed in {path.name}")
+            yield Result(case, _api_of(case), mode, "plain", status, reason=reason, confirmed=True)
 
     with write_store(out) as store:
         device = other.provenance.device if other else "an unknown device"

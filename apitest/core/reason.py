@@ -1,11 +1,8 @@
 """Why a result is not a pass, as data. `wording.py` renders the message from it, and no code reads a message back."""
 
-import json
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import Enum
-from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from apitest.core.status import VERDICTS, Status
 
@@ -165,17 +162,6 @@ class Reason:
         """The library without which the finding goes away. A finding of another kind may lie beneath."""
         return "onednn" if self.without_onednn in ("passes", "fails differently") else None
 
-    def to_json(self) -> str:
-        given = {name: value for name, default in _DEFAULTS.items() if (value := getattr(self, name)) != default}
-        return json.dumps(given | {"kind": self.kind.value})
-
-    @staticmethod
-    @lru_cache(maxsize=4096)
-    def from_json(text: str) -> "Reason":
-        """Raises `KeyError`, `TypeError` or `ValueError` for a damaged one."""
-        given = json.loads(text)
-        return Reason(**{name: _DECODERS[name](given[name]) if name in _DECODERS else given[name] for name in given})
-
 
 def retry_of(found: Status, retried: Status) -> Retry:
     if retried is found:
@@ -183,13 +169,3 @@ def retry_of(found: Status, retried: Status) -> Retry:
     if retried is Status.PASS:
         return "passes"
     return "fails differently" if retried in VERDICTS else "no verdict"
-
-
-_DEFAULTS = {field.name: field.default for field in fields(Reason)}
-_DECODERS: dict[str, Callable[[Any], Any]] = {
-    "kind": Kind,
-    "worst": lambda parts: Element(tuple(parts[0]), *parts[1:]),
-    "changed_inputs": tuple,
-    "changed_storages": tuple,
-    "unrepeated": Status,
-}

@@ -1,11 +1,11 @@
-import importlib
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import xxhash
 
 from apitest.core.reason import Reason
 from apitest.core.status import Stage, Status
+from apitest.core.wording import render
 
 
 def result_id(case: str, mode: str, variation: str) -> str:
@@ -38,7 +38,8 @@ class Result:
     variation: str
     status: Status
     stage: Stage = Stage.NONE
-    message: str = ""
+    # None for a pass.
+    reason: Reason | None = None
     seconds: float = 0.0
     # Expected against actual, or the stack of a crash.
     detail: str = ""
@@ -62,18 +63,17 @@ class Result:
     is_erratic: bool = False
     # The library or pass without which the finding goes away.
     blame: str | None = None
+    # What there is to say about a pass, such as the times that were measured.
+    remark: str = ""
 
     @property
     def id(self) -> str:
         return result_id(self.case, self.mode, self.variation)
 
     @property
-    def reason(self) -> Reason | None:
-        """None for a pass."""
-        if self.status is Status.PASS:
-            return None
-        # Until every producer builds a reason, it is read from the message.
-        reason: Reason = importlib.import_module("apitest.results.old_messages").parse_message(
-            self.status, self.message
-        )
-        return reason
+    def message(self) -> str:
+        return render(self.reason) if self.reason else self.remark
+
+    def amended(self, **facts: Any) -> "Result":
+        """With these fields of its reason set. A pass stays as it is."""
+        return replace(self, reason=replace(self.reason, **facts)) if self.reason else self

@@ -84,7 +84,7 @@ def describe_element(element: Element) -> str:
 def _sentence(reason: Reason) -> str:
     kind, got, expected = reason.kind, reason.got, reason.expected
     if kind is Kind.WRONG_RETURN:
-        got, expected = _RETURNS[got], _RETURNS[expected]
+        got, expected = _RETURNS.get(got, got), _RETURNS.get(expected, expected)
     separator = "" if kind in (Kind.OUTPUT_COUNT, Kind.UNSTABLE_COUNT) else ","
     count = _number(reason.count, separator)
     return _SENTENCES[kind].format(

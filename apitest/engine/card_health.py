@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from apitest.core.outcome import describe_error
+from apitest.core.reason import Kind, Reason
 from apitest.core.result import Result
 from apitest.core.status import FINDINGS, Stage, Status
 
@@ -30,11 +31,14 @@ def card_trouble() -> str | None:
 def after_case(result: Result) -> Result | None:
     """None if the process can go on. Otherwise the result to record, the last of this process."""
     trouble = card_trouble() or ""
-    for text in (result.message, result.detail, trouble):
-        if _FAULT.search(text):
+    own = result.reason or Reason(Kind.ERROR)
+    for reason in (own, Reason(Kind.ERROR, result.detail), Reason(Kind.ERROR, trouble)):
+        if _FAULT.search(reason.text):
             stage = Stage.BACKWARD if result.stage is Stage.BACKWARD else Stage.FORWARD
-            return replace(result, status=Status.CRASH, stage=stage, message=text[:600], outputs=None, sketch=None)
+            kind = Kind.DEVICE_FAULT if reason.kind is Kind.ERROR else reason.kind
+            fault = replace(reason, kind=kind, text=reason.text[:600])
+            return replace(result, status=Status.CRASH, stage=stage, reason=fault, outputs=None, sketch=None)
     if trouble and result.status not in FINDINGS | {Status.INVALID, Status.OOM}:
-        message = f"the card no longer works after it: {trouble}"
-        return replace(result, status=Status.PADDLE_ERROR, stage=Stage.FORWARD, message=message)
-    return result if trouble or _STICKY.search(f"{result.message}\n{result.detail}") else None
+        reason = Reason(Kind.ERROR, f"the card no longer works after it: {trouble}")
+        return replace(result, status=Status.PADDLE_ERROR, stage=Stage.FORWARD, reason=reason)
+    return result if trouble or _STICKY.search(f"{own.text}\n{result.detail}") else None

@@ -1,5 +1,6 @@
 from typing import NamedTuple
 
+from apitest.core.reason import Kind, Reason
 from apitest.core.result import Result
 from apitest.core.status import Stage, Status
 
@@ -20,5 +21,7 @@ class Job(NamedTuple):
     # Whether fresh memory holds other bytes than usual, to see if the result depends on them.
     is_refilled: bool = False
 
-    def result(self, mode: str, status: Status, stage: Stage, message: str) -> Result:
-        return Result(self.text, self.api, mode, self.variation, status, stage, message)
+    def result(self, mode: str, status: Status, stage: Stage, reason: Reason | str | None) -> Result:
+        """A string is the text of an error."""
+        reason = Reason(Kind.ERROR, reason) if isinstance(reason, str) else reason
+        return Result(self.text, self.api, mode, self.variation, status, stage, reason)

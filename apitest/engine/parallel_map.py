@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from apitest.core.settings import Capacity, Settings
+from apitest.core.wording import render
 from apitest.engine.deaths import Death
 from apitest.engine.pool import open_pool
 from apitest.engine.worker_slot import WorkerSlot
@@ -56,7 +57,7 @@ def parallel_map(
             if not isinstance(answer, Death):
                 yield answer
             elif len(part) == 1:
-                on_death(part[0], answer.cause(seconds))
+                on_death(part[0], render(answer.reason(seconds)))
             else:
                 waiting.extendleft([submit(part[len(part) // 2 :]), submit(part[: len(part) // 2])])
 

@@ -10,6 +10,7 @@ from apitest.cases.parser import MAX_LINE_LENGTH, parse_case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine
 from apitest.core.program import Program
+from apitest.core.reason import Kind, Reason
 from apitest.core.result import Result, result_id
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
@@ -206,9 +207,11 @@ class Planner:
         mode, selection, pool = self._settings.mode, self._selection, self._pool
         if isinstance(entry, BadLine):
             api = text.partition("(")[0][:100]
-            return Result(text, api, mode, variation, Status.PARSE_ERROR, Stage.PARSE, entry.message)
+            return Result(
+                text, api, mode, variation, Status.PARSE_ERROR, Stage.PARSE, Reason(Kind.ERROR, entry.message)
+            )
         if selection.skip and (reason := selection.skip(self._build, entry.api, text, mode, variation)) is not None:
-            return Result(text, entry.api, mode, variation, Status.SKIPPED, Stage.NONE, reason)
+            return Result(text, entry.api, mode, variation, Status.SKIPPED, Stage.NONE, Reason(Kind.ERROR, reason))
         elements, cost, host, card = estimate_resources(entry, self._settings, variation)
         if elements == COUNTLESS:
             cause = "it has 2^64 elements or more"
@@ -220,4 +223,4 @@ class Planner:
             cause = f"it needs about {card >> 20:,} MiB on a card, which has {pool.card_memory_budget >> 20:,} MiB"
         else:
             return Job(text, entry.api, variation, cost, selection.timeout or time_limit(cost), host, card)
-        return Result(text, entry.api, mode, variation, Status.TOO_BIG, Stage.INPUTS, cause)
+        return Result(text, entry.api, mode, variation, Status.TOO_BIG, Stage.INPUTS, Reason(Kind.ERROR, cause))

@@ -7,7 +7,7 @@ from apitest.core.result import Result
 
 
 def is_same_outcome(first: Result, second: Result) -> bool:
-    return _outcome(first) == _outcome(second) and first.message == second.message
+    return _outcome(first) == _outcome(second) and first.reason == second.reason
 
 
 def with_repeats(result: Result, alike: Sequence[Result], refilled: Sequence[Result] = ()) -> Result:

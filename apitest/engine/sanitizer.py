@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from apitest.core.errors import IncompleteError
+from apitest.core.reason import Kind, Reason
 from apitest.core.result import Result
 from apitest.core.status import Stage, Status
 
@@ -53,7 +54,7 @@ def with_report(result: Result, report: list[str]) -> Result | None:
         return None
     lines = report[start : start + _MOST_LINES]
     kernel = re.search(r"\bat (?:0x\w+ in )?(?:void )?([A-Za-z_][\w:]*)", "\n".join(lines[:2]))
-    message = f"{_NAME}: {lines[0].partition(' at ')[0]}" + (f" in {kernel[1]}" if kernel else "")
+    text = f"{_NAME}: {lines[0].partition(' at ')[0]}" + (f" in {kernel[1]}" if kernel else "")
     stage = Stage.BACKWARD if kernel and "Grad" in kernel[1] else Stage.FORWARD
-    detail = "\n".join(lines)
-    return replace(result, status=Status.CRASH, stage=stage, message=message, detail=detail, outputs=None, sketch=None)
+    reason, detail = Reason(Kind.DEVICE_FAULT, text), "\n".join(lines)
+    return replace(result, status=Status.CRASH, stage=stage, reason=reason, detail=detail, outputs=None, sketch=None)

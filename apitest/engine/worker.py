@@ -95,7 +95,7 @@ class CaseWorker(Worker):
                 result = self._run(job)
             last = None
             if result is not None:
-                result.message, result.detail = _storable(result.message), _storable(result.detail)
+                result = _storable(result)
                 last = self._last_result_on_card(result) if is_on_card else None
                 last = last or (result if result.status is Status.OOM else None)
             self._writer.finish_job(last or result)
@@ -157,8 +157,15 @@ def _blame(error: BaseException, stage: Stage) -> Status:
     return Status.PADDLE_ERROR if is_the_apis else Status.REFERENCE_ERROR
 
 
-def _storable(text: str) -> str:
+def _storable(result: Result) -> Result:
     """An error can quote bytes that are not UTF-8, such as a file's name, and SQLite takes none."""
+    result.detail = _escaped(result.detail)
+    if (reason := result.reason) is None:
+        return result
+    return result.amended(text=_escaped(reason.text), got=_escaped(reason.got), expected=_escaped(reason.expected))
+
+
+def _escaped(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from apitest.core.reason import Reason, retry_of
 from apitest.core.result import Result
 from apitest.core.settings import Settings, traits_of
 from apitest.core.status import FINDINGS, Stage, Status
@@ -12,7 +13,6 @@ from apitest.engine.job import Job
 from apitest.engine.process import HandOver, WorkerProcess
 from apitest.engine.repeatability import is_same_outcome, with_repeats
 from apitest.engine.slot_resources import SlotResources
-from apitest.results.causes import onednn_blame, onednn_note
 
 
 @dataclass(slots=True)
@@ -37,19 +37,24 @@ class Attempt:
         return self.result
 
     @property
-    def ending(self) -> tuple[Status, Stage, str]:
+    def ending(self) -> tuple[Status, Stage, Reason | None]:
         """For a crash, with its signal and place."""
-        return self.outcome.status, self.outcome.stage, self.outcome.message if self.has_crashed else ""
+        return self.outcome.status, self.outcome.stage, self.outcome.reason if self.has_crashed else None
 
     @property
     def has_crashed(self) -> bool:
         return self.death is not None and self.death.exit_code is not None
 
     @property
+    def error_text(self) -> str:
+        """What Paddle, torch or the dying process said."""
+        return (self.outcome.reason.text if self.outcome.reason else "") + self.outcome.detail
+
+    @property
     def lacks_memory(self) -> bool:
         if self.result is None or self.result.status is Status.PASS:
             return False
-        return self.result.status is Status.OOM or tells_of_refused_memory(self.result.message + self.result.detail)
+        return self.result.status is Status.OOM or tells_of_refused_memory(self.error_text)
 
     @property
     def needs_isolation(self) -> bool:
@@ -151,7 +156,7 @@ class WorkerSlot:
     def _may_need_all(self, attempt: Attempt) -> bool:
         """Whether the whole budget, for which every other slot must stop, could make a difference."""
         if attempt.result is not None and attempt.lacks_memory:
-            return self.resources.could_hold(refused_size(attempt.result.message + attempt.result.detail))
+            return self.resources.could_hold(refused_size(attempt.error_text))
         # A kernel that does not check an allocation dies of its failure without a word.
         return attempt.has_crashed and self.resources.is_large(attempt.job)
 
@@ -169,19 +174,17 @@ class WorkerSlot:
         if first.result.status is Status.OOM:
             return {job: first.result}
         if first.has_crashed and (culprit := self._find_culprit(first.earlier, job)):
-            message = f"it damages the process: {job.text[:200]} then dies ({first.result.message})"
-            crash = culprit.result(self._settings.mode, Status.CRASH, Stage.FORWARD, message)
+            crash = culprit.result(self._settings.mode, Status.CRASH, Stage.FORWARD, first.result.reason)
+            crash = crash.amended(damages_process=True, victim=job.text[:200])
             crash = replace(crash, detail=first.result.detail, confirmed=True, is_erratic=True)
             if self._is_against_eager and self._death_of([culprit, job], "paddle-only"):
-                crash = _as_eager_death(crash, message)
+                crash = _as_eager_death(crash)
             return {job: alone.result, culprit: crash}
         if first.result.status not in FINDINGS:
             return {job: alone.result}
-        message = f"{first.result.status} that did not repeat: {first.result.message}"
-        flaky = job.result(self._settings.mode, Status.FLAKY, first.result.stage, message)
-        return {
-            job: replace(flaky, detail=first.result.detail, inputs=first.result.inputs, seconds=first.result.seconds)
-        }
+        found = first.result.amended(unrepeated=first.result.status)
+        flaky = job.result(self._settings.mode, Status.FLAKY, found.stage, found.reason)
+        return {job: replace(flaky, detail=found.detail, inputs=found.inputs, seconds=found.seconds)}
 
     def _blame(self, alone: Attempt) -> Result:
         """Tells which side a death belongs to, by running the reference without the subject."""
@@ -192,14 +195,13 @@ class WorkerSlot:
             return result
         # Eager Paddle runs first there, and may damage the heap for the subject to die of.
         if self._is_against_eager and (eager := self._death_of([alone.job], "paddle-only")):
-            return _as_eager_death(result, eager.to_result(alone.job, self._settings.mode).message)
+            return _as_eager_death(replace(result, reason=eager.to_result(alone.job, self._settings.mode).reason))
         if result.status is not Status.REFERENCE_ERROR:
             return self._tried_without_onednn(alone.job, result)
         if traits_of(self._settings.mode).needs_torch and self._death_of([alone.job], "reference-only"):
             return result
-        message = f"it damages the process, which dies soon after ({result.message})"
-        crash = replace(result, status=Status.CRASH, stage=Stage.FORWARD, message=message, is_erratic=True)
-        return self._tried_without_onednn(alone.job, crash)
+        crash = replace(result, status=Status.CRASH, stage=Stage.FORWARD, is_erratic=True)
+        return self._tried_without_onednn(alone.job, crash.amended(damages_process=True))
 
     def _tried_without_onednn(self, job: Job, result: Result) -> Result:
         """The second try that mode `inference` gives its findings, for one that left no process to give it."""
@@ -212,8 +214,8 @@ class WorkerSlot:
             self.process.retire()
         second = death.to_result(job, self._settings.mode) if death else results[0]
         assert second is not None
-        blame = onednn_blame(result.status, second.status)
-        return replace(result, message=onednn_note(result.status, second.status) + result.message, blame=blame)
+        tried = result.amended(without_onednn=retry_of(result.status, second.status))
+        return replace(tried, blame=tried.reason.blame if tried.reason else None)
 
     def _find_culprit(self, earlier: Sequence[Job], victim: Job) -> Job | None:
         """The one earlier job after which the victim dies, by halving."""
@@ -236,6 +238,5 @@ class WorkerSlot:
         return None if death is None or death.was_killed else death
 
 
-def _as_eager_death(result: Result, cause: str) -> Result:
-    message = f"eager Paddle dies on this call: {cause}"
-    return replace(result, status=Status.REFERENCE_ERROR, stage=Stage.REFERENCE, message=message)
+def _as_eager_death(result: Result) -> Result:
+    return replace(result, status=Status.REFERENCE_ERROR, stage=Stage.REFERENCE).amended(is_eager_death=True)

@@ -28,7 +28,9 @@ def run_case(case: Program, text: str, variation: str, settings: Settings, enter
     if not verdicts:
         return None
     verdict = max(verdicts, key=_weight)
-    result = Result(text, case.api, settings.mode, variation, verdict.status, verdict.stage, verdict.message)
+    result = Result(
+        text, case.api, settings.mode, variation, verdict.status, verdict.stage, verdict.reason, remark=verdict.remark
+    )
     others = [f"also {item.message}" for item in verdicts if item is not verdict and item.status in FINDINGS]
     result.detail = "\n".join(filter(None, [verdict.detail, *others[:_MOST_OTHER_FINDINGS]]))
     result.error = max((item.error for item in verdicts if item.error is not None), default=None)

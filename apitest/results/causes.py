@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from apitest.core.reason import ANY, GRADIENT_OF, WRONG_ELEMENTS, Element, Kind, Reason, retry_of
+from apitest.core.reason import ANY, GRADIENT_OF, WRONG_ELEMENTS, Element, Kind, Reason
 from apitest.core.result import Result
 from apitest.core.status import Stage, Status
 from apitest.core.wording import render
@@ -129,11 +129,3 @@ def signature_of(message: str) -> str:
     from apitest.results.old_messages import parse_message
 
     return Cause("", Status.MISMATCH, Stage.NONE, generalised(parse_message(Status.MISMATCH, message))).pattern
-
-
-def onednn_blame(found: Status, without: Status) -> str | None:
-    return Reason(Kind.ERROR, without_onednn=retry_of(found, without)).blame
-
-
-def onednn_note(found: Status, without: Status) -> str:
-    return render(Reason(Kind.ERROR, without_onednn=retry_of(found, without)))

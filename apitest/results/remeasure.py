@@ -79,4 +79,4 @@ def _combined(results: list[Result]) -> Measures | None:
 def _typical(results: list[Result], pairing: int) -> Result:
     measures = _combined(results)
     assert measures is not None
-    return replace(results[0], measures=measures | {"pairing": pairing}, message=describe_times(measures))
+    return replace(results[0], measures=measures | {"pairing": pairing}, remark=describe_times(measures))

@@ -2,11 +2,16 @@
 
 import json
 from dataclasses import fields
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from apitest.core.reason import Reason
 from apitest.core.result import Fault, Result
 from apitest.core.status import Stage, Status
+from apitest.results.old_messages import parse_message
 
 FORMAT_VERSION = 2
 APPLICATION_ID = 0x41504954
@@ -24,6 +29,7 @@ _NEW_COLUMNS = {
     "withheld": _WITHHELD_IN_FORMAT_1,
     "is_erratic": _ERRATIC_IN_FORMAT_1,
     "blame": "NULL",
+    "reason": "NULL",
 }
 
 # What brings a file to each format from the one before.
@@ -43,6 +49,7 @@ STEPS = {
         ALTER TABLE results ADD COLUMN withheld TEXT;
         ALTER TABLE results ADD COLUMN is_erratic INTEGER NOT NULL DEFAULT 0;
         ALTER TABLE results ADD COLUMN blame TEXT;
+        ALTER TABLE results ADD COLUMN reason TEXT;
         UPDATE results SET withheld = '' WHERE {_WITHHELD_IN_FORMAT_1.format("")} IS NOT NULL;
         UPDATE results SET is_erratic = 1 WHERE {_ERRATIC_IN_FORMAT_1.format("")};
         CREATE TABLE line_sets (id INTEGER PRIMARY KEY, hashes BLOB NOT NULL);
@@ -50,10 +57,12 @@ STEPS = {
     """,
 }
 
-FIELDS = [field.name for field in fields(Result)]
+# The column `message` holds a pass's remark, and otherwise the rendered reason, for those who query the file.
+FIELDS = ["message" if field.name == "remark" else field.name for field in fields(Result)]
 STATUSES = {status.value: status for status in Status}
 STAGES = {stage.value: stage for stage in Stage}
-_MEASURES, _FAULTS = FIELDS.index("measures"), FIELDS.index("faults")
+_REASON, _MEASURES, _FAULTS = map(FIELDS.index, ("reason", "measures", "faults"))
+_REASONS = TypeAdapter(Reason)
 _values_of = attrgetter(*FIELDS)
 
 
@@ -69,9 +78,15 @@ def columns(version: int, table: str = "") -> str:
 def as_row(result: Result) -> list[Any]:
     """Its fields, and then its id."""
     row = [*_values_of(result), result.id]
+    row[_REASON] = result.reason and _REASONS.dump_json(result.reason, exclude_defaults=True).decode()
     row[_MEASURES] = json.dumps(result.measures) if result.measures else None
     row[_FAULTS] = None if result.faults is None else json.dumps([fault._asdict() for fault in result.faults])
     return row
+
+
+@lru_cache(maxsize=4096)
+def _read_reason(text: str) -> Reason:
+    return _REASONS.validate_json(text)
 
 
 def from_row(row: tuple[Any, ...]) -> Result:
@@ -79,6 +94,10 @@ def from_row(row: tuple[Any, ...]) -> Result:
     result = Result(*row)
     result.status, result.stage = STATUSES[result.status], STAGES[result.stage]
     result.confirmed, result.is_erratic = bool(result.confirmed), bool(result.is_erratic)
+    if result.status is not Status.PASS:
+        stored = row[_REASON]
+        result.reason = _read_reason(stored) if stored else parse_message(result.status, result.remark)
+        result.remark = ""
     result.measures = row[_MEASURES] and json.loads(row[_MEASURES])
     if row[_FAULTS] is not None:
         result.faults = tuple(Fault(**fault) for fault in json.loads(row[_FAULTS]))

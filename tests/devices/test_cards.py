@@ -248,4 +248,4 @@ def test_a_sanitizers_warning_is_no_finding():
         with_report(passed, ["Warning: Race reported between Write access at k()", "ERROR SUMMARY: 0 errors"]) is None
     )
     race = with_report(passed, ["Error: Race reported between Write access at 0x70 in phi::AbsGrad(float*)"])
-    assert replace(race, message="", detail="") == result(unary("abs"), "crash", stage="backward")
+    assert replace(race, detail="").amended(text="") == result(unary("abs"), "crash", stage="backward")

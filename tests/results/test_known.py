@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from apitest.core.reason import Kind
 from apitest.core.status import Stage
 from apitest.results.known import load_known
 from tests.command_line import ROOT, apitest, case_file, make_run, result, rows, stored, unary
@@ -143,9 +144,9 @@ def test_add_keeps_comments_and_entries(tmp_path, content):
 @pytest.mark.parametrize(("scope", "accepted"), [("case", 1), ("group", 3), ("api", 3)])
 def test_scopes(tmp_path, monkeypatch, scope, accepted):
     monkeypatch.chdir(tmp_path)
-    others = [replace(FINDING, case=unary("abs", 5), message="output: shape is [5], expected []")]
+    others = [replace(FINDING, case=unary("abs", 5)).amended(got="[5]", expected="[]")]
     others.append(replace(FINDING, case=unary("Tensor.abs"), api="paddle.Tensor.abs"))
-    others.append(replace(FINDING, case=unary("abs", 7), message="output: dtype is bool, expected float32"))
+    others.append(replace(FINDING, case=unary("abs", 7)).amended(kind=Kind.DTYPE, got="bool", expected="float32"))
     run = make_run(tmp_path / "run", [FINDING, *others])
     assert (
         f"accepts {accepted} of" in command("known", "add", run, FINDING.id, "--reason", "x", "--scope", scope).stdout

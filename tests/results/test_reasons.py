@@ -1,16 +1,25 @@
 """Reasons, their messages, and the reader of format 1's messages."""
 
 import pickle
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from apitest.core import wording
 from apitest.core.reason import Element, Kind, Reason
 from apitest.core.status import Status
 from apitest.core.wording import render
+from apitest.results.causes import cause_of
+from apitest.results.known import matches
 from apitest.results.old_messages import parse_message
+from apitest.results.schema import as_row, from_row
+from apitest.results.store import FILE_NAME, read_store
+from tests.command_line import make_run, result, unary
+from tests.reporting import command, groups_of
 
 WRONG = Reason(Kind.VALUES, observation="output", count=3, total=1200, worst=Element((0, 2), "1.5", "2.5e-07", 1.2e-07))
 WRONG_WORDS = "output: 3 of 1,200 elements are wrong; worst at [0, 2]: got 1.5, expected 2.5e-07 ± 1.2e-07"
@@ -64,7 +73,8 @@ def test_every_kind_has_an_example():
 def test_a_reason_survives_every_form_that_it_takes(status, reason, message):
     assert render(reason) == message
     assert parse_message(Status(status), message) == reason
-    assert Reason.from_json(reason.to_json()) == reason
+    found = result(unary("abs"), status, reason=reason)
+    assert from_row(tuple(as_row(found)[:-1])) == found
     assert pickle.loads(pickle.dumps(reason)) == reason
 
 
@@ -79,3 +89,41 @@ PIECES = sorted({piece for _, _, message in EXAMPLES for piece in message.split(
 @given(st.sampled_from(Status), st.lists(st.sampled_from(PIECES), max_size=4).map(": ".join))
 def test_an_old_message_reads_as_it_was_stored(status, message):
     assert render(parse_message(status, message)) == message
+
+
+@pytest.mark.parametrize(("status", "reason", "message"), EXAMPLES)
+def test_the_pattern_of_a_cause_matches_its_message(status, reason, message):
+    assert matches(cause_of(result(unary("abs"), status, reason=reason)).pattern, message)
+
+
+def test_rewording_every_message_changes_no_group(tmp_path, monkeypatch):
+    def members(name):
+        twins = [twin for _, reason, _ in EXAMPLES for twin in (reason, replace(reason, draw=3, total=7))]
+        found = [result(unary("abs", number), "mismatch", reason=reason) for number, reason in enumerate(twins)]
+        groups = groups_of(make_run(tmp_path / name, found))
+        return {frozenset(member.result.id for member in group.examples) for group in groups}, found[0].message
+
+    before, _ = members("before")
+    monkeypatch.setattr(wording, "_SENTENCES", dict.fromkeys(Kind, "no good"))
+    for table in ("_SIDES", "_RETRIES"):
+        monkeypatch.setattr(wording, table, dict.fromkeys(getattr(wording, table), "well"))
+    assert members("after") == (before, "no good")
+    assert len(before) == len(EXAMPLES)
+
+
+def test_a_stored_message_is_not_read_back(tmp_path):
+    found = result(unary("abs"), "mismatch", reason=replace(WRONG, draw=2))
+    with closing(sqlite3.connect(make_run(tmp_path, [found]) / FILE_NAME)) as connection, connection:
+        assert connection.execute("SELECT message FROM results").fetchall() == [(WRONG_WORDS,)]
+        connection.execute("UPDATE results SET message = 'other words'")
+    with read_store(tmp_path) as store:
+        assert store.get(found.id) == found
+
+
+@pytest.mark.parametrize("stored", ["{", "[]", '{"kind": "odd"}', '{"kind": "leak", "count": "many"}'])
+def test_a_damaged_reason_is_a_plain_error(tmp_path, stored):
+    make_run(tmp_path, [result(unary("abs"), "mismatch")])
+    with closing(sqlite3.connect(tmp_path / FILE_NAME)) as connection, connection:
+        connection.execute("UPDATE results SET reason = ?", [stored])
+    refused = command("report", tmp_path)
+    assert (refused.returncode, "may be damaged" in refused.stderr) == (2, True)
