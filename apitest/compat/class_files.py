@@ -49,7 +49,8 @@ _CLASS_OF = {status: name for name, statuses in reversed(CLASSES.items()) for st
 
 
 def class_of(result: Result) -> str:
-    is_cuda_error = result.status in (Status.CRASH, Status.PADDLE_ERROR) and "cuda error" in result.message.lower()
+    said = result.reason.text.lower() if result.reason else ""
+    is_cuda_error = result.status in (Status.CRASH, Status.PADDLE_ERROR) and "cuda error" in said
     return "cuda_error" if is_cuda_error else _CLASS_OF[result.status]
 
 

@@ -207,9 +207,8 @@ class Planner:
         mode, selection, pool = self._settings.mode, self._selection, self._pool
         if isinstance(entry, BadLine):
             api = text.partition("(")[0][:100]
-            return Result(
-                text, api, mode, variation, Status.PARSE_ERROR, Stage.PARSE, Reason(Kind.ERROR, entry.message)
-            )
+            unreadable = Reason(Kind.ERROR, entry.message)
+            return Result(text, api, mode, variation, Status.PARSE_ERROR, Stage.PARSE, unreadable)
         if selection.skip and (reason := selection.skip(self._build, entry.api, text, mode, variation)) is not None:
             return Result(text, entry.api, mode, variation, Status.SKIPPED, Stage.NONE, Reason(Kind.ERROR, reason))
         elements, cost, host, card = estimate_resources(entry, self._settings, variation)

@@ -124,7 +124,7 @@ class _Backend:
 
 def _refuses_open_length(draw: Draw, failure: Failure) -> bool:
     """Otherwise the API took the batch axis as it was declared, and computed with a length of -1."""
-    if failure.status is Status.UNSUPPORTED or _ASKS_FOR_A_LENGTH.search(failure.message):
+    if failure.status is Status.UNSUPPORTED or _ASKS_FOR_A_LENGTH.search(failure.reason.text):
         return True
     # An initializer is for parameters, whose shapes are fixed, and a plug-in's code is not Paddle's.
     if any(call.api.startswith("paddle.nn.init.") or not call.api.startswith("paddle.") for call in draw.calls):

@@ -13,7 +13,7 @@ from apitest.core.program import INEXACT_DTYPES
 from apitest.core.reason import Kind, Reason
 from apitest.core.settings import Tolerance
 from apitest.core.status import Stage, Status
-from apitest.core.wording import describe_element
+from apitest.core.wording import ACTUAL, EXPECTED, describe_element
 from apitest.generate.draw import Draw
 from apitest.generate.special import KINDS as PLANTED_KINDS
 from apitest.oracle.account import form_of, largest_gap, preview, preview_inputs, reason_for
@@ -118,8 +118,8 @@ def full_account(draw: Draw, subject: Outcome, reference: Outcome | None) -> str
         title = draw.title(slot, len(subject.outputs))
         expected = expected_values[slot] if slot < len(expected_values) else None
         if expected is not None:
-            lines.append(preview(f"{title}, expected", expected))
-        lines.append(preview(f"{title}, actual", actual))
+            lines.append(preview(title + EXPECTED, expected))
+        lines.append(preview(title + ACTUAL, actual))
         if isinstance(actual, np.ndarray) and isinstance(expected, np.ndarray) and actual.shape == expected.shape:
             gap = largest_gap(actual, expected)
             lines.append(f"{title}: {describe_element(gap) if gap else 'no element differs'}")
@@ -178,5 +178,5 @@ def _is_mostly_nan(leaves: list[Leaf]) -> bool:
 
 
 def _finding(draw: Draw, stage: Stage, title: str, problem: Reason, actual: Leaf, expected: Leaf) -> Verdict:
-    lines = [*preview_inputs(draw), preview(f"{title}, expected", expected), preview(f"{title}, actual", actual)]
+    lines = [*preview_inputs(draw), preview(title + EXPECTED, expected), preview(title + ACTUAL, actual)]
     return Verdict(Status.MISMATCH, stage, replace(problem, observation=title), "\n".join(lines))

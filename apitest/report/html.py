@@ -12,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from apitest.core.status import Status, group_of
-from apitest.core.wording import counted
+from apitest.core.wording import ACTUAL, EXPECTED, counted
 from apitest.report.commands import commands_for
 from apitest.report.plots import Plot, plots_of
 from apitest.report.text import printable, shortened, write_text
@@ -24,7 +24,9 @@ _BYTES_FOR_GROUPS, _BYTES_FOR_MORE_CASES = 4_000_000, 2_000_000
 _BYTES_KEPT_FOR_EACH_SECTION = 100_000
 _MOST_CASES_IF_NO_FAULT = 5
 _MOST_PLOT_ROWS, _FEWEST_PLOT_ROWS = 3000, 5
-_VALUES = re.compile(r"^(.*), expected: (.*(?:\n .*)*)\n\1, actual: (.*(?:\n .*)*)", re.MULTILINE)
+_VALUES = re.compile(
+    rf"^(.*){re.escape(EXPECTED)}: (.*(?:\n .*)*)\n\1{re.escape(ACTUAL)}: (.*(?:\n .*)*)", re.MULTILINE
+)
 
 
 @dataclass

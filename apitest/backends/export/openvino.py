@@ -59,7 +59,7 @@ class Run(ExportedRun):
             with as_failure(Stage.FORWARD, self.draw):
                 outputs = super().graph(inputs)
         except Failure as failure:
-            if _ONLY_FOR_PIR.search(failure.message):
+            if _ONLY_FOR_PIR.search(failure.reason.text):
                 raise unsupported(f"the legacy IR cannot express the call: {failure.message}") from None
             if failure.status in (Status.INVALID, Status.PADDLE_ERROR):
                 failure.reason = replace(failure.reason, text=f"in the legacy IR: {failure.reason.text}")

@@ -64,11 +64,11 @@ def as_failure(stage: Stage, draw: Draw) -> Iterator[None]:
         if found := _EXECUTOR_ERROR.search(str(error)):
             error.args = (f"({found[1]}) {str(error)[found.end() :]}",)
         failure = classify(error, stage, runs_eagerly=True)
-        is_eager_only = _NOT_FOR_GRAPHS.search(failure.message) and not all(
-            _is_about_a_helper(failure.message, call.api) for call in draw.calls
+        is_eager_only = _NOT_FOR_GRAPHS.search(failure.reason.text) and not all(
+            _is_about_a_helper(failure.reason.text, call.api) for call in draw.calls
         )
         if is_eager_only or failure.status is Status.UNSUPPORTED:
-            raise Refusal(Status.UNSUPPORTED, stage, failure.message) from None
+            raise Refusal(Status.UNSUPPORTED, stage, failure.reason) from None
         raise failure from None
 
 

@@ -53,7 +53,7 @@ def lacks_signature(draw: Draw, failure: Failure) -> bool:
     except TypeError:
         return received is None and isinstance(error, TypeError)
     return received is not None and any(
-        (key == "name" or _WRONG_TYPE.search(failure.message))
+        (key == "name" or _WRONG_TYPE.search(failure.reason.text))
         and not _fits(value, signature.parameters[key])
         and _is_same_kind(value, received.get(key))
         for key, value in given.items()
@@ -63,7 +63,7 @@ def lacks_signature(draw: Draw, failure: Failure) -> bool:
 def _is_refused_by_python(api: str, keywords: Iterable[str], failure: Failure) -> bool:
     phrases = [f"got an unexpected keyword argument '{keyword}'" for keyword in keywords]
     phrases += [f" {api.rpartition('.')[2]}() takes ", "has too many arguments"]
-    return any(phrase in failure.message for phrase in phrases)
+    return any(phrase in failure.reason.text for phrase in phrases)
 
 
 def takes_number_as_name(api: str, args: tuple[Any, ...]) -> bool:

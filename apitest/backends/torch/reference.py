@@ -111,7 +111,7 @@ def run(
         outcome = None
         try:
             outcome = make_run(draw, answer).outcome(watch)
-            if outcome.backward_failure is None or not _lacks_kernel(outcome.backward_failure.message, draw):
+            if outcome.backward_failure is None or not _lacks_kernel(outcome.backward_failure.reason.text, draw):
                 return outcome
         except (RuntimeError, TypeError) as error:
             if not _lacks_kernel(str(error), draw):
