@@ -17,7 +17,7 @@ from pathlib import Path
 from apitest.core.status import FINDINGS, Status
 from apitest.results.store import read_store
 from apitest.workflows.in_build import open_builds
-from apitest.workflows.repro.finding import Finding, Order, find_suspects
+from apitest.workflows.repro.finding import Finding, ScriptRequest, find_suspects
 from apitest.workflows.repro.reproduce import write_many
 from apitest.workflows.repro.rerun import run_script
 from apitest.workflows.run_options import RunOptions
@@ -46,15 +46,15 @@ def run_mode(mode: str, release: str, wanted: set[tuple[str, str]], folder: Path
 
 def scripts_for(findings: Results) -> Iterator[tuple[tuple[str, str], str]]:
     """Written in one process, to save imports, unless the build itself must tell which draw crashed."""
-    orders = {}
+    requests = {}
     for key, (finding, folder) in findings.items():
         if len(numbers := find_suspects(finding).numbers) == 1:
-            orders[key] = Order(finding, numbers[0])
+            requests[key] = ScriptRequest(finding, numbers[0])
         else:
             command = [*APITEST, "repro", str(folder), key[1], "--no-check", "--build", key[0]]
             yield key, subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout
-    for order, script in write_many(list(orders.values())):
-        yield (order.finding.provenance.paddle, order.finding.result.id), str(script)
+    for request, script in write_many(list(requests.values())):
+        yield (request.finding.provenance.paddle, request.finding.result.id), str(script)
 
 
 def main() -> int:
@@ -76,7 +76,7 @@ def main() -> int:
             script, result = scripts[key], results[key][0].result
             stands_alone = not re.search(r"^(import|from) (apitest|ml_dtypes)", script, re.MULTILINE)
             ending = run_script(script, SECONDS, pythons[key[0]])
-            tally = Counter(findings=1, failing=int(stands_alone and ending.shows(results[key][0].symptom)))
+            tally = Counter(findings=1, failing=int(stands_alone and ending.shows(results[key][0])))
             line = f"{'fails' if tally['failing'] else 'DOES NOT FAIL'} on {key[0]}"
             other = next(release for release in RELEASES if release != key[0])
             if (other, key[1]) in results and results[other, key[1]][0].result.status is Status.PASS:

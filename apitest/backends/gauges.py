@@ -12,18 +12,7 @@ from paddle.base import core
 from apitest.backends.paddle import placement
 from apitest.core import reason
 
-_MALLINFO_FIELDS = (
-    "arena",
-    "ordblks",
-    "smblks",
-    "hblks",
-    "hblkhd",
-    "usmblks",
-    "fsmblks",
-    "uordblks",
-    "fordblks",
-    "keep",
-)
+_LIBC = ctypes.CDLL(None)
 
 
 class Gauge(NamedTuple):
@@ -40,18 +29,17 @@ class Peak(NamedTuple):
 
 
 class _Mallinfo(ctypes.Structure):
-    _fields_ = [(name, ctypes.c_size_t) for name in _MALLINFO_FIELDS]
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
 
 
 def leak_gauges() -> list[Gauge]:
     """The most telling first: Paddle's own blocks also lie on the C heap."""
-    gauges = [Gauge("host", _on_host, 1)]
+    gauges = [Gauge("host", host_bytes, 1)]
     if placement.allocated() is not None:
         gauges.insert(0, Gauge("card", _on_card, 1))
     # Only glibc 2.33 and later have it.
-    if mallinfo := getattr(ctypes.CDLL(None), "mallinfo2", None):
-        mallinfo.restype = _Mallinfo
-        gauges.append(Gauge("heap", lambda: int((info := mallinfo()).uordblks + info.hblkhd), 24))
+    if hasattr(_LIBC, "mallinfo2"):
+        gauges.append(Gauge("heap", heap_bytes, 24))
     return [*gauges, Gauge("objects", sys.getallocatedblocks, 0.9)]
 
 
@@ -60,7 +48,7 @@ def paddle_peaks() -> dict[str, Peak]:
     peaks = {}
     if reset := getattr(core, "host_memory_stat_reset_peak_value", None):
         peaks["peak"] = Peak(
-            _on_host, lambda: core.host_memory_stat_peak_value("Allocated", 0), lambda: reset("Allocated", 0)
+            host_bytes, lambda: core.host_memory_stat_peak_value("Allocated", 0), lambda: reset("Allocated", 0)
         )
     if placement.allocated() is not None and placement.reset_peak():
         peaks["device_peak"] = Peak(_on_card, lambda: placement.peak_allocated() or 0, placement.reset_peak)
@@ -74,14 +62,21 @@ def torch_peaks(run: Callable[[], None]) -> dict[str, float]:
     events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
     changes: dict[str, list[int]] = {"torch_peak": []}
     for event in sorted(events, key=lambda event: event.start_ns()):
-        is_on_host = event.device_type().name == "CPU"
-        changes.setdefault("torch_peak" if is_on_host else "torch_device_peak", []).append(event.nbytes())
+        ishost_bytes = event.device_type().name == "CPU"
+        changes.setdefault("torch_peak" if ishost_bytes else "torch_device_peak", []).append(event.nbytes())
     return {name: max(itertools.accumulate(sizes, initial=0)) for name, sizes in changes.items()}
+
+
+def heap_bytes() -> int:
+    _LIBC.mallinfo2.restype = _Mallinfo
+    counts = _LIBC.mallinfo2().counts
+    # hblkhd and uordblks.
+    return int(counts[4] + counts[7])
 
 
 def _on_card() -> int:
     return placement.allocated() or 0
 
 
-def _on_host() -> int:
+def host_bytes() -> int:
     return int(core.host_memory_stat_current_value("Allocated", 0))

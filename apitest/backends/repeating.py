@@ -16,7 +16,7 @@ from apitest.core.dtypes import Array
 from apitest.core.outcome import Leaf
 from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand
-from apitest.ops.sparse.layouts import unpack
+from apitest.ops.sparse.layouts_torch import unpack
 
 Step = Callable[[], Any]
 

@@ -1,7 +1,7 @@
 """`apitest compare`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -39,10 +39,3 @@ def compare(
         raise UsageError("a Ray cluster has one build: use `apitest run --ray` with each, and then `apitest diff`")
     report = Report(html, markdown, chosen.known, as_json=json)
     raise typer.Exit(compare_builds([base, head], sources or [], case or [], chosen, out, report, matrix, runtime))
-
-
-def run_both(*arguments: Any) -> Any:
-    """The old home of this name, from which two tests import it."""
-    from apitest.workflows.compare import run_both
-
-    return run_both(*arguments)

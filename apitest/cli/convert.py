@@ -57,10 +57,10 @@ def script_for(text: str, seed: int = 0) -> str:
 
 
 def _script(draw: "Draw", text: str) -> str:
-    from apitest.backends.torch.steps import in_new_memory
+    from apitest.backends.torch.steps import copied, must_copy
     from apitest.cli.torch_inputs import tensor_code
-    from apitest.ops.registry import op_for
-    from apitest.paddle2torch.source import Code, Source
+    from apitest.paddle2torch.source import Source
+    from apitest.system.python_syntax import Code
 
     source = Source()
     names = {operand: source.new_name(f"tensor{number}") for number, operand in enumerate(draw.operands, 1)}
@@ -77,14 +77,13 @@ def _script(draw: "Draw", text: str) -> str:
         f"torch.manual_seed({draw.key % 2**31})",
         *(f"{name} = {tensor_code(operand)}" for operand, name in names.items()),
     ]
-    has_writes = any(call.written for call in draw.calls)
     for number, call in enumerate(draw.calls, 1):
         try:
             code = source.call(call.api, *map_leaves((call.args, call.kwargs), argument))
         except TypeError as error:
             raise UsageError(f"{call.api} does not take these arguments: {error}") from None
-        if has_writes and not (call.written or op_for(call.api).is_view):
-            code = f"{source.expression(in_new_memory)}(lambda: {code})"
+        if must_copy(draw, call):
+            code = f"{source.expression(copied)}({code})"
         result = source.new_name("result" if draw.is_one_call else f"step{number}")
         lines.append(f"{result} = {code}")
         slots += [result, *(argument(slot).text for slot in call.written)]

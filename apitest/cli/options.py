@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from apitest.system.text_files import decode_argument
-from apitest.workflows.option_values import duration_in_seconds as duration_in_seconds
 from apitest.workflows.option_values import one_of
 from apitest.workflows.run_options import KNOWN_HELP
 

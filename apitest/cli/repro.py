@@ -13,11 +13,14 @@ import typer
 
 from apitest.builds import IN_BUILD_VARIABLE
 from apitest.cli import options
-from apitest.cli.builds import continue_in_build, say
-from apitest.cli.run_options import RunOptions
 from apitest.core.errors import IncompleteError, UsageError
+from apitest.core.program import Call
 from apitest.core.settings import MODES, traits_of
 from apitest.core.status import FINDINGS
+from apitest.system.messages import say
+from apitest.workflows.in_build import continue_in_build
+from apitest.workflows.option_values import duration_in_seconds
+from apitest.workflows.run_options import RunOptions
 
 if TYPE_CHECKING:
     from apitest.workflows.repro.finding import Finding
@@ -44,28 +47,35 @@ def repro(
     matrix: options.MatrixFile = None,
 ) -> None:
     """Print a script, needing only NumPy, Paddle and torch, that fails until a finding is fixed."""
-    from apitest.workflows.repro.finding import find_suspects, load_finding
+    from apitest.workflows.repro.finding import load_finding
     from apitest.workflows.repro.issue import bug_report
-    from apitest.workflows.repro.reproduce import Reproducer, reproduce, write
+    from apitest.workflows.repro.reproduce import Reproducer, reproduce, suspects_of, write
 
-    seconds = options.duration_in_seconds("--shrink-time", shrink_time) if shrink else 0
+    seconds = duration_in_seconds("--shrink-time", shrink_time) if shrink else 0
     finding = load_finding(folder, result_id, RunOptions(plugin=plugin).settings().plugins)
-    is_finding = finding.symptom.status in FINDINGS
+    is_finding = finding.status in FINDINGS
     if shrink and not is_finding:
         raise UsageError(f"there is no failure to shrink: the result is {finding.result.status}")
     is_here = bool(os.environ.get(IN_BUILD_VARIABLE)) or (build is None and _is_installed(finding))
     lacks_torch = traits_of(finding.result.mode).needs_torch and importlib.util.find_spec("torch") is None
-    is_added = finding.result.mode not in MODES or not finding.result.api.startswith("paddle.")
+    needs_plugin = finding.result.mode not in MODES or not _is_readable(finding)
+    # The inputs of steps follow from a run of them, which only torch's rules can stand in for.
+    lacks_probe = not (needs_plugin or isinstance(finding.case, Call) or traits_of(finding.result.mode).needs_torch)
     # Only a worker can tell which of several draws it was that crashed.
     if not is_here and (
-        build or shrink or lacks_torch or is_added or (is_finding and len(find_suspects(finding).numbers) > 1)
+        build
+        or shrink
+        or lacks_torch
+        or lacks_probe
+        or needs_plugin
+        or (is_finding and len(suspects_of(finding).numbers) > 1)
     ):
         chosen = RunOptions(mode=finding.result.mode, device=finding.provenance.device, plugin=plugin)
         continue_in_build(build or _release_of(finding), matrix, "paddle", chosen=chosen)
-    if is_added or plugin:
+    if needs_plugin or plugin:
         _load_plugins(finding)
     try:
-        suspects = find_suspects(finding)
+        suspects = suspects_of(finding)
         if not suspects.has_same_inputs:
             say("apitest: note that this apitest or NumPy draws other inputs for the case than the run had")
         if is_here:
@@ -83,17 +93,24 @@ def repro(
 
 def _load_plugins(finding: "Finding") -> None:
     """Those that the user names or has installed. A run folder may come from anywhere, so its list is only shown."""
-    from apitest.cases.names import why_refused
     from apitest.plugins import loading, plugin_discovery
     from apitest.report.text import printable
 
     # In this process nothing could end one that hangs.
-    plugin_discovery.survey(finding.plugins)
+    plugin_discovery.inspect_plugins(finding.plugins)
     with redirect_stdout(sys.stderr):
         loading.load(finding.plugins)
-    if finding.result.mode not in MODES or why_refused(finding.result.api):
+    if finding.result.mode not in MODES or not _is_readable(finding):
         used = printable(", ".join(finding.provenance.plugins)) or "none"
         raise UsageError(f"this result needs a plug-in: name it with --plugin (the run had {used})")
+
+
+def _is_readable(finding: "Finding") -> bool:
+    """A case that names an API of a plug-in's is so only once that is loaded."""
+    try:
+        return finding.case is not None
+    except UsageError:
+        return False
 
 
 def _is_installed(finding: "Finding") -> bool:

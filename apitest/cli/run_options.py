@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 
 from typer import Option
 
-from apitest.workflows.run_options import RunOptions as RunOptions
+from apitest.workflows.run_options import RunOptions
 
 
 def takes_run_options(command: Callable[..., None]) -> Callable[..., None]:

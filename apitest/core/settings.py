@@ -28,8 +28,15 @@ class ModeTraits:
     environment: dict[str, str] = field(default_factory=dict)
     # Packages beyond Paddle and torch, as pip takes them.
     requirements: tuple[str, ...] = ()
-    compares: bool = True
-    against_eager: bool = False
+
+    @property
+    def compares(self) -> bool:
+        """Whether it compares values, so that a tolerance means something."""
+        return bool(self.reference)
+
+    @property
+    def against_eager(self) -> bool:
+        return self.reference == "eager"
 
     @property
     def is_graph(self) -> bool:
@@ -39,13 +46,13 @@ class ModeTraits:
 def _graph(backend: str, plain_graph: str, **fields: Any) -> ModeTraits:
     """Where a graph and eager Paddle differ, the torch rule tells rounding from error, and which side is wrong."""
     has_backward = not backend.startswith("export.")
-    return ModeTraits("graph", backend, plain_graph, has_backward, "eager", True, against_eager=True, **fields)
+    return ModeTraits("graph", backend, plain_graph, has_backward, "eager", True, **fields)
 
 
 # Plug-ins add their own.
 MODES: dict[str, ModeTraits] = {
     "accuracy": ModeTraits("accuracy", reference="torch", needs_torch=True),
-    "paddle-only": ModeTraits("paddle_only", compares=False),
+    "paddle-only": ModeTraits("paddle_only"),
     "static": _graph("paddle.static", "static"),
     "to-static": _graph("paddle.to_static", "to-static"),
     "sot": _graph("paddle.sot", "to-static", environment={"MIN_GRAPH_SIZE": "0"}),
@@ -56,17 +63,19 @@ MODES: dict[str, ModeTraits] = {
     "openvino": _graph("export.openvino", "static", environment={"FLAGS_enable_pir_api": "0"}),
     "tensorrt": _graph("export.tensorrt", "static"),
     "onnx": _graph("export.onnx", "static", requirements=("paddle2onnx", "onnxruntime")),
-    "device": ModeTraits("device", reference="eager", needs_torch=True, against_eager=True),
-    "stable": ModeTraits("stable", compares=False),
-    "performance": ModeTraits("performance", needs_torch=True, exclusive=True, compares=False),
-    "memory": ModeTraits("memory", needs_torch=True, compares=False),
+    "device": ModeTraits("device", reference="eager", needs_torch=True),
+    "stable": ModeTraits("stable"),
+    "performance": ModeTraits("performance", needs_torch=True, exclusive=True),
+    "memory": ModeTraits("memory", needs_torch=True),
 }
 # Not for users: the engine runs the reference alone, to tell which side a crash belongs to.
 _REFERENCE_ONLY = ModeTraits("reference_only", needs_torch=True)
+# A plug-in's mode, in a process that has not loaded the plug-in.
+_NOT_YET_LOADED = ModeTraits(reference="torch")
 
 
 def traits_of(mode: str) -> ModeTraits:
-    return _REFERENCE_ONLY if mode == "reference-only" else MODES.get(mode, ModeTraits())
+    return _REFERENCE_ONLY if mode == "reference-only" else MODES.get(mode, _NOT_YET_LOADED)
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,3 @@ def parallel_map(
                 on_death(part[0], render(answer.reason(seconds)))
             else:
                 waiting.extendleft([submit(part[len(part) // 2 :]), submit(part[: len(part) // 2])])
-
-
-run_errands = parallel_map

@@ -88,6 +88,3 @@ def _item_size(case: Program) -> int:
     """Of the largest input, which is the likeliest to be data."""
     largest = max(case.tensors, key=lambda tensor: tensor.size, default=None)
     return NUMPY_DTYPES[largest.dtype if largest else "float32"].itemsize
-
-
-needs_of = estimate_resources

@@ -63,7 +63,7 @@ class Draft:
             assert source.new_probe is not None
             self._probe = source.new_probe()
         self._named: dict[str, Any] = {}
-        self._input_names: dict[int, str] = {}
+        self._slot_names: dict[int, str] = {}
         # Below, a tensor is known by the slot that first held it. After a write, another holds its latest value.
         self._latest: dict[Slot, Slot] = {}
         self._forms: dict[int, Any] = {}
@@ -71,13 +71,13 @@ class Draft:
         self._viewed: set[int] = set()
         self._computed_from: dict[int, list[Slot]] = defaultdict(list)
         self._without_gradient: list[Slot] = []
-        self._writes_through_view = False
+        self.writes_through_view = False
         for name, value in case.steps:
             self._result = map_leaves(value, self._lowered)
             if name is not None:
                 self._named[name] = self._result
-                if type(value) is TensorSpec:
-                    self._input_names[self._result.number] = name
+                if type(self._result) is Slot and not self._result.path:
+                    self._slot_names.setdefault(self._result.number, name)
         self._stop_gradients()
         for operand in self.operands:
             # Reading the values draws the defaults, which must happen in this order.
@@ -93,8 +93,8 @@ class Draft:
             self.key,
             self._rng.bit_generator.state,
             is_one_call=self._probe is None,
-            names=self._input_names,
-            writes_through_view=self._writes_through_view,
+            names=self._slot_names,
+            writes_through_view=self.writes_through_view,
             special=self.special,
             **fields,
         )
@@ -153,7 +153,7 @@ class Draft:
         if (op.no_backward or is_noisy) and any(spec.dtype in INEXACT_DTYPES for spec in find_all(form, TensorSpec)):
             self._without_gradient += tensors
         if self._probe is None:
-            self._input_names = {slot.number: name for name, slot in call.kwargs.items() if type(slot) is Slot}
+            self._slot_names = {slot.number: name for name, slot in call.kwargs.items() if type(slot) is Slot}
         elif written and is_in_place(call.api) and not isinstance(form, (list, tuple)):
             return written[0]
         elif op.is_view and tensors:
@@ -200,7 +200,7 @@ class Draft:
     def _note_write(self, tensor: Slot, new_value: Slot, sources: list[Slot]) -> None:
         self._latest[tensor] = new_value
         number = tensor.number
-        self._writes_through_view |= bool(tensor.path) or number in self._bases or number in self._viewed
+        self.writes_through_view |= bool(tensor.path) or number in self._bases or number in self._viewed
         self._computed_from[number] += sources
         while number in self._bases:
             number = self._bases[number].number

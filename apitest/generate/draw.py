@@ -34,7 +34,7 @@ class Draw:
     # The state from which output gradients are drawn, each time afresh.
     gradient_state: Mapping[str, Any]
     is_one_call: bool = True
-    # What the case calls its inputs, by position.
+    # What the case calls its inputs and results, by slot.
     names: Mapping[int, str] = field(default_factory=dict)
     # Whether a call writes to memory that another value shares.
     writes_through_view: bool = False
@@ -61,6 +61,10 @@ class Draw:
         (call,) = self.calls
         args, kwargs = map_leaves((call.args, call.kwargs), self._operand_in)
         return args, kwargs
+
+    @cached_property
+    def has_writing_step(self) -> bool:
+        return not self.is_one_call and any(call.written for call in self.calls)
 
     @property
     def differentiated(self) -> list[Operand]:

@@ -70,7 +70,8 @@ def _strided(source: Source) -> _Drafts:
     for layout in LAYOUTS:
         draft = Draft(source, layout)
         laid_out = [lay_out(operand, layout) for operand in draft.operands]
-        if any(laid_out):
+        # Whether a call gives a view depends on the strides.
+        if any(laid_out) and not draft.writes_through_view:
             yield draft, {"note": f"with {layout} inputs"}
 
 

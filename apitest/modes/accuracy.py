@@ -46,6 +46,8 @@ def check(trial: Trial) -> Checked:
 
 
 def why_no_reference(draw: Draw) -> str | None:
+    if draw.writes_through_view and any(operand.view and operand.is_mutated for operand in draw.operands):
+        return "which calls give a view of a strided input is not documented, and a step writes to one"
     for call in draw.calls:
         if not has_rule(call.api):
             return f"there is no torch rule for {call.api}"

@@ -42,12 +42,8 @@ class Baseline:
 EAGER = Baseline()
 
 
-def check(
-    trial: Trial, run: Backend, *, has_backward: bool = True, is_seeded: bool = True, baseline: Baseline = EAGER
-) -> Checked:
+def check(trial: Trial, run: Backend, *, is_seeded: bool = True, baseline: Baseline = EAGER) -> Checked:
     """`is_seeded` says whether `run` obeys its seed, without which a distribution cannot be checked."""
-    if not has_backward:
-        trial = replace(trial, draw=trial.draw.without_gradients())
     try:
         reference = run_baseline(trial, trial.draw, baseline)
     except Failure as failure:

@@ -2,7 +2,6 @@
 
 import importlib
 import re
-from dataclasses import replace
 from types import ModuleType
 
 from apitest.backends.paddle import eager
@@ -34,8 +33,6 @@ def check(trial: Trial) -> Checked:
     module = _module_of(trial.settings.mode)
     # A backend that uses oneDNN by default offers a second try without it.
     retry: type[GraphRun] | None = getattr(module, "RunWithoutOnednn", None)
-    if not traits_of(trial.settings.mode).has_backward:
-        trial = replace(trial, draw=trial.draw.without_gradients())
     if retry and trial.settings.without_onednn:
         return _check(trial, retry)
     verdict, subject = _check(trial, module.Run)

@@ -34,7 +34,7 @@ def check(trial: Trial) -> Checked:
     from apitest.modes import against_eager
 
     run = partial(eager.run, make_run=partial(eager.Run, wrap=addition.function))
-    return against_eager.check(trial, run, has_backward=addition.has_backward)
+    return against_eager.check(trial, run)
 
 
 def _check_assertions(trial: Trial, check: Function) -> Checked:

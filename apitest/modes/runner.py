@@ -60,7 +60,7 @@ def _verdicts(
     check, is_defined = load_check(settings), _is_defined(case, settings)
     source = source_of(case, text, settings, enter)
     remaining = draws(source, variation)
-    is_supported = True
+    is_supported, has_backward = True, traits_of(settings.mode).has_backward
     for position in itertools.count():
         enter(Stage.INPUTS)
         try:
@@ -79,7 +79,9 @@ def _verdicts(
             faults.append(Fault(position, draw.note, "", Status.UNSUPPORTED.value))
             continue
         try:
-            verdict, subject = check(Trial(draw, source, settings, enter, variation))
+            verdict, subject = check(
+                Trial(draw if has_backward else draw.without_gradients(), source, settings, enter, variation)
+            )
         except IncompleteError:
             raise
         except Exception as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 def is_torch_file(module: str) -> bool:
     """Whether it holds torch rules or their helpers. Any other file of a family declares Ops, and needs only NumPy."""
-    return module.endswith(("_torch", "sparse.layouts"))
+    return module.endswith("_torch")
 
 
 def import_families(*, torch_files: bool) -> None:

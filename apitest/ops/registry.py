@@ -125,6 +125,3 @@ def family_of(api: str) -> str:
     if not name.startswith("__"):
         name = re.sub(r"[123]d(?=_|$)", "", name.removesuffix("_"))
     return ".".join([*(home for home in homes if home in SEPARATE_NAMESPACES), op_for(api).synonym_of or name])
-
-
-policy_for = op_for

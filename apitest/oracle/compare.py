@@ -79,8 +79,6 @@ def _judge_slots(
     draw: Draw, subject: Outcome, reference: Outcome, evidence: Evidence, fixed: Tolerance | None
 ) -> Iterator[tuple[float | None, Verdict | None]]:
     """For each output and gradient, the error seen and any finding."""
-    is_drawn_near_one = draw.special in (None, *PLANTED_KINDS) and any(operand.is_data for operand in draw.operands)
-    operand_size = 1.0 if is_drawn_near_one else math.inf
     for slot, (actual, expected) in enumerate(zip(subject.values, reference.values, strict=False)):
         is_gradient = slot >= len(subject.outputs)
         stage = Stage.BACKWARD if is_gradient else Stage.FORWARD
@@ -94,9 +92,7 @@ def _judge_slots(
                 continue
         if not isinstance(actual, np.ndarray) or not isinstance(expected, np.ndarray):
             continue
-        precision = _precision(draw, actual, subject.outputs if is_gradient else [], subject.lowered_to)
-        terms = Terms(evidence, slot, precision, is_gradient, draw.special in PLANTED_KINDS, operand_size, fixed)
-        error, difference = compare_arrays(actual, expected, terms)
+        error, difference = compare_arrays(actual, expected, terms_for(draw, subject, slot, actual, evidence, fixed))
         if difference is None:
             yield error, None
             continue
@@ -108,6 +104,17 @@ def _judge_slots(
             return
         status = Status.IMPRECISE if difference.is_only_imprecise else Status.MISMATCH
         yield error, replace(finding, status=status, wrong=(WrongValues(slot, title, status, error, difference.count),))
+
+
+def terms_for(
+    draw: Draw, subject: Outcome, slot: int, actual: Array, evidence: Evidence, fixed: Tolerance | None
+) -> Terms:
+    is_gradient, is_planted = slot >= len(subject.outputs), draw.special in PLANTED_KINDS
+    precision = _precision(draw, actual, subject.outputs if is_gradient else [], subject.lowered_to)
+    is_drawn_near_one = (is_planted or not draw.special) and any(operand.is_data for operand in draw.operands)
+    # Each of several steps rounds and may overflow, so there torch's own error counts at special values too.
+    is_special = is_planted and len(draw.calls) == 1
+    return Terms(evidence, slot, precision, is_gradient, is_special, 1.0 if is_drawn_near_one else math.inf, fixed)
 
 
 def full_account(draw: Draw, subject: Outcome, reference: Outcome | None) -> str:

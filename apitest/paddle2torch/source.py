@@ -10,7 +10,6 @@ import operator
 import re
 import sys
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -18,7 +17,7 @@ import torch
 
 from apitest.ops import rules as registry
 from apitest.paddle2torch import converter
-from apitest.paddle2torch.syntax import Located, ModuleSyntax, outside_names, syntax_of
+from apitest.system.python_syntax import Code, Located, ModuleSyntax, outside_names, syntax_of
 
 _PACKAGE = __name__.partition(".")[0]
 # Torch's functions do not know their public names, so they are looked for here.
@@ -39,16 +38,6 @@ _CONVERT = """def {name}(api):
         return result if out is None else {overwrite}(out, result)
 
     return call"""
-
-
-@dataclass(frozen=True)
-class Code:
-    """An argument that is already an expression, such as the name of a variable."""
-
-    text: str
-
-    def __repr__(self) -> str:
-        return self.text
 
 
 class Source:

@@ -83,6 +83,3 @@ def _run_helper(arguments: list[str], log: Path) -> int:
             # With any compiler that it started.
             with suppress(ProcessLookupError):
                 os.killpg(helper.pid, signal.SIGKILL)
-
-
-survey = inspect_plugins

@@ -32,7 +32,6 @@ class PluginMode:
 
     kind: Literal["backend", "mode"]
     function: Function
-    has_backward: bool
     prepare: Callable[[], object] | None
 
 
@@ -86,8 +85,8 @@ def register_backend(
     `wrap` takes an API and returns a function with the same arguments and results. `prepare` runs once in each
     worker, and raises if the machine cannot run the backend. `environment` is set before Paddle is imported.
     """
-    traits = ModeTraits(needs_torch=True, against_eager=True, environment=dict(environment or {}))
-    _add(name, PluginMode("backend", wrap, backward, prepare), traits)
+    traits = ModeTraits(has_backward=backward, reference="eager", needs_torch=True, environment=dict(environment or {}))
+    _add(name, PluginMode("backend", wrap, prepare), traits)
 
 
 def register_mode(
@@ -98,8 +97,8 @@ def register_mode(
     environment: Mapping[str, str] | None = None,
 ) -> None:
     """Adds the mode `name`, in which `check(api, *args, **kwargs)` asserts something about each call."""
-    traits = ModeTraits(compares=False, environment=dict(environment or {}))
-    _add(name, PluginMode("mode", check, False, prepare), traits)
+    traits = ModeTraits(environment=dict(environment or {}))
+    _add(name, PluginMode("mode", check, prepare), traits)
 
 
 def _add(name: str, mode: PluginMode, traits: ModeTraits) -> None:

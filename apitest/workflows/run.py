@@ -97,7 +97,7 @@ def run_sources(
     sources: list[str], texts: list[str], out: Path | None, chosen: RunOptions, retest: frozenset[Status]
 ) -> Exit:
     """`texts` are single cases. If there is nothing else, and no `out`, their results are only printed."""
-    chosen.learn_plugins()
+    chosen.load_plugin_names()
     with ExitStack() as cleanup:
         if chosen.ray:
             # Ray ends a process that has lost its head or its own node with status 1, which here means findings.

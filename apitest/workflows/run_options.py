@@ -78,7 +78,7 @@ class RunOptions:
         if self.timeout is not None and not self.timeout > 0:
             raise UsageError("--timeout must be more than 0")
 
-    def learn_plugins(self) -> None:
+    def load_plugin_names(self) -> None:
         """In the build's own environment, where the plug-ins can be loaded, and their modes checked."""
         from apitest.plugins.plugin_discovery import discover_plugins
 

@@ -7,7 +7,6 @@ from apitest.backends.export.openvino import OpenvinoCall
 from apitest.backends.paddle.onednn import onednn_flags
 from apitest.results.causes import cause_of
 from apitest.results.known import Entry, matches
-from apitest.workflows.repro.symptom import Symptom
 from tests.command_line import apitest, case_file, stored
 from tests.support import check, draw_of
 
@@ -54,8 +53,7 @@ def test_a_finding_has_the_cause_of_its_twin_in_onednn(case, variation):
     # It is the pattern that `known add --scope group` writes.
     assert matches(cause.pattern, found.message)
     assert matches(cause.pattern, twin.message)
-    symptom, other = Symptom.of(found), Symptom.of(twin)
-    assert (symptom.fault, symptom.title) == (other.fault, other.title)
+    assert (found.reason.kind, found.reason.observation) == (twin.reason.kind, twin.reason.observation)
 
 
 def test_a_fault_of_every_graph_is_one_group_in_all_modes():

@@ -161,9 +161,9 @@ def test_a_budget_leaves_out_what_cannot_finish_and_says_so(tmp_path):
 
 
 def test_compare_under_a_budget_runs_the_same_cases_on_both_sides(tmp_path):
-    from apitest.cli.compare import run_both
-    from apitest.cli.run_options import RunOptions
     from apitest.core.errors import Exit
+    from apitest.workflows.compare import run_both
+    from apitest.workflows.run_options import RunOptions
 
     said = []
 

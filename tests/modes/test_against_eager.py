@@ -59,8 +59,8 @@ def test_another_valid_answer_passes():
         outcome.outputs[1] = -outcome.outputs[1]
         return outcome
 
-    trial = Trial(draw_of(case), source(case), Settings(), lambda stage: None)
-    assert against_eager.check(trial, flipped, has_backward=False).verdict.status == "pass"
+    trial = Trial(draw_of(case).without_gradients(), source(case), Settings(), lambda stage: None)
+    assert against_eager.check(trial, flipped).verdict.status == "pass"
 
 
 def test_the_message_says_when_eager_is_the_wrong_side(plant):

@@ -10,7 +10,7 @@ from apitest.backends.torch import reference as torch_reference
 from apitest.cases.parser import parse_case
 from apitest.core.dtypes import CHUNK, chunks, same_bits
 from apitest.core.settings import Settings, Tolerance
-from apitest.engine.resource_estimate import needs_of
+from apitest.engine.resource_estimate import estimate_resources
 from apitest.ops.operand import draw_uniform, mapped
 from tests.support import assert_status, draw_of
 
@@ -136,4 +136,4 @@ def test_without_memory_for_float64_only_a_gross_difference_is_a_finding(plant, 
     ],
 )
 def test_the_estimate_counts_outputs_and_gradients(text, least, most):
-    assert least < needs_of(parse_case(text), Settings()).host / 2**30 < most
+    assert least < estimate_resources(parse_case(text), Settings()).host / 2**30 < most

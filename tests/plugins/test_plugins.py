@@ -9,13 +9,13 @@ import pytest
 from apitest.builds import IN_BUILD_VARIABLE
 from apitest.cases import names
 from apitest.cases.parser import ParseError, parse_case
-from apitest.cli.run_options import RunOptions
 from apitest.core.errors import IncompleteError, UsageError
 from apitest.core.settings import MODES, Settings
 from apitest.modes import loading as modes
 from apitest.ops import registry as op_registry
 from apitest.ops.rules import RULES
 from apitest.plugins import loading, plugin_discovery, registry
+from apitest.workflows.run_options import RunOptions
 from tests.command_line import ROOT, apitest, make_run, result, stored
 from tests.support import assert_status
 from tests.workers import descendants, running, survivors
@@ -147,7 +147,7 @@ def test_a_plugin_that_fails_or_dies_in_the_helper_is_reported(plugin):
 def test_a_plugin_that_hangs_while_loading_is_named(plugin, monkeypatch, hang):
     monkeypatch.setattr(plugin_discovery, "_LEAST_SECONDS", 0)
     with pytest.raises(IncompleteError, match=r"hangs\.py, line 2: it does not load within 1 s"):
-        RunOptions(plugin=[Path(plugin(f"import ctypes, time\n{hang}", "hangs.py"))], timeout=1).learn_plugins()
+        RunOptions(plugin=[Path(plugin(f"import ctypes, time\n{hang}", "hangs.py"))], timeout=1).load_plugin_names()
 
 
 def test_importing_paddle_and_compiling_do_not_count_as_a_hang(plugin, tmp_path, monkeypatch):

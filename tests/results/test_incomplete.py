@@ -7,11 +7,11 @@ from xml.etree import ElementTree
 import pytest
 
 from apitest.cases.line_sets import survey
-from apitest.cli.compare import run_both
-from apitest.cli.run_options import RunOptions
 from apitest.core.errors import Exit
 from apitest.results.requests import Request, with_requests
 from apitest.results.store import read_store, write_store
+from apitest.workflows.compare import run_both
+from apitest.workflows.run_options import RunOptions
 from tests.command_line import apitest, case_file, make_run, result, stored, unary
 from tests.reporting import command
 from tests.workers import faulty, running

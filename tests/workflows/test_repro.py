@@ -1,11 +1,14 @@
 """A reproducer fails while its bug is there, passes once it is gone, and holds the run's very inputs."""
 
 import ast
+import builtins
 import gc
+import inspect
 import itertools
 import os
 import signal
 import sys
+import textwrap
 import traceback
 from dataclasses import replace
 
@@ -13,23 +16,26 @@ import numpy as np
 import paddle
 import pytest
 
-from apitest.backends.paddle import eager
+from apitest.backends.export import inference
+from apitest.backends.paddle import eager, nodes
 from apitest.cases.parser import parse_case
 from apitest.cases.printer import format_case
 from apitest.core.dtypes import same_bits
 from apitest.core.errors import UsageError
+from apitest.core.reason import Kind, Reason
 from apitest.core.status import FINDINGS, Stage, Status
 from apitest.results.provenance import Provenance
 from apitest.results.store import read_store
+from apitest.system.python_syntax import outside_names
 from apitest.workflows.repro.arrays import held
-from apitest.workflows.repro.finding import Finding, Order, find_suspects, load_finding
+from apitest.workflows.repro.copying import copied_for, reserved_names
+from apitest.workflows.repro.finding import Finding, ScriptRequest, find_suspects, load_finding
 from apitest.workflows.repro.issue import bug_report
 from apitest.workflows.repro.plan import make_plan
 from apitest.workflows.repro.reproduce import Reproducer
 from apitest.workflows.repro.rerun import Ending, run_script
 from apitest.workflows.repro.script import write_script
 from apitest.workflows.repro.shrink import shrink
-from apitest.workflows.repro.symptom import Symptom
 from tests import fake_device
 from tests.command_line import apitest, make_run, result
 from tests.support import check
@@ -41,7 +47,7 @@ KEPT = []
 
 def script_of(found, **settings):
     finding = Finding(found, replace(RUN, options=settings))
-    return write_script(Order(finding, find_suspects(finding).numbers[0]))
+    return write_script(ScriptRequest(finding, find_suspects(finding).numbers[0]))
 
 
 @pytest.fixture
@@ -109,7 +115,7 @@ FAULTS = {
     "no gradient": (TANH, "plain", lambda real, x: real(x).detach(), "Error"),
     "shape": (TANH, "plain", lambda real, x: real(x).T, "[4, 3]"),
     "dtype": (TANH, "plain", lambda real, x: real(x).astype("float32"), "float32"),
-    "count": (TANH, "plain", lambda real, x: [real(x), x], "expected ('float64[3, 4]',)"),
+    "count": (TANH, "plain", lambda real, x: [real(x), x], "expected ['float64[3, 4]']"),
     "error": (TANH, "plain", raising, "planted"),
     "changed input": (TANH, "plain", overwriting, "x after the call"),
     "unwritten": ('paddle.zeros_like(Tensor([64, 64],"float32"), )', "plain", lambda real, x: paddle.empty_like(x), "nan"),
@@ -119,7 +125,7 @@ FAULTS = {
     "hidden by others": ('paddle.exp(Tensor([8],"float64"), )', "special", one_wrong_among_huge, "Not equal"),
     "large": ('paddle.divide(Tensor([90, 70],"float32"), Tensor([70],"float32"), )', "plain", lambda real, x, y: real(x, y) * 1.001, "Not equal"),
     "bfloat16": ('paddle.multiply(Tensor([9, 9],"bfloat16"), Tensor([9],"bfloat16"), )', "plain", lambda real, x, y: real(x, y * y), "Not equal"),
-    "guided": ('paddle.topk(Tensor([3, 6],"float32"), 2, )', "plain", lambda real, x, k: (real(x, k)[0], real(-x, k)[1]), "Error"),
+    "choices": ('paddle.topk(Tensor([3, 6],"float32"), 2, )', "plain", lambda real, x, k: (real(x, k)[0], real(-x, k)[1]), "Error"),
     "distribution": ('paddle.rand(list[40,], )', "plain", lambda real, shape: real(shape) ** 1.5, "AssertionError: output, "),
     "unseeded": ('paddle.rand(list[4,], )', "plain", lambda real, shape: paddle.to_tensor(np.random.default_rng().random(shape, "float32")), "same seed"),
     "sparse": ('paddle.sparse.tanh(Tensor([4, 5],"float32"), )', "plain", lambda real, x: paddle.sparse.sin(x), "Not equal"),
@@ -137,7 +143,7 @@ def test_script_fails_until_the_fault_is_gone(kind, plant, monkeypatch, ends):
     assert "ml_dtypes" not in script
     status, output = ends(script)
     assert status == 1
-    assert words in output or (kind == "guided" and "WrongAnswer" in output)
+    assert words in output or (kind == "choices" and "WrongAnswer" in output)
     monkeypatch.undo()
     assert ends(script) == (0, "OK\n")
 
@@ -164,7 +170,9 @@ def test_graph_modes(mode, plant, monkeypatch, ends):
     monkeypatch.undo()
     assert ends(script) == (0, "OK\n")
     # The same through the backward pass, and against eager Paddle.
-    assert ends(script_of(replace(found, status=Status.PADDLE_ERROR, stage=Stage.BACKWARD, message="x"))) == (0, "OK\n")
+    assert ends(
+        script_of(replace(found, status=Status.PADDLE_ERROR, stage=Stage.BACKWARD, reason=Reason(Kind.ERROR, "x")))
+    ) == (0, "OK\n")
 
 
 @pytest.mark.parametrize(("mode", "settings"), [("sot", {}), ("onnx", {}), ("static", {"dynamic_shapes": True})])
@@ -180,7 +188,9 @@ def test_on_a_device(api, variation, status, monkeypatch):
     for name, value in fake_device.environment().items():
         monkeypatch.setenv(name, value)
     found = result(f'paddle.{api}(Tensor([5],"float32"), )', "mismatch", "device", stage=Stage.BACKWARD)
-    script = write_script(Order(Finding(replace(found, variation=variation), replace(RUN, device=fake_device.NAME))))
+    script = write_script(
+        ScriptRequest(Finding(replace(found, variation=variation), replace(RUN, device=fake_device.NAME)))
+    )
     ending = run_script(script, 300)
     assert (ending.status, "gradient of x" in ending.output) == (status, bool(status)), ending.output
 
@@ -212,7 +222,7 @@ def test_inputs_and_gradients_have_the_same_bits(dtype, variation):
     text = f'paddle.concat(list[Tensor([3, 5],"{dtype}"),Tensor([61, 5],"{dtype}"),], )'
     finding = Finding(replace(result(text, "pass"), variation=variation), RUN)
     for number, draw in itertools.islice(enumerate(finding.draws()), 0, None, 3):
-        script = write_script(Order(finding, number))
+        script = write_script(ScriptRequest(finding, number))
         values = {}
         exec(script.partition("\ndef on_paddle")[0], values)
         names = make_plan(finding, number, uses_torch=True).variables
@@ -233,7 +243,9 @@ def test_text_stays_text(ends, tmp_path):
         "'", "\u2019"
     )
     text = f'paddle.tanh(Tensor([2],"float32"), name="{hostile}", )'
-    found = result(text, "mismatch", stage=Stage.FORWARD, message="no exception was raised\nraise SystemExit(9)\r````")
+    found = result(
+        text, "mismatch", stage=Stage.FORWARD, reason=Reason(Kind.NO_EXCEPTION, "\nraise SystemExit(9)\r````")
+    )
     script = script_of(found)
     assert hostile in [node.value for node in ast.walk(ast.parse(script.encode())) if isinstance(node, ast.Constant)]
     assert ends(script)[0] == 1
@@ -245,9 +257,66 @@ def test_text_stays_text(ends, tmp_path):
 
 def test_only_paddles_flags_reach_the_environment():
     finding = Finding(result(TANH, "pass"), replace(RUN, flags={"FLAGS_check_nan_inf": "1", "LD_PRELOAD": "x.so"}))
-    script = write_script(Order(finding))
+    script = write_script(ScriptRequest(finding))
     assert script.index("FLAGS_check_nan_inf") < script.index("import paddle")
     assert "LD_PRELOAD" not in script
+
+
+STEPS = {
+    "shared": 'x = Tensor([4, 8],"float32"); y = paddle.tanh(x, ); z = paddle.pow(y, 2.0, ); tuple(y,z,)',
+    "written": 'x = Tensor([4, 8],"float32"); x.scale_(2.0, ); parts = paddle.split(paddle.tanh(x, ), 2, ); parts[1].sum()',
+    "choices": 'x = Tensor([4, 8],"float32"); y = paddle.nn.functional.relu(x, ); top = paddle.topk(y, 7, ); paddle.tanh(paddle.take_along_axis(x, top[1], 1, ), )',
+    "names of the script": 'lambda = Tensor([5],"float32"); backward = paddle.tanh(lambda, ); X = backward.abs(); x = X.exp(); x',
+}
+
+
+@pytest.mark.parametrize(
+    ("steps", "mode"),
+    [*((steps, "accuracy") for steps in STEPS), ("written", "static"), ("choices", "to-static"), ("shared", "onnx")],
+)
+def test_steps_have_scripts(steps, mode, plant, monkeypatch, ends):
+    plant("paddle.tanh", lambda real, x: real(x) * (1 if mode != "accuracy" and paddle.in_dynamic_mode() else 1.01))
+    script = script_of(check(STEPS[steps], mode=mode))
+    assert "Not equal to tolerance" in ends(script)[1]
+    monkeypatch.undo()
+    status, output = ends(script)
+    assert (status, output.splitlines()[-1]) == (0, "OK")
+
+
+@pytest.mark.parametrize("mode", ["accuracy", "static"])
+def test_a_script_is_no_stricter_than_the_oracle(mode, plant, ends):
+    text, error = 'paddle.nn.functional.group_norm(Tensor([1, 1],"float32"), 1, )', [1.0]
+
+    def with_gradient(real, x, groups):
+        is_faulty = mode == "accuracy" or not paddle.in_dynamic_mode()
+        return (x - x.detach()) * (error[0] if is_faulty else 0.0)
+
+    plant("paddle.nn.functional.group_norm", with_gradient)
+    found = check(text, mode=mode)
+    script = script_of(found)
+    assert ends(script)[0] == 1
+    error[0] = 0.9 * found.reason.worst.allowed
+    assert check(text, mode=mode).status == "pass"
+    assert ends(script) == (0, "OK\n")
+
+
+def test_a_script_holds_the_backends_own_code():
+    script = script_of(result(TANH, "paddle_error", "inference", stage=Stage.FORWARD))
+    for function in (nodes.is_cast_of, nodes.further, inference.load_predictor):
+        (own,) = ast.parse(inspect.getsource(function)).body
+        assert textwrap.indent(ast.unparse(own.body[-1]), "    ") in script
+
+
+def test_every_function_that_a_script_can_hold_needs_no_apitest():
+    imports, definitions = copied_for("\n".join(reserved_names()), None)
+    assert [
+        line
+        for line in imports
+        if "ml_dtypes" in line or ("apitest" in line and "plugins" not in line and "PLUGIN" not in line)
+    ] == []
+    code = "\n".join([*imports, *definitions.values()])
+    known = {*reserved_names(), *vars(builtins), "error", "PLACE"}
+    assert {name.id for node in ast.parse(code).body for name in outside_names(node)} <= known
 
 
 def test_shrinking_keeps_the_failure(plant):
@@ -261,8 +330,8 @@ def test_shrinking_keeps_the_failure(plant):
 
 
 def test_a_script_that_fails_for_another_reason_does_not_count():
-    wrong = Symptom(Status.MISMATCH, Stage.FORWARD, "output: shape is [2], expected [3]")
-    error = Symptom(Status.PADDLE_ERROR, Stage.FORWARD, "ValueError: (InvalidArgument) Input has wrong value")
+    wrong = Finding(result(TANH, "mismatch", message="output: shape is [2], expected [3]"), RUN)
+    error = Finding(result(TANH, "paddle_error", message="ValueError: (InvalidArgument) Input has wrong value"), RUN)
     scripts = [
         "assert False",
         "import json; json.loads('x')",

@@ -77,7 +77,7 @@ def _backward(this: "Run", outputs: list[Leaf], enter: EnterStage) -> tuple[list
         return this.backward(unpoisoned(size, this.draw.output_gradients, outputs)), None
     except (Exception, SystemExit) as error:
         # Steps may overwrite what an earlier one saved for this pass, and Paddle is right to refuse that.
-        if _OVERWRITTEN in str(error) and any(call.written for call in this.draw.calls[1:]):
+        if _OVERWRITTEN in str(error) and this.draw.has_writing_step:
             return [], Failure(Status.INVALID, Stage.BACKWARD, describe_error(error))
         return [], classify(error, Stage.BACKWARD)
 

@@ -70,14 +70,16 @@ def classify(error: BaseException, stage: Stage, *, runs_eagerly: bool = False) 
         status = Status.OOM
     elif _UNSUPPORTED.search(message) or (not runs_eagerly and _is_declined(error, message)):
         status = Status.UNSUPPORTED
-    elif stage is Stage.FORWARD and (
-        isinstance(error, (ValueError, TypeError, IndexError, AssertionError)) or _ARGUMENT_ERROR.search(message)
-    ):
+    elif stage is Stage.FORWARD and is_argument_error(error, message):
         # Only in the forward pass: by the backward pass, Paddle has accepted the arguments.
         status = Status.INVALID
     else:
         status = Status.PADDLE_ERROR
     return Failure(status, stage, message)
+
+
+def is_argument_error(error: BaseException, text: str) -> bool:
+    return isinstance(error, (ValueError, TypeError, IndexError, AssertionError)) or bool(_ARGUMENT_ERROR.search(text))
 
 
 def _is_declined(error: BaseException, message: str) -> bool:

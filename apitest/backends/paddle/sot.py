@@ -89,10 +89,10 @@ class Run(GraphRun):
 def _entry(inputs: list[Any], program: list[Operation], result: Reader, written: Reader) -> tuple[Any, Any, Any]:
     slots = walk(program, list(inputs))
     value = result(slots)
-    return value, written(slots), _casts(value)
+    return value, written(slots), casts_of(value)
 
 
-def _set_item(target: Any, index: Any, value: Any) -> Any:
+def set_item(target: Any, index: Any, value: Any) -> Any:
     target[index] = value
     return target
 
@@ -103,7 +103,7 @@ _AS_WRITTEN: dict[str, Function] = {
     "__int__": int,
     "__float__": float,
     "__len__": len,
-    "__setitem__": _set_item,
+    "__setitem__": set_item,
 }
 
 
@@ -116,13 +116,13 @@ def _count_casts(graph: Any, casts: list[Any]) -> int:
     return len(casts) + sum("set_attr" in str(statement.name) for statement in graph.statements)
 
 
-def _casts(result: Any) -> list[Any]:
+def casts_of(result: Any) -> list[Any]:
     if isinstance(result, paddle.Tensor):
         return [further(result)]
     casts = []
     if isinstance(result, (list, tuple)):
         for item in result:
-            casts.extend(_casts(item))
+            casts.extend(casts_of(item))
     return casts
 
 

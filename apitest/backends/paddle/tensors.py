@@ -91,9 +91,9 @@ def to_leaf(value: Any, shared: bool = False) -> Leaf:
         return leaf
     if not value.is_dense():
         if value.is_selected_rows():
-            return _scatter_rows(value.value().get_selected_rows())
+            return scatter_rows(value.value().get_selected_rows())
         if value.is_sparse():
-            return _scatter_entries(value) if value._is_initialized() else _without_entries(value)
+            return scatter_entries(value) if value._is_initialized() else _without_entries(value)
     if not value._is_initialized():
         # Paddle allocates nothing for an empty tensor, nor for an optional output that it left out.
         shape = value.shape
@@ -123,18 +123,21 @@ class _Memory:
 
 
 def _to_sparse(operand: Operand) -> Any:
-    dense = to_tensor(operand.values)
     if operand.sparse_layout == "csr":
-        return dense.to_sparse_csr()
-    if not operand.has_duplicates:
-        return dense.to_sparse_coo(operand.sparse_dim)
-    indices = np.argwhere((operand.values != 0).any(tuple(range(operand.sparse_dim, operand.ndim)))).T
-    entries = operand.values[tuple(indices)]
-    # Each entry is stored as two parts with an exact sum, first in descending and then in ascending order.
-    halves = entries / 2 if operand.is_inexact else entries // 2
+        return to_tensor(operand.values).to_sparse_csr()
+    if operand.has_duplicates:
+        return uncoalesced(operand.values, operand.sparse_dim)
+    return to_tensor(operand.values).to_sparse_coo(operand.sparse_dim)
+
+
+def uncoalesced(values: Array, sparse_dim: int) -> Any:
+    """Each entry is stored as two parts with an exact sum, first in descending and then in ascending order."""
+    indices = np.argwhere((values != 0).any(tuple(range(sparse_dim, values.ndim)))).T
+    entries = values[tuple(indices)]
+    halves = entries // 2 if entries.dtype.kind in "biu" else entries / 2
     parts = np.concatenate([halves[::-1], entries - halves]).astype(entries.dtype)
     both = np.ascontiguousarray(np.concatenate([indices[:, ::-1], indices], 1))
-    return core.eager.sparse_coo_tensor(to_tensor(both), to_tensor(parts), list(operand.shape), True)
+    return core.eager.sparse_coo_tensor(to_tensor(both), to_tensor(parts), list(values.shape), True)
 
 
 def _positions(sparse: Any) -> tuple[Array, ...]:
@@ -151,7 +154,7 @@ def _without_entries(sparse: Any) -> Leaf:
     return np.zeros(sparse.shape, NUMPY_DTYPES[name]) if name and min(sparse.shape, default=0) >= 0 else None
 
 
-def _scatter_entries(sparse: Any) -> Leaf:
+def scatter_entries(sparse: Any) -> Leaf:
     """Not Paddle's `to_dense`, which is under test itself and writes wherever a wrong index points."""
     entries = np.asarray(to_leaf(sparse.values()))
     try:
@@ -167,7 +170,7 @@ def _scatter_entries(sparse: Any) -> Leaf:
     return dense
 
 
-def _scatter_rows(selected: Any) -> Array:
+def scatter_rows(selected: Any) -> Array:
     rows = np.array(selected.get_tensor())
     dense = np.zeros((selected.height(), *rows.shape[1:]), rows.dtype)
     np.add.at(dense, selected.rows(), rows)

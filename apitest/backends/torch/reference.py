@@ -15,7 +15,7 @@ import torch.fx.experimental.symbolic_shapes
 from torch.autograd.graph import _engine_run_backward
 
 from apitest.backends.interpreter import Function, operations, outputs_of, reader, walk
-from apitest.backends.torch.steps import in_new_memory, require_defined, saving_copies
+from apitest.backends.torch.steps import copied, must_copy, require_defined, saving_copies
 from apitest.core.dtypes import BIT_CARRIERS, NUMPY_DTYPES, Array, dtype_name, is_inexact, widen
 from apitest.core.errors import IncompleteError
 from apitest.core.instructions import Instruction
@@ -25,9 +25,8 @@ from apitest.core.settings import AMP_DTYPES, Settings
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand
-from apitest.ops.registry import op_for
 from apitest.ops.rules import InvalidCall
-from apitest.ops.sparse.layouts import pack, unpack
+from apitest.ops.sparse.layouts_torch import pack, unpack
 from apitest.paddle2torch.converter import choice_rule_for, convert
 
 Nudge = Callable[[Array], Array]
@@ -205,24 +204,22 @@ class Run(Torch):
         rule = super().function(call)
         if self.draw.is_one_call:
             return rule
-        if not (call.written or op_for(call.api).is_view):
-            rule = partial(in_new_memory, rule)
-        answer = self.answer.intermediates.get(call.result.number) if self.answer else None
-        if answer is None or call.written or not choice_rule_for(call.api):
-            return rule
+        answer = self.answer.intermediates.get(call.result.number) if self.answer and not call.written else None
 
-        def with_choices(*args: Any, **kwargs: Any) -> Any:
-            result = rule(*args, **kwargs)
+        def step(*args: Any, **kwargs: Any) -> Any:
+            result = copied(rule(*args, **kwargs)) if must_copy(self.draw, call) else rule(*args, **kwargs)
+            if answer is None or not choice_rule_for(call.api):
+                return result
             results = self._followed(call, answer, flatten(result, torch.Tensor), args, kwargs)
             return results if isinstance(result, (list, tuple)) else results[0]
 
-        return with_choices
+        return step
 
     def _forward(self) -> list[Any]:
         draw = self.draw
         if draw.is_one_call:
             return outputs_of(draw, walk(operations(draw, self), self.inputs()), torch.Tensor)
-        with saving_copies() if any(call.written for call in draw.calls) else nullcontext():
+        with saving_copies() if draw.has_writing_step else nullcontext():
             slots = walk(operations(draw, self), self.inputs())
         if not self.wide:
             require_defined(draw, slots)

@@ -7,22 +7,23 @@ from typing import Any
 
 import torch
 
-from apitest.backends.interpreter import Function, reader
+from apitest.backends.interpreter import reader
+from apitest.core.instructions import Instruction
 from apitest.generate.draw import Draw
 from apitest.ops.registry import op_for
 from apitest.ops.rules import InvalidCall
 
 
-def in_new_memory(rule: Function, /, *args: Any, **kwargs: Any) -> Any:
+def copied(result: Any) -> Any:
     """For an API whose result is no view in Paddle, though torch's may be."""
+    if isinstance(result, (list, tuple)):
+        return [copied(item) for item in result]
+    return result.clone() if isinstance(result, torch.Tensor) and result.layout == torch.strided else result
 
-    def copied(value: Any) -> Any:
-        if isinstance(value, (list, tuple)):
-            return [copied(item) for item in value]
-        is_dense = isinstance(value, torch.Tensor) and value.layout == torch.strided
-        return value.clone() if is_dense else value
 
-    return copied(rule(*args, **kwargs))
+def must_copy(draw: Draw, call: Instruction) -> bool:
+    """It matters only where some step writes."""
+    return not (call.written or op_for(call.api).is_view) and draw.has_writing_step
 
 
 def saving_copies() -> AbstractContextManager[Any]:

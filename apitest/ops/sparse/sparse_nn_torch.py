@@ -9,7 +9,7 @@ from torch.nn import functional
 from apitest.ops.convolution.windows_torch import window_counts, zeros_from
 from apitest.ops.rule_arguments import Ints, Tensor, require, to_axis, to_ints
 from apitest.ops.rules import rule
-from apitest.ops.sparse.layouts import unpack
+from apitest.ops.sparse.layouts_torch import unpack
 from apitest.ops.sparse.sparse_torch import keeping, on_entries, stored
 
 _HOME = "sparse.nn.functional."

@@ -20,7 +20,7 @@ from apitest.ops.rule_arguments import (
     to_ints,
 )
 from apitest.ops.rules import rule
-from apitest.ops.sparse.layouts import pack, unpack
+from apitest.ops.sparse.layouts_torch import pack, unpack
 
 
 def _as_coo(x: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 from apitest.core.dtypes import BIT_CARRIERS, CHUNK, Array, as_bytes, dtype_name, float_info, same_bits
 from apitest.core.errors import UsageError
 from apitest.ops.operand import Origin
-from apitest.workflows.repro.helpers import helper_namespace
+from apitest.workflows.repro.helpers import values as value_helpers
 from apitest.workflows.repro.literals import filled_call, literal
 
 _MOST_SPELLED_OUT, _MOST_SPELLED_OUT_IF_NOT_DRAWN = 48, 200
@@ -72,7 +72,7 @@ def _recipes(name: str, values: Array, origin: Origin | None, key: int) -> Itera
         if origin.integer_dtype:
             terms = f"{int(origin.low)}, {int(origin.high)}, {shape}, {origin.integer_dtype!r}"
             drawn = f"{rng}.integers({terms})" if values.size <= CHUNK else f"integers({rng}, {terms}, {CHUNK})"
-            drawn += f".astype({holder!r})" * (holder != origin.integer_dtype)
+            drawn = drawn if holder == origin.integer_dtype else f"{drawn}.astype({holder!r})"
         else:
             drawn = f"uniform({rng}, {shape}, {holder!r}, {literal(origin.low)}, {literal(origin.high)})"
         if dtype in BIT_CARRIERS:
@@ -84,7 +84,7 @@ def _recipes(name: str, values: Array, origin: Origin | None, key: int) -> Itera
 
 def _patched(code: str, name: str, wanted: Array) -> str | None:
     """The code, with the few elements that it gets wrong put right. None if there are many."""
-    namespace = helper_namespace(code)
+    namespace = dict(vars(value_helpers))
     try:
         with np.errstate(all="ignore"):
             # Only numbers and dtype names went into this code.

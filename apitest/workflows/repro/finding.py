@@ -9,9 +9,10 @@ from pathlib import Path
 from apitest.cases.parser import ParseError, parse_case
 from apitest.core.errors import UsageError
 from apitest.core.program import Program
+from apitest.core.reason import Kind, Reason
 from apitest.core.result import Result
 from apitest.core.settings import Settings, Tolerance
-from apitest.core.status import Stage
+from apitest.core.status import Stage, Status
 from apitest.generate.draft import Source
 from apitest.generate.draw import Draw
 from apitest.generate.variations import draws
@@ -20,7 +21,6 @@ from apitest.oracle.account import preview_inputs
 from apitest.results.fingerprint import Fingerprint
 from apitest.results.provenance import Provenance
 from apitest.results.store import read_store
-from apitest.workflows.repro.symptom import Symptom
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,18 @@ class Finding:
             raise UsageError(f"the case of {self.result.id} cannot be read: {error}") from None
 
     @property
-    def symptom(self) -> Symptom:
-        return Symptom.of(self.result)
+    def reason(self) -> Reason:
+        """A pass has none, and is checked like a finding about values that names no output."""
+        return self.result.reason or Reason(Kind.VALUES)
+
+    @property
+    def status(self) -> Status:
+        """For a flaky result, that of the finding which did not repeat."""
+        return self.reason.unrepeated or self.result.status
+
+    @property
+    def is_death(self) -> bool:
+        return self.status in (Status.CRASH, Status.TIMEOUT)
 
     @property
     def settings(self) -> Settings:
@@ -62,9 +72,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Order:
-    """For a script."""
-
+class ScriptRequest:
     finding: Finding
     # Which of the variation's draws.
     number: int = 0
@@ -75,7 +83,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Suspects:
-    """The draws, by number, that a result's own words leave as the one that it is about."""
+    """The draws, by number, that a result may be about."""
 
     numbers: list[int]
     # False if this apitest draws other values than the one that made the run.
@@ -83,15 +91,17 @@ class Suspects:
 
 
 def find_suspects(finding: Finding) -> Suspects:
-    result, message = finding.result, finding.symptom.message
+    result, reason = finding.result, finding.reason
     fingerprint = Fingerprint()
     every, noted, shown = [], [], []
     for number, draw in enumerate(finding.draws()):
         fingerprint.add_inputs(operand.values for operand in draw.operands)
         every.append(number)
-        if draw.note and message.startswith(f"{draw.note}: "):
+        if draw.note and draw.note == reason.note:
             noted.append(number)
-            if draw.operands and result.detail.startswith("\n".join(preview_inputs(draw))):
+            # Format 1 has no number for the draw, but shows its inputs.
+            is_shown = reason.draw is None and result.detail.startswith("\n".join(preview_inputs(draw)))
+            if number == reason.draw or (draw.operands and is_shown):
                 shown.append(number)
     if not every:
         raise UsageError(f"this apitest has no draw of the variation {result.variation} for {result.api}")

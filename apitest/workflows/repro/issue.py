@@ -17,12 +17,13 @@ _MOST_DETAIL_LINES = 60
 
 
 def bug_report(reproducer: Reproducer) -> str:
-    result, run, symptom = reproducer.finding.result, reproducer.finding.provenance, reproducer.finding.symptom
-    headline = _HEADLINES.get(symptom.status, f"gives {symptom.status}")
+    finding = reproducer.finding
+    result, run = finding.result, finding.provenance
+    headline = _HEADLINES.get(finding.status, f"gives {finding.status}")
     where = [
-        *["in the backward pass"] * (symptom.stage is Stage.BACKWARD),
-        *[f"in mode {_code(result.mode)}"] * (result.mode not in ("accuracy", "paddle-only")),
-        *[f"on {_code(run.device)}"] * (run.device != "cpu"),
+        result.stage is Stage.BACKWARD and "in the backward pass",
+        result.mode not in ("accuracy", "paddle-only") and f"in mode {_code(result.mode)}",
+        run.device != "cpu" and f"on {_code(run.device)}",
     ]
     facts = {
         "Paddle": f"{run.paddle} (commit {run.paddle_commit})",
@@ -35,7 +36,7 @@ def bug_report(reproducer: Reproducer) -> str:
         "found by": f"apitest {run.apitest}, mode {result.mode}, variation {result.variation}, seed {run.seed}",
     }
     parts = [
-        " ".join([f"# {_code(result.api)} {headline}", *where]),
+        " ".join([f"# {_code(result.api)} {headline}", *(words for words in where if words)]),
         "## Describe the bug",
         _fenced(f"{result.case}\n{result.status}: {result.message}"),
         "## Reproduce",
@@ -49,7 +50,7 @@ def bug_report(reproducer: Reproducer) -> str:
     else:
         parts.append("It did **not** show the bug when it was run for this report.")
     if result.detail:
-        title = "## Stack" if symptom.is_death else "## Expected and actual"
+        title = "## Stack" if finding.is_death else "## Expected and actual"
         parts += [title, _fenced("\n".join(result.detail.splitlines()[:_MOST_DETAIL_LINES]))]
     parts += ["## Environment", _fenced("\n".join(f"{name}: {value}" for name, value in facts.items() if value))]
     return "\n\n".join(parts) + "\n"

@@ -10,18 +10,9 @@ import numpy as np
 
 from apitest.core.dtypes import Array, is_inexact
 from apitest.core.program import map_leaves
+from apitest.system.python_syntax import Code
 
 WIDTH = 110
-
-
-class Raw:
-    """Something that is already an expression."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    def __repr__(self) -> str:
-        return self.text
 
 
 def literal(value: Any) -> str:
@@ -40,7 +31,11 @@ def subscript(index: Any) -> str:
     """What goes between brackets."""
     if type(index) is not tuple or not index:
         return _index_part(index)
-    return ", ".join(map(_index_part, index)) + "," * (len(index) == 1)
+    return ", ".join(map(_index_part, index)) + ("," if len(index) == 1 else "")
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"    {part}".rstrip() for line in lines for part in line.split("\n")]
 
 
 def comment(text: str) -> str:
@@ -52,8 +47,7 @@ def filled_call(function: str, values: Array, last: str) -> str:
     rows = pprint.pformat(_rows(values), width=WIDTH, compact=True)
     if "\n" not in rows and len(rows) < WIDTH - 30:
         return f"{function}({rows}, {last})"
-    indented = rows.replace("\n", "\n    ")
-    return f"{function}(\n    {indented},\n    {last},\n)"
+    return "\n".join([f"{function}(", *indented([f"{rows},", f"{last},"]), ")"])
 
 
 def shortest(number: Any) -> Any:
@@ -73,13 +67,13 @@ def _rows(values: Array) -> Any:
 
 def _leaf(value: Any) -> Any:
     if value is Ellipsis:
-        return Raw("...")
+        return Code("...")
     if isinstance(value, float):
-        return float(value) if math.isfinite(value) else Raw(f"float('{value}')")
+        return float(value) if math.isfinite(value) else Code(f"float('{value}')")
     if isinstance(value, complex):
         # The short form has no infinities, and loses the sign of a zero.
         is_plain = all(math.isfinite(part) and part for part in (value.real, value.imag))
-        return complex(value) if is_plain else Raw(f"complex{literal((value.real, value.imag))}")
+        return complex(value) if is_plain else Code(f"complex{literal((value.real, value.imag))}")
     return value
 
 

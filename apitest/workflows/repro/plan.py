@@ -1,52 +1,46 @@
 """What a finding's script runs, and what it judges that by."""
 
 import importlib.util
-import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from apitest.core.dtypes import BIT_CARRIERS
-from apitest.core.errors import IncompleteError
+from apitest.core.errors import IncompleteError, UsageError
+from apitest.core.instructions import Instruction
+from apitest.core.program import is_in_place
+from apitest.core.reason import GRAPH_CONTRADICTIONS, UNSTABLE, WRONG_FORM, Kind
+from apitest.core.settings import MODES, ModeTraits
 from apitest.core.status import FINDINGS, Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes.trial import Trial
 from apitest.ops.operand import Operand
-from apitest.ops.registry import policy_for
+from apitest.plugins.registry import ADDITIONS
 from apitest.workflows.repro.finding import Finding
-from apitest.workflows.repro.symptom import Fault
 from apitest.workflows.repro.variables import Variables
-from apitest.workflows.repro.ways import EAGER, Way, way_of
 
 if TYPE_CHECKING:
     from apitest.workflows.repro.reference import Reference
 
-_CONTRACTS = (
-    Fault.CHANGED_INPUT,
-    Fault.WRONG_RETURN,
-    Fault.NO_EXCEPTION,
-    Fault.IGNORES_SEED,
-    Fault.UNSTABLE,
-    Fault.LEAK,
-)
-# How the modes that trust eager Paddle say that the torch rule did not decide.
-_JUDGED_DIRECTLY = ("is wrong too, in another way", "the graph declares", "a further operator sees")
-_BASELINE_IS_WRONG = re.compile(r"(?:the recording from (\w+) )?is the wrong side: ")
+_CONTRACTS = (Kind.CHANGED_INPUT, Kind.WRONG_RETURN, Kind.NO_EXCEPTION, Kind.IGNORES_SEED, Kind.LEAK, *UNSTABLE)
+_WRONG_VALUES = (Status.MISMATCH, Status.IMPRECISE)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Plan:
     finding: Finding
     draw: Draw
-    way: Way
+    # How the program is run. Where a mode's baseline is the wrong side, that is eagerly.
+    mode: ModeTraits
+    plugin_mode: str
     device: str
     has_backward: bool
-    # "torch", "eager", or nothing where it is enough that the call returns.
-    judge: str = ""
-    # Which exceptions are no fault: "any", "refusals" of the arguments, or none.
-    accepts: str = ""
+    # Nothing, where it is enough that the call returns.
+    judge: Literal["torch", "eager", ""] = ""
+    # Which exceptions are no fault.
+    accepts: Literal["any", "refusals", ""] = ""
     reference: "Reference | None" = None
     parameters: dict[Operand, str] = field(default_factory=dict)
     seed_argument: int | str | None = None
@@ -56,8 +50,24 @@ class Plan:
         return Variables(self.draw, self.parameters)
 
     @property
+    def backend(self) -> str:
+        return self.mode.backend
+
+    @property
+    def is_program(self) -> bool:
+        return self.mode.plain_graph == "static"
+
+    @property
+    def is_exported(self) -> bool:
+        return self.backend.startswith("export.")
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.backend.endswith(".sot")
+
+    @property
     def is_random(self) -> bool:
-        return policy_for(self.draw.api).output == "random" and (self.reference is None or self.reference.is_random)
+        return self.draw.op.output == "random" and (self.reference is None or self.reference.is_random)
 
     @property
     def torch(self) -> "Reference | None":
@@ -65,100 +75,133 @@ class Plan:
         return self.reference if self.judge == "torch" else None
 
     @cached_property
+    def calls_with_choices(self) -> list[Instruction]:
+        """The steps for which several answers are right, so that torch must follow eager Paddle's."""
+        return self.torch.steps_with_choices if self.torch else []
+
+    @property
+    def has_baseline(self) -> bool:
+        return self.judge == "eager" or bool(self.backend and self.calls_with_choices)
+
+    @cached_property
     def is_simple(self) -> bool:
         """Whether the call gives one ordinary tensor, so that the script can do without most helpers."""
-        is_rare = self.features - {"empty", "bool", "poles", "overflow", "uninitialised", "card"}
-        is_direct = (
-            not self.way.forward and not self.variables.written and " outputs (" not in self.finding.result.message
-        )
+        is_rare = self.features - {"empty", "bool", "poles", "overflow", "determined", "card"}
+        is_direct = not (self.backend or self.draw.written or self.finding.reason.kind is Kind.OUTPUT_COUNT)
         return self.torch is not None and is_direct and not is_rare and self.torch.returns_one_tensor
 
     @cached_property
     def has_simple_backward(self) -> bool:
         """Whether every gradient must exist."""
-        if not (self.is_simple and self.torch and self.torch.native.gradients) or self.finding.symptom.is_of_form:
-            return False
-        return all(isinstance(leaf, np.ndarray) and leaf.any() for leaf in self.torch.native.gradients)
+        gradients = self.torch.native.gradients if self.is_simple and self.torch else []
+        is_whole = all(isinstance(leaf, np.ndarray) and leaf.any() for leaf in gradients)
+        return bool(gradients) and is_whole and self.finding.reason.kind not in WRONG_FORM
+
+    @property
+    def returns_its_argument(self) -> bool:
+        draw = self.draw
+        is_alone = self.reference is None or len(self.reference.outputs) == len(draw.written)
+        return draw.is_one_call and bool(draw.written) and is_in_place(draw.api) and is_alone
+
+    def outputs_code(self, last_value: str, tensor_type: str) -> str:
+        """As the interpreter lays them out."""
+        parts = [] if self.returns_its_argument else [f"*flatten({last_value}, {tensor_type})"]
+        return f"[{', '.join(parts + self.variables.written)}]"
+
+    def gradient_codes(self, pattern: str, if_sparse: str = "") -> list[str]:
+        """A sparse tensor has a gradient only at the entries that it stores. `if_sparse` ends the name of its leaf."""
+        codes = []
+        for operand in self.draw.differentiated:
+            name, is_stored = self.variables.tensor(operand), f"{self.variables.array(operand)} != 0"
+            is_sparse = operand.sparse_layout
+            codes.append(
+                f"np.where({is_stored}, {pattern.format(name + if_sparse)}, 0)" if is_sparse else pattern.format(name)
+            )
+        return codes
 
     @cached_property
     def features(self) -> frozenset[str]:
         """The rare things that the script's helpers must handle."""
         draw, text, reference, judge = self.draw, self.finding.result.case, self.reference, self.torch
+        apis = " ".join(call.api for call in draw.calls)
         leaves = reference.outputs if reference else []
         arrays = [leaf for leaf in leaves if isinstance(leaf, np.ndarray)]
         unbounded = [slot for slot in judge.slots if not judge.is_finite(slot)] if judge else []
         has = {
             "narrow": any(name in text for name in (*BIT_CARRIERS, "uint16")) or self.finding.settings.amp,
-            "sparse": "sparse" in draw.api or any(operand.sparse_layout for operand in draw.operands),
-            "rows": "embedding" in draw.api and "True" in text,
+            "sparse": "sparse" in apis or any(operand.sparse_layout for operand in draw.operands),
+            "rows": "embedding" in apis and "True" in text,
             "empty": not all([operand.size for operand in draw.operands] + [array.size for array in arrays]),
-            "objects": not reference or len(arrays) < len(leaves),
-            # An array that a torch tensor does not back was made from Python's numbers.
-            "numbers": not reference or any(leaf.base is None and leaf.ndim for leaf in arrays),
+            "objects": not reference or len(arrays) < len(leaves) or not draw.is_one_call,
             "bool": any(leaf.dtype == bool for leaf in arrays),
-            "out": "out" in draw.arguments[1],
+            "out": any("out" in call.kwargs for call in draw.calls),
             "poles": any(slot >= len(leaves) for slot in unbounded),
             "overflow": any(slot < len(leaves) for slot in unbounded) or (unbounded and draw.special),
-            "uninitialised": policy_for(draw.api).output == "uninitialised",
-            "dynamic": self.finding.settings.dynamic_shapes,
+            "determined": draw.op.output != "uninitialised",
             "card": self.device != "cpu",
             "amp": self.finding.settings.amp,
             "state": self.finding.result.variation == "device-state",
-            "plugin": self.way.added or not draw.api.startswith("paddle."),
+            "plugin": self.plugin_mode or not all(call.api.startswith("paddle.") for call in draw.calls),
         }
         return frozenset(name for name, is_present in has.items() if is_present)
 
 
 def make_plan(finding: Finding, number: int, uses_torch: bool) -> Plan:
     """For the variation's draw of that number."""
-    symptom, draw, mode = finding.symptom, finding.draw(number), finding.result.mode
-    way, device = way_of(mode), finding.provenance.device
-    if wrong_side := _BASELINE_IS_WRONG.search(symptom.message):
-        way, device = EAGER, wrong_side[1] or ("cpu" if mode == "device" else device)
-    elif mode == "device" and device == "cpu" and not finding.settings.against:
-        way = EAGER
-    if not way.has_backward:
-        for operand in draw.operands:
-            operand.no_grad()
+    reason, stage, name, device = finding.reason, finding.result.stage, finding.result.mode, finding.provenance.device
+    if name not in MODES:
+        raise UsageError(f"there is no mode {name}; if a plug-in adds it, name that with --plugin")
+    if reason.side == "baseline":
+        name, device = "accuracy", reason.recorded_on or ("cpu" if name == "device" else device)
+    elif name == "device" and device == "cpu" and not finding.settings.against:
+        name = "accuracy"
+    mode = MODES[name]
+    # A plug-in's check returns nothing to differentiate.
+    is_check = name in ADDITIONS and ADDITIONS[name].kind == "mode"
+    draw = finding.draw(number) if mode.has_backward and not is_check else finding.draw(number).without_gradients()
     # For these, the stage says nothing about the pass.
-    is_of_either = symptom.damages_the_process or symptom.fault in (Fault.CHANGED_INPUT, Fault.LEAK)
-    has_backward = symptom.stage in (Stage.BACKWARD, Stage.NONE) or is_of_either
-    plan = Plan(finding, draw, way, device, has_backward and bool(draw.differentiated))
-    is_refused = uses_torch and importlib.util.find_spec("torch") is not None and _consult_rule(plan)
-    if symptom.fault in _CONTRACTS:
-        return plan
-    if way.judge == "eager":
-        is_by_rule = symptom.status in (Status.MISMATCH, Status.IMPRECISE) and not (
-            finding.settings.tolerance_for(draw.api) or any(phrase in symptom.message for phrase in _JUDGED_DIRECTLY)
-        )
+    is_of_either = reason.damages_process or reason.kind in (Kind.CHANGED_INPUT, Kind.LEAK)
+    has_backward = (stage in (Stage.BACKWARD, Stage.NONE) or is_of_either) and bool(draw.differentiated)
+    plan = Plan(finding, draw, mode, name if name in ADDITIONS else "", device, has_backward)
+    is_refused = False
+    if uses_torch and importlib.util.find_spec("torch") is not None:
+        plan, is_refused = _with_rule(plan)
+    return plan if reason.kind in _CONTRACTS else _with_judge(plan, is_refused)
+
+
+def _with_judge(plan: Plan, is_refused_by_rule: bool) -> Plan:
+    finding, reason, trusted = plan.finding, plan.finding.reason, plan.mode.reference
+    is_wrong = finding.status in _WRONG_VALUES
+    if trusted == "eager":
+        is_direct = reason.side == "both differently" or reason.kind in GRAPH_CONTRADICTIONS
+        is_by_rule = is_wrong and not (is_direct or finding.settings.tolerance_for(plan.draw.api))
         # The CPU lacks many of a device's kernels, and has other random numbers.
-        prefers_rule = mode == "device" and (symptom.fault is not Fault.WRONG or plan.is_random or finding.settings.amp)
-        plan.judge = "torch" if plan.reference and (is_by_rule or prefers_rule) else "eager"
-    elif way.judge and plan.reference:
-        plan.judge = "torch"
-    elif way.judge and symptom.status in (Status.MISMATCH, Status.IMPRECISE):
-        raise IncompleteError(f"the torch rule for {draw.api} gave no expected values here, and the script needs them")
-    elif symptom.status in FINDINGS and symptom.stage is Stage.FORWARD and symptom.fault is not Fault.WRONG:
-        plan.accepts = "any" if way.judge and is_refused else "refusals"
+        needs_rule = (finding.status in FINDINGS and not is_wrong) or plan.is_random or finding.settings.amp
+        prefers_rule = finding.result.mode == "device" and needs_rule
+        return replace(plan, judge="torch" if plan.reference and (is_by_rule or prefers_rule) else "eager")
+    if trusted and plan.reference:
+        return replace(plan, judge="torch")
+    if trusted and is_wrong:
+        raise IncompleteError(f"the torch rule for {plan.draw.api} gave no expected values, and the script needs them")
+    if finding.status in FINDINGS and finding.result.stage is Stage.FORWARD and not is_wrong:
+        return replace(plan, accepts="any" if trusted and is_refused_by_rule else "refusals")
     return plan
 
 
-def _consult_rule(plan: Plan) -> bool:
-    """Fills in what the rule tells. True if it rejects the call."""
+def _with_rule(plan: Plan) -> tuple[Plan, bool]:
+    """With what the rules tell, and whether they reject the call."""
     from apitest.paddle2torch.converter import convert, has_rule
-    from apitest.workflows.repro import reference
+    from apitest.workflows.repro.reference import Reference, parameter_names
 
-    finding, settings = plan.finding, plan.finding.settings
-    if not has_rule(plan.draw.api):
-        return False
-
-    trial = Trial(plan.draw, finding.source, settings, lambda stage: None)
-    plan.parameters = reference.parameter_names(trial)
-    plan.seed_argument = convert(plan.draw.api).seed_argument(plan.draw.arguments[0], plan.draw.arguments[1])
+    draw, finding = plan.draw, plan.finding
+    if not all(has_rule(call.api) for call in draw.calls):
+        return plan, False
+    if draw.is_one_call:
+        plan = replace(
+            plan, parameters=parameter_names(draw), seed_argument=convert(draw.api).seed_argument(*draw.arguments)
+        )
     try:
-        plan.reference = reference.Reference(trial, plan.has_backward)
-    except MemoryError:
-        return False
-    except Exception:
-        return True
-    return False
+        trial = Trial(draw, finding.source, finding.settings, lambda stage: None)
+        return replace(plan, reference=Reference(trial, plan.has_backward)), False
+    except Exception as error:
+        return plan, not isinstance(error, MemoryError)

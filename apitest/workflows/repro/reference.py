@@ -4,19 +4,19 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
 
+from apitest.backends.interpreter import operations, walk
 from apitest.backends.torch import reference as torch_reference
-from apitest.core.dtypes import Array, dtype_name, epsilon, is_inexact, widen
-from apitest.core.program import DtypeSpec, PlaceSpec, find_all, map_leaves
-from apitest.generate.special import KINDS as PLANTED_KINDS
+from apitest.core.dtypes import Array, is_inexact, widen
+from apitest.core.program import find_all
+from apitest.generate.draw import Draw
 from apitest.modes.evidence import TorchEvidence
 from apitest.modes.trial import Trial
 from apitest.ops.operand import Operand, Origin, draw_uniform
-from apitest.ops.registry import policy_for
+from apitest.oracle.compare import terms_for
 from apitest.oracle.tolerance import Allowance, typical_size
 from apitest.paddle2torch.converter import choice_rule_for, convert
 
@@ -40,8 +40,10 @@ class Reference:
         self.native = torch_reference.run(replace(draw, used_outputs=0))
         untouched = torch.Generator().manual_seed(draw.key).get_state()
         self.is_random = not torch.equal(torch.default_generator.get_state(), untouched)
-        self.follows_choices = choice_rule_for(draw.api) is not None
+        self.follows_choices = any(choice_rule_for(call.api) for call in draw.calls)
         self.outputs = self.native.outputs
+        steps = [] if draw.is_one_call else draw.calls
+        self.steps_with_choices = [call for call in steps if not call.written and choice_rule_for(call.api)]
         # For each output, the gradient that the subject got, and how it was drawn.
         self.output_gradients: list[tuple[Array, Origin] | None] = []
         if has_backward:
@@ -61,7 +63,7 @@ class Reference:
     @cached_property
     def slots(self) -> list[int]:
         """The outputs and gradients that have values to compare."""
-        if not self.follows_choices and (self.is_random or policy_for(self.draw.api).output == "uninitialised"):
+        if not self.follows_choices and (self.is_random or self.draw.op.output == "uninitialised"):
             return []
         gradients = [leaf for leaf in self.native.gradients if isinstance(leaf, np.ndarray)]
         # Where a choice rule cannot recover the noise, the gradients are only a sample.
@@ -73,14 +75,11 @@ class Reference:
     def returns_one_tensor(self) -> bool:
         """As against a list of one, or a number."""
 
-        def argument(value: Any) -> Any:
-            if isinstance(value, Operand):
-                return torch_reference.to_tensor(value.values).clone()
-            return value.name if isinstance(value, DtypeSpec) else "cpu" if isinstance(value, PlaceSpec) else value
-
-        args, kwargs = map_leaves(self.draw.arguments, argument)
+        if not self.draw.is_one_call or len(self.outputs) != 1:
+            return False
         with suppress(Exception):
-            return len(self.outputs) == 1 and isinstance(convert(self.draw.api)(*args, **kwargs), torch.Tensor)
+            run = torch_reference.Run(self.draw)
+            return isinstance(walk(operations(self.draw, run), run.inputs())[self.draw.result.number], torch.Tensor)
         return False
 
     @cached_property
@@ -116,24 +115,20 @@ class Reference:
             return Closeness(rtol, _rounded_up(float(np.max(bound - rtol * size))))
 
     def _bound(self, slot: int, native: Array, truth: Array) -> Array:
-        is_special = self.draw.special in PLANTED_KINDS
-        allowance = Allowance(truth, native, is_special, math.inf)
+        subject = replace(self.native, lowered_to=self.trial.settings.amp)
+        terms = terms_for(self.draw, subject, slot, native, self._evidence, None)
+        allowance = Allowance(truth, native, terms.is_special, terms.operand_size)
         is_large = max(truth.size, *(operand.size for operand in self.draw.operands), 0) > _MOST_REFINED
         for step, _ in enumerate(allowance.refinements(self._evidence, slot)):
             if is_large and step:
                 break
-        is_gradient = slot >= len(self.outputs)
-        sources = [native, *self.outputs * is_gradient]
-        sources += [operand.values for operand in self.draw.operands if self.draw.special]
-        dtypes = (dtype_name(leaf) for leaf in sources if isinstance(leaf, np.ndarray) and is_inexact(leaf))
-        amp = self.trial.settings.amp
-        bound = allowance.bound(max([*dtypes, *filter(None, [amp])], key=epsilon)) * (_MARGIN if is_large else 1)
-        if is_gradient:
+        bound = allowance.bound(terms.precision) * (_MARGIN if is_large else 1)
+        if terms.is_gradient:
             # At a kink, anything between the one-sided gradients is right.
             gaps = [np.abs(side - truth) for side in (widen(native), *allowance.one_sided)]
             bound = bound + np.nan_to_num(np.stack(gaps), nan=0, posinf=0).max(axis=0)
         overflows = ~np.isfinite(widen(native)) & np.isfinite(widen(truth.astype(native.dtype)))
-        return np.where(overflows & (not is_special), math.inf, bound)
+        return np.where(overflows & (not terms.is_special), math.inf, bound)
 
     def _native(self, slot: int) -> Array | None:
         leaf = self.native.values[slot]
@@ -142,23 +137,16 @@ class Reference:
         return leaf if isinstance(leaf, np.ndarray) else None
 
 
-def parameter_names(trial: Trial) -> dict[Operand, str]:
-    """The rule's name for each operand."""
+def parameter_names(draw: Draw) -> dict[Operand, str]:
+    """For one call, the rule's name for each operand."""
+    converted = convert(draw.api)
+    args, kwargs = converted.for_rule(*draw.arguments)
     names: dict[Operand, str] = {}
-    for name, value in _bound_arguments(trial).items():
-        operands = list(find_all(value, Operand))
-        names |= {operand: f"{name}{number if len(operands) > 1 else ''}" for number, operand in enumerate(operands, 1)}
+    with suppress(TypeError):
+        for name, value in converted.rule_signature.bind(*args, **kwargs).arguments.items():
+            found = find_all(value, Operand)
+            names |= {operand: f"{name}{number if len(found) > 1 else ''}" for number, operand in enumerate(found, 1)}
     return names
-
-
-def _bound_arguments(trial: Trial) -> dict[str, object]:
-    converted = convert(trial.draw.api)
-    args, kwargs = converted.for_rule(trial.draw.arguments[0], trial.draw.arguments[1])
-    try:
-        bound = converted.rule_signature.bind(*args, **kwargs)
-    except TypeError:
-        return {}
-    return dict(bound.arguments)
 
 
 def _rounded_up(number: float) -> float:

@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from apitest.core.errors import ApitestError, IncompleteError
-from apitest.core.status import FINDINGS
-from apitest.engine.parallel_map import run_errands
-from apitest.engine.resource_estimate import elements_of, time_limit
+from apitest.core.program import Call
+from apitest.core.status import FINDINGS, Status
+from apitest.engine.parallel_map import parallel_map
+from apitest.engine.resource_estimate import cost_of, time_limit
 from apitest.results.store import Store
 from apitest.system.writing import write_whole
-from apitest.workflows.repro.finding import Finding, Order, Suspects, find_suspects
+from apitest.workflows.repro.finding import Finding, ScriptRequest, Suspects, find_suspects
 from apitest.workflows.repro.rerun import Ending, Rerunner, open_rerunner, run_script
 from apitest.workflows.repro.shrink import shrink
-from apitest.workflows.repro.symptom import Fault, Symptom
 
 Say = Callable[[str], None]
 
 # In units of a case's time limit: writing runs the rule many times, and a script may repeat the call.
 _WRITING_TIME, _RUNNING_TIME = 4, 12
-_WRITE = "apitest.workflows.repro.script:write_scripts"
+_TASKS = "apitest.workflows.repro.script"
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,23 @@ class Reproducer:
 
     @property
     def has_failed(self) -> bool:
-        return self.ending is not None and self.ending.shows(self.finding.symptom)
+        return self.ending is not None and self.ending.shows(self.finding)
+
+
+def suspects_of(finding: Finding) -> Suspects:
+    if isinstance(finding.case, Call):
+        return find_suspects(finding)
+    task, seconds = f"{_TASKS}:suspects_of_steps", _WRITING_TIME * time_limit(cost_of(finding.case))
+    found: list[Suspects] = list(parallel_map(task, [finding], preload="reference-only", seconds=seconds))
+    if not found:
+        raise IncompleteError("no script could be written: a step ends the process while the inputs are drawn")
+    return found[0]
 
 
 def write(finding: Finding, number: int, checks_heap: bool = False) -> str:
     """Needs no Paddle."""
     for uses_torch in (True, False):
-        for _, script in write_many([Order(finding, number, uses_torch, checks_heap)]):
+        for _, script in write_many([ScriptRequest(finding, number, uses_torch, checks_heap)]):
             if isinstance(script, ApitestError):
                 raise script
             return script
@@ -47,14 +57,15 @@ def write(finding: Finding, number: int, checks_heap: bool = False) -> str:
 
 def write_folder(store: Store, folder: Path, most_for_an_api: int, say: Say) -> int:
     """A script for each finding of a run with plain values, none of them run. Gives their number."""
-    provenance, counts, orders = store.provenance, Counter[str](), []
+    provenance, counts, requests = store.provenance, Counter[str](), []
     for result in store.results(FINDINGS):
         counts[result.api] += 1
-        orders += [Order(Finding(result, provenance))] * (counts[result.api] <= most_for_an_api)
+        if counts[result.api] <= most_for_an_api:
+            requests.append(ScriptRequest(Finding(result, provenance)))
     folder.mkdir(exist_ok=True)
     written = 0
-    for order, script in write_many(orders) if orders else ():
-        result = order.finding.result
+    for request, script in write_many(requests) if requests else ():
+        result = request.finding.result
         if isinstance(script, ApitestError):
             say(f"apitest: {result.id}: {script}")
         else:
@@ -65,10 +76,10 @@ def write_folder(store: Store, folder: Path, most_for_an_api: int, say: Say) -> 
     return written
 
 
-def write_many(orders: list[Order]) -> Iterator[tuple[Order, str | ApitestError]]:
-    """Leaves out an order on which the rule crashes or hangs."""
-    seconds = _WRITING_TIME * time_limit(max((elements_of(order.finding.case) for order in orders), default=0))
-    for chunk in run_errands(_WRITE, orders, preload="reference-only", chunk=8, seconds=seconds):
+def write_many(requests: list[ScriptRequest]) -> Iterator[tuple[ScriptRequest, str | ApitestError]]:
+    """Leaves out a request on which the rule crashes or hangs."""
+    seconds = _WRITING_TIME * time_limit(max((cost_of(request.finding.case) for request in requests), default=0))
+    for chunk in parallel_map(f"{_TASKS}:write_scripts", requests, preload="reference-only", chunk=8, seconds=seconds):
         yield from chunk
 
 
@@ -80,7 +91,7 @@ def reproduce(finding: Finding, suspects: Suspects, shrink_seconds: float, runs_
         with open_rerunner(finding) as rerunner:
             numbers = [_failing_draw(rerunner, finding, numbers)]
             if shrink_seconds and (shrunk := _shrunk(rerunner, finding, shrink_seconds, say)):
-                smaller = shrunk, _failing_draw(rerunner, shrunk, find_suspects(shrunk).numbers)
+                smaller = shrunk, _failing_draw(rerunner, shrunk, suspects_of(shrunk).numbers)
     if smaller:
         reproducer = _tried(*smaller, runs_it)
         if reproducer.has_failed or not runs_it:
@@ -97,7 +108,7 @@ def _failing_draw(rerunner: Rerunner, finding: Finding, numbers: list[int]) -> i
 def _shrunk(rerunner: Rerunner, finding: Finding, seconds: float, say: Say) -> Finding | None:
     variation = finding.result.variation
     again = rerunner.run(finding.case, variation)
-    if again is None or again.status not in FINDINGS or Symptom.of(again).status is not finding.symptom.status:
+    if again is None or again.status not in FINDINGS or again.status is not finding.status:
         say(f"nothing to shrink: here the case gives {again.status if again else 'no result'}")
         return None
     result, is_finished = shrink(finding.case, again, lambda case: rerunner.run(case, variation), seconds)
@@ -111,9 +122,9 @@ def _tried(finding: Finding, number: int, runs_it: bool) -> Reproducer:
     script = write(finding, number)
     if not runs_it:
         return Reproducer(finding, script)
-    seconds = _RUNNING_TIME * max(time_limit(elements_of(finding.case)), finding.symptom.number_before("s") or 0)
+    seconds = _RUNNING_TIME * max(time_limit(cost_of(finding.case)), finding.reason.seconds or 0)
     first = Reproducer(finding, script, run_script(script, seconds))
-    if not first.has_failed and finding.symptom.fault is Fault.CRASH and not finding.symptom.damages_the_process:
+    if not first.has_failed and finding.status is Status.CRASH and not finding.reason.damages_process:
         script = write(finding, number, checks_heap=True)
         if (second := Reproducer(finding, script, run_script(script, seconds))).has_failed:
             return second

@@ -7,19 +7,19 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from apitest.cases.printer import format_case
 from apitest.core.program import Program
+from apitest.core.reason import Kind
 from apitest.core.result import Result
 from apitest.core.settings import Capacity
 from apitest.engine.job import Job
 from apitest.engine.pool import Pool, open_pool
-from apitest.engine.resource_estimate import elements_of, time_limit
+from apitest.engine.resource_estimate import cost_of, time_limit
 from apitest.report.text import shortened
 from apitest.workflows.repro.finding import Finding
-from apitest.workflows.repro.symptom import Fault, Symptom
 
 _FILE_NAME = "repro.py"
 _LAST_LINES, _LONGEST_LINE = 14, 240
@@ -34,17 +34,19 @@ class Rerunner:
     pool: Pool
 
     def run(self, case: Program, variation: str) -> Result | None:
-        symptom, elements = self.finding.symptom, elements_of(case)
-        limit = symptom.number_before("s") if symptom.fault is Fault.HANG else None
-        job = Job(format_case(case), case.api, variation, elements, limit or time_limit(elements))
+        cost = cost_of(case)
+        job = Job(format_case(case), case.api, variation, cost, self.finding.reason.seconds or time_limit(cost))
         return next((result for _, results in self.pool.run([[job]]) for result in results), None)
 
     def first_failing(self, finding: Finding, numbers: list[int]) -> int | None:
         """The first of these draws that fails as the finding did, when it is run alone."""
-        wanted = finding.symptom
         for number in numbers:
             result = self.run(finding.case, f"{finding.result.variation} {number}")
-            if result and (seen := Symptom.of(result)).status is wanted.status and seen.stage is wanted.stage:
+            if (
+                result
+                and replace(finding, result=result).status is finding.status
+                and result.stage is finding.result.stage
+            ):
                 return number
         return None
 
@@ -67,16 +69,17 @@ class Ending:
     raised_in: str = ""
     whole_output: str = ""
 
-    def shows(self, symptom: Symptom) -> bool:
+    def shows(self, finding: Finding) -> bool:
         """Whether it failed as the run did, and not for some other reason."""
         if not self.status:
             return False
-        if symptom.fault is Fault.ERROR or "run 1 worked" in symptom.message:
-            words = re.findall(r"[A-Za-z]{4,}", re.split(r"\w+(?:Error|Exception): (?:\(\w+\))?", symptom.message)[-1])
+        if finding.reason.kind in (Kind.ERROR, Kind.UNSTABLE_ERROR):
+            raised = re.split(r"\w+(?:Error|Exception): (?:\(\w+\))?", finding.reason.text)[-1]
+            words = re.findall(r"[A-Za-z]{4,}", raised)
             return all(word in self.whole_output for word in words[:_TELLING_WORDS])
         # Memory that crashed one process may give another garbage, or an error.
         is_own_check = self.raised_in in ("", _FILE_NAME) or "numpy/testing" in self.raised_in
-        return symptom.is_death or (
+        return finding.is_death or (
             is_own_check and not re.search(r"^(Name|Type|Index)Error", self.output, re.MULTILINE)
         )
 

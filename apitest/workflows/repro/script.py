@@ -1,77 +1,107 @@
 """A finding as a script that needs only NumPy, Paddle and torch."""
 
 import sys
+from collections.abc import Iterator
 
 from apitest.core.errors import ApitestError
+from apitest.core.reason import WRONG_FORM, Kind
 from apitest.core.settings import traits_of
 from apitest.core.status import FINDINGS, Status
 from apitest.devices.numerics import numeric_switches
-from apitest.engine.resource_estimate import elements_of, time_limit
-from apitest.ops.registry import load_families
+from apitest.engine.resource_estimate import cost_of, time_limit
+from apitest.oracle.account import form_of
 from apitest.plugins import loading as plugins
-from apitest.workflows.repro.checks import check_lines, indented
-from apitest.workflows.repro.finding import Order
-from apitest.workflows.repro.helpers import helpers_for, render
-from apitest.workflows.repro.literals import comment, literal
+from apitest.workflows.repro.arrays import assignment, generator_code
+from apitest.workflows.repro.checks import check_lines
+from apitest.workflows.repro.copying import copied_for
+from apitest.workflows.repro.finding import Finding, ScriptRequest, Suspects, find_suspects
+from apitest.workflows.repro.literals import comment, indented, literal
+from apitest.workflows.repro.paddle_code import PaddleCode
 from apitest.workflows.repro.plan import Plan, make_plan
-from apitest.workflows.repro.sides import Sides
-from apitest.workflows.repro.symptom import Fault
 
 _LONGEST_MESSAGE = 400
+_MOST_GRADIENTS_SPELLED_OUT = 4
+_UNDER_HEAP_CHECKER = """\
+if "MALLOC_CHECK_" not in os.environ:  # Starts again under glibc's heap checker.
+    os.environ.update(MALLOC_CHECK_="3", LD_PRELOAD="libc_malloc_debug.so.0")
+    os.execv(sys.executable, sys.orig_argv)"""
+_UNDER_SANITIZER = """\
+if "SANITIZED" not in os.environ:  # Starts again under the sanitizer.
+    os.environ.update(SANITIZED="1", FLAGS_use_system_allocator="1")
+    os.execvp("compute-sanitizer", ["compute-sanitizer", "--tool", {}, "--error-exitcode", "1", *sys.orig_argv])"""
+_IN_A_CHILD = """\
+if child := os.fork():  # Paddle ends the process, perhaps with status 0. So a child does the work, and 77 means done.
+    sys.exit(0 if os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 77 else "the process ended too soon")"""
 
 
-def write_scripts(orders: list[Order]) -> list[tuple[Order, str | ApitestError]]:
-    """As an errand, since a rule may crash or hang on a call that did so to Paddle."""
-    load_families()
-    plugins.load(orders[0].finding.plugins)
-    written: list[tuple[Order, str | ApitestError]] = []
-    for order in orders:
+def write_scripts(requests: list[ScriptRequest]) -> list[tuple[ScriptRequest, str | ApitestError]]:
+    """For a worker, since a rule may crash or hang on a call that did so to Paddle."""
+    plugins.load(requests[0].finding.plugins)
+    written: list[tuple[ScriptRequest, str | ApitestError]] = []
+    for request in requests:
         try:
-            written.append((order, write_script(order)))
+            written.append((request, write_script(request)))
         except ApitestError as error:
-            written.append((order, error))
+            written.append((request, error))
     return written
 
 
-def write_script(order: Order) -> str:
-    plan = make_plan(order.finding, order.number, order.uses_torch)
-    finding, symptom = order.finding, order.finding.symptom
-    checks_heap = order.checks_heap or symptom.damages_the_process
-    sides = Sides(plan, is_thorough=checks_heap)
-    environment = _environment(plan)
-    checks = check_lines(plan)
-    if finding.settings.amp:
-        checks = [f"with paddle.amp.auto_cast(dtype={literal(finding.settings.amp)}):", *indented(checks)]
-    values = {
-        "about": _about(plan),
-        "environment": literal(environment) if environment else "",
-        "checks_heap": checks_heap,
-        "guards_exit": symptom.fault is Fault.CRASH and "exited with status" in symptom.message,
-        "watchdog": 10 * time_limit(elements_of(finding.case)) if symptom.fault is Fault.CRASH else 0,
-        "poisons": _may_be_unwritten(plan),
-        "device": literal(plan.device),
-        "constants": "\n".join(sides.constants),
-        "functions": sides.functions,
-        "checks": "\n".join(checks),
-        "sanitizer": finding.settings.sanitizer and literal(finding.settings.sanitizer),
-        "plugins": literal(list(finding.plugins)) if "plugin" in plan.features else "",
-    }
-    story = render("script.py.jinja", **values, early_imports=[], imports=[], definitions=[])
-    imports, helpers = helpers_for(story, plan.features)
-    imports = sorted({*imports, *sides.imports}, key=lambda line: (line.startswith("from"), line))
-    early = [line for line in imports if line.split()[1].partition(".")[0] in sys.stdlib_module_names]
-    return render(
-        "script.py.jinja",
-        **values,
-        early_imports=early,
-        imports=[line for line in imports if line not in early],
-        definitions=[*helpers, *filter(None, [sides.rule])],
-    )
+def suspects_of_steps(findings: list[Finding]) -> Suspects:
+    """For a worker, since drawing the inputs of steps runs them."""
+    plugins.load(findings[0].plugins)
+    return find_suspects(findings[0])
+
+
+def write_script(request: ScriptRequest) -> str:
+    plan = make_plan(request.finding, request.number, request.uses_torch)
+    draw, checks_heap = plan.draw, request.checks_heap or plan.finding.reason.damages_process
+    constants = [assignment(plan.variables.array(item), item.values, item.origin, draw.key) for item in draw.operands]
+    gradients = _output_gradients(plan, constants) if plan.has_backward else ""
+    if plan.judge == "eager":
+        constants.append("FORMS = []")
+    if plan.calls_with_choices:
+        constants.append("CHOICES = {}  # Paddle's answers in the steps for which several are right.")
+    on_paddle = PaddleCode(plan, gradients, is_thorough=checks_heap)
+    functions, imports, rules = list(on_paddle.functions()), on_paddle.imports, ""
+    if plan.torch:
+        from apitest.workflows.repro.torch_code import torch_function
+
+        if on_torch := torch_function(plan, plan.torch, gradients):
+            functions.append((on_torch.signature, on_torch.lines))
+            imports, rules = {*imports, *on_torch.imports.splitlines()}, on_torch.rules
+    start = list(_before_imports(plan, checks_heap))
+    body = [
+        "\n".join(constants),
+        *("\n".join([f"def {signature}:", *indented(lines)]) for signature, lines in functions),
+        "\n".join(_main(plan)),
+    ]
+    more_imports, helpers = copied_for("\n".join([*start, *body]), plan.features)
+    ordered = sorted(imports | more_imports, key=lambda line: (line.startswith("from"), line))
+    # Paddle reads its flags as it is imported.
+    early = [line for line in ordered if line.split()[1].partition(".")[0] in sys.stdlib_module_names]
+    head = ["\n".join([*_about(plan), *early]), *start, "\n".join(line for line in ordered if line not in early)]
+    return "\n\n\n".join(filter(None, ["\n\n".join(head), *helpers.values(), rules, *body])) + "\n"
+
+
+def _output_gradients(plan: Plan, constants: list[str]) -> str:
+    """The expression for them, which may use what this adds to `constants`."""
+    draw = plan.draw
+    rng = generator_code(draw.key, draw.gradient_state)
+    if not plan.torch:
+        count = f"[:-{len(draw.written)}]" if draw.written and not draw.is_one_call else ""
+        return f"random_gradients({rng}, map(form, outputs{'[:1]' if draw.used_outputs == 1 else count}))"
+    known = plan.torch.output_gradients
+    if sum(map(bool, known)) > _MOST_GRADIENTS_SPELLED_OUT:
+        constants.append(f"GRADIENTS = random_gradients({rng}, {literal([it and form_of(it[0]) for it in known])})")
+        return "GRADIENTS"
+    pairs = [(f"GRADIENT{number if len(known) > 1 else ''}", item) for number, item in enumerate(known, 1)]
+    constants += [assignment(name, *item, draw.key) for name, item in pairs if item]
+    return f"[{', '.join(name if item else 'None' for name, item in pairs)}]"
 
 
 def _about(plan: Plan) -> list[str]:
     result, message = plan.finding.result, plan.finding.result.message
-    if plan.draw.note and not message.startswith(plan.draw.note):
+    if plan.draw.note and not plan.finding.reason.note:
         message = f"{plan.draw.note}: {message}"
     message = message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}..."
     is_finding = result.status in (*FINDINGS, Status.FLAKY)
@@ -86,17 +116,45 @@ def _about(plan: Plan) -> list[str]:
     return [comment(line) for number, line in enumerate(lines) if line or number == 1]
 
 
-def _environment(plan: Plan) -> dict[str, str]:
+def _before_imports(plan: Plan, checks_heap: bool) -> Iterator[str]:
     settings = plan.finding.settings
     threads = {"OMP_NUM_THREADS": str(settings.threads)} if settings.threads > 1 else {}
     on_card = {} if plan.device == "cpu" else {"FLAGS_enable_api_kernel_fallback": "0", **numeric_switches(plan.device)}
-    return {**on_card, **settings.flags, **traits_of(settings.mode).environment, **threads}
+    if environment := {**on_card, **settings.flags, **traits_of(settings.mode).environment, **threads}:
+        yield f"os.environ.update({literal(environment)})"
+    if checks_heap:
+        yield _UNDER_HEAP_CHECKER
+    if settings.sanitizer:
+        yield _UNDER_SANITIZER.format(literal(settings.sanitizer))
+    if plan.finding.reason.kind is Kind.EXIT:
+        yield _IN_A_CHILD
 
 
-def _may_be_unwritten(plan: Plan) -> bool:
-    symptom = plan.finding.symptom
+def _main(plan: Plan) -> Iterator[str]:
+    finding, settings = plan.finding, plan.finding.settings
+    if "plugin" in plan.features:
+        yield f"load_plugins({literal(list(finding.plugins))})"
+    yield f"PLACE = paddle.set_device({literal(plan.device)})"
+    if _may_be_unwritten(finding):
+        yield 'if sys.platform == "linux":  # Fills fresh memory, so that what no kernel writes reads as NaN or -1.'
+        yield "    ctypes.CDLL(None).mallopt(-6, 256)"
+        if plan.device == "gpu" and not settings.sanitizer:
+            yield 'paddle.set_flags({"FLAGS_alloc_fill_value": 255})'
+    if finding.status is Status.CRASH:
+        seconds = int(10 * time_limit(cost_of(finding.case)))
+        yield f"faulthandler.dump_traceback_later({seconds}, exit=True)  # Paddle's crash handler can hang."
+    if settings.amp:
+        yield from (f"with paddle.amp.auto_cast(dtype={literal(settings.amp)}):", *indented(check_lines(plan)))
+    else:
+        yield from check_lines(plan)
+    yield 'print("OK")'
+    if finding.reason.kind is Kind.EXIT:
+        yield "sys.exit(77)"
+
+
+def _may_be_unwritten(finding: Finding) -> bool:
     return (
-        symptom.status in (Status.MISMATCH, Status.CRASH, Status.TIMEOUT, Status.PASS)
-        and not symptom.is_of_form
-        and plan.finding.result.mode not in ("memory", "performance")
+        finding.status in (Status.MISMATCH, Status.CRASH, Status.TIMEOUT, Status.PASS)
+        and finding.reason.kind not in WRONG_FORM
+        and finding.result.mode not in ("memory", "performance")
     )

@@ -11,9 +11,11 @@ from typing import Any
 from apitest.cases.printer import format_case
 from apitest.cases.resizing import guess_links, resize
 from apitest.core.program import Call, Program, TensorSpec, map_leaves
+from apitest.core.reason import Kind, Reason
 from apitest.core.result import Result
+from apitest.core.status import Stage, Status
 from apitest.engine.resource_estimate import elements_of
-from apitest.workflows.repro.symptom import Symptom
+from apitest.results.causes import generalised
 
 _MOST_AXES_TRIED = 8
 _NEW_SIZES: tuple[Callable[[int], int], ...] = (
@@ -28,7 +30,7 @@ def shrink(
     case: Program, found: Result, run: Callable[[Program], Result | None], seconds: float
 ) -> tuple[Result, bool]:
     """The result of the smallest case reached, and whether no smaller one is left to try."""
-    wanted, deadline = Symptom.of(found).signature, time.monotonic() + seconds
+    wanted, deadline = _signature(found), time.monotonic() + seconds
     tried = {format_case(case)}
     while True:
         for candidate in _smaller(case):
@@ -39,11 +41,20 @@ def shrink(
                 return found, False
             tried.add(text)
             result = run(candidate)
-            if result and result.status is found.status and Symptom.of(result).signature == wanted:
+            if result and _signature(result) == wanted:
                 case, found = candidate, result
                 break
         else:
             return found, True
+
+
+def _signature(result: Result) -> tuple[Status, Stage, Reason | None]:
+    """What stays the same when a case fails in the same way at another size."""
+    reason = result.reason
+    if reason and reason.kind is Kind.DISTRIBUTION:
+        # Which statistic shows it is chance.
+        reason = replace(reason, text="")
+    return result.status, result.stage, reason and generalised(replace(reason, is_partly_counted=False))
 
 
 def _cost(case: Program) -> tuple[int, int]:

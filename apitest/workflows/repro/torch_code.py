@@ -1,79 +1,158 @@
-"""The lines with which a script computes the expected values: the API's own rule, and its choice rule."""
+"""The function with which a script computes the expected values: the APIs' own rules, and their choice rules."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from apitest.backends.torch.reference import WIDER_DTYPES
+from apitest.backends.torch.reference import Torch
+from apitest.backends.torch.steps import copied, must_copy, saving_copies
 from apitest.core.dtypes import BIT_CARRIERS, dtype_name, widen
-from apitest.core.program import DtypeSpec, PlaceSpec, is_in_place
+from apitest.core.instructions import Instruction
+from apitest.core.program import PlaceSpec
+from apitest.core.reason import Kind
 from apitest.ops.operand import Operand
-from apitest.ops.sparse.layouts import pack, unpack
-from apitest.paddle2torch.converter import convert
-from apitest.paddle2torch.source import Code, Source
-from apitest.workflows.repro.helpers import helper_names
+from apitest.ops.sparse.layouts_torch import pack, unpack
+from apitest.paddle2torch.source import Source
+from apitest.system.python_syntax import Code
+from apitest.workflows.repro.arrays import assignment
+from apitest.workflows.repro.copying import reserved_names
+from apitest.workflows.repro.literals import indented
 from apitest.workflows.repro.plan import Plan
+from apitest.workflows.repro.reference import Reference
 from apitest.workflows.repro.variables import OWN_NAMES
 
+# A longer rule is not worth reading, if a few numbers can say the same.
+_LONGEST_RULE, _MOST_EXPECTED_ELEMENTS = 20, 96
 
-class TorchCode:
-    """`lines` leave the results in `outputs`, or in `output` if the plan is simple.
 
-    Raises `LookupError` for a rule whose source cannot be had.
-    """
+class TorchFunction(NamedTuple):
+    signature: str
+    lines: list[str]
+    imports: str = ""
+    rules: str = ""
 
-    def __init__(self, plan: Plan, *, is_wide: bool, follows_choices: bool) -> None:
-        assert plan.reference is not None
-        self._reference, self._variables, self._draw = plan.reference, plan.variables, plan.draw
-        self._is_wide, self._is_simple = is_wide, plan.is_simple
-        self._source = Source()
-        for name in sorted((OWN_NAMES | helper_names() | plan.variables.every) - {"torch", "np"}):
-            self._source.new_name(name)
-        self.lines = [*self._tensors(), *self._forward(), *(self._choice_rule() if follows_choices else ())]
+
+def torch_function(plan: Plan, reference: Reference, gradients: str) -> TorchFunction | None:
+    """None if there are no values to compare. `gradients` is the expression for the output gradients."""
+    is_sampled = plan.finding.reason.kind is Kind.DISTRIBUTION
+    follows_choices = reference.follows_choices and not is_sampled
+    if not (reference.slots or follows_choices or is_sampled):
+        return None
+    can_be_listed = not (follows_choices or is_sampled)
+    code = _TorchCode(plan, reference, is_wide=reference.is_wide and not is_sampled)
+    try:
+        lines = list(code.lines(follows_choices, gradients))
+    except LookupError:
+        # The rule's source cannot be had.
+        if not can_be_listed:
+            raise
+        return _listed(reference)
+    imports, rules = code.source.text()
+    is_few = sum(reference.truth(slot).size for slot in reference.slots) <= _MOST_EXPECTED_ELEMENTS
+    if can_be_listed and is_few and rules.count("\n") > _LONGEST_RULE:
+        return _listed(reference)
+    if is_sampled:
+        return TorchFunction("on_torch(seed)", ["torch.manual_seed(seed)", *lines], imports, rules)
+    return TorchFunction("on_torch(answer)" if follows_choices else "on_torch()", lines, imports, rules)
+
+
+def _listed(reference: Reference) -> TorchFunction:
+    lines = [f'"""What torch computes{" in float64" if reference.is_wide else ""}."""', "expected = {}"]
+    for slot in reference.slots:
+        code, target = assignment("values", reference.truth(slot)), f"expected[{slot}]"
+        is_one_statement = code.count("values") == 1
+        lines += [code.replace("values", target)] if is_one_statement else [code, f"{target} = values"]
+    return TorchFunction("on_torch()", [*lines, "return expected"])
+
+
+class _TorchCode(Torch):
+    def __init__(self, plan: Plan, reference: Reference, is_wide: bool) -> None:
+        self._plan, self._reference, self._variables, self._draw = plan, reference, plan.variables, plan.draw
+        self.wide = is_wide
+        self.source = Source()
+        for name in sorted((OWN_NAMES | reserved_names() | plan.variables.every) - {"torch", "np"}):
+            self.source.new_name(name)
+
+    def literal(self, value: Any) -> Any:
+        return "cpu" if isinstance(value, PlaceSpec) else super().literal(value)
+
+    def lines(self, follows_choices: bool, gradients: str) -> Iterator[str]:
+        plan, draw = self._plan, self._draw
+        if self.wide and any(_is_float(leaf) for leaf in self._reference.native.values):
+            yield "torch.set_default_dtype(torch.float64)"
+        yield from self._tensors()
+        steps = [line for call in draw.calls for line in self._step(call)]
+        if draw.has_writing_step:
+            steps = [f"with {self.source.expression(saving_copies)}():", *indented(steps)]
+        yield from steps
+        if not plan.is_simple:
+            yield f"outputs = {plan.outputs_code(self._variables.last_value(self.literal), 'torch.Tensor')}"
+        if follows_choices and draw.is_one_call:
+            yield from self._choices_of_one_call()
         if "sparse" in plan.features:
-            unpacked = f"{self._source.expression(unpack)}(output) if torch.is_tensor(output) else output"
-            self.lines.append(f"outputs = [{unpacked} for output in outputs]")
-        imports, self.definitions = self._source.text()
-        self.imports = imports.splitlines()
+            unpacked = f"{self.source.expression(unpack)}(output) if torch.is_tensor(output) else output"
+            yield f"outputs = [{unpacked} for output in outputs]"
+        values = ["result.numpy(force=True)" if plan.is_simple else "*map(from_torch, outputs)"]
+        if plan.has_backward and plan.has_simple_backward:
+            yield "result.backward(torch.tensor(GRADIENT, dtype=result.dtype))"
+            values += plan.gradient_codes("{}.grad.numpy(force=True)")
+        elif plan.has_backward and self._reference.native.backward_failure is None:
+            yield f"torch_backward({'[result]' if plan.is_simple else 'outputs'}, {gradients})"
+            values += plan.gradient_codes("torch_gradient_of({})", if_sparse="_storage")
+        yield f"return [{', '.join(values)}]"
 
     def _tensors(self) -> Iterator[str]:
-        if self._is_wide and any(_is_float(leaf) for leaf in self._reference.native.values):
-            yield "torch.set_default_dtype(torch.float64)"
         for operand in self._draw.operands:
-            dtype = operand.dtype
-            if self._is_wide and operand.is_inexact:
-                dtype = dtype_name(widen(operand.values.flat[:0]))
-            name = self._variables.tensor(operand)
-            cast = f", dtype=torch.{dtype}" * (dtype != operand.dtype or dtype in BIT_CARRIERS)
-            gradient = ", requires_grad=True" * operand.needs_grad
-            yield f"{name} = torch.tensor({self._variables.array(operand)}{cast}{gradient})"
-            if operand.is_mutated:
-                yield f"{name}_copy = {name}.clone()"
+            terms = [self._variables.array(operand)]
+            if self._dtype(operand) != f"torch.{operand.dtype}" or operand.dtype in BIT_CARRIERS:
+                terms.append(f"dtype={self._dtype(operand)}")
+            if operand.needs_grad:
+                terms.append("requires_grad=True")
+            name, passed = self._variables.tensor(operand), self._variables.passed(operand)
+            yield f"{name} = torch.tensor({', '.join(terms)})"
+            if operand.sparse_layout:
+                layout = f"as_csr={operand.sparse_layout == 'csr'}, is_coalesced={not operand.has_duplicates}"
+                yield f"{name}_storage = {name}"
+                yield f"{passed} = {self.source.expression(pack)}({name}, {name} != 0, {operand.sparse_dim}, {layout})"
+            elif passed != name:
+                yield f"{passed} = {name}.clone()"
 
-    def _forward(self) -> Iterator[str]:
-        draw = self._draw
-        call = self._source.call(draw.api, *self._arguments(copies=True))
-        written = [f"{self._variables.tensor(operand)}_copy" for operand in draw.operands if operand.is_mutated]
-        if self._is_simple:
-            yield f"output = {call}"
-        elif written and is_in_place(draw.api) and len(written) == len(self._reference.outputs):
-            yield f"result = {call}"
-            yield f"outputs = [{', '.join([f'{written[0]} if result is None else result', *written[1:]])}]"
-        else:
-            yield f"outputs = flatten({call})" + f" + [{', '.join(written)}]" * bool(written)
+    def _dtype(self, operand: Operand) -> str:
+        is_widened = self.wide and operand.is_inexact
+        return f"torch.{dtype_name(widen(operand.values.flat[:0])) if is_widened else operand.dtype}"
 
-    def _choice_rule(self) -> Iterator[str]:
-        draw, outputs = self._draw, self._reference.outputs
-        written = sum(operand.is_mutated for operand in draw.operands)
+    def _step(self, call: Instruction) -> Iterator[str]:
+        draw, (args, kwargs) = self._draw, self._arguments(call)
+        code = self.source.call(call.api, args, kwargs)
+        if must_copy(draw, call):
+            code = f"{self.source.expression(copied)}({code})"
+        yield from self._variables.step(call, code, self.returns_new_value(call))
+        if call in self._plan.calls_with_choices:
+            name = self._variables.of_slot(call.result)
+            is_last = draw.result == call.result and not draw.written
+            count = len(self._reference.outputs)
+            answer = Code(f"to_torch({f'answer[:{count}]' if is_last else f'CHOICES[{call.result.number}]'})")
+            expected = Code(f"flatten({name}, torch.Tensor)")
+            followed = self.source.follow_choices(call.api, args, kwargs, answer, expected)
+            yield f"{name} = shaped_like({name}, flatten({followed}, torch.Tensor))"
+
+    def _choices_of_one_call(self) -> Iterator[str]:
+        (call,), outputs, is_simple = self._draw.calls, self._reference.outputs, self._plan.is_simple
         # With `out=`, each output comes twice: as returned, and as written.
-        is_doubled = "out" in draw.arguments[1] and 0 < 2 * written == len(outputs)
-        count = written if is_doubled else len(outputs)
+        is_doubled = "out" in call.kwargs and 0 < 2 * len(call.written) == len(outputs)
+        count = len(call.written) if is_doubled else len(outputs)
         answer = Code(f"[{', '.join(map(self._answer, range(count)))}]")
-        expected = Code("[output]" if self._is_simple else f"outputs[:{count}]" if is_doubled else "outputs")
+        expected = Code("[result]" if is_simple else f"outputs[:{count}]")
+        # The call has overwritten these, and the choice rule must see them as they were.
+        for operand in (item for item in self._draw.operands if item.is_mutated and not item.sparse_layout):
+            name, passed = self._variables.tensor(operand), self._variables.passed(operand)
+            again = f"torch.tensor({self._variables.array(operand)}).to({self._dtype(operand)})"
+            yield f"{passed} = {again if passed == name else f'{name}.clone()'}"
         yield "# Several answers are right. This raises if Paddle's is not, and otherwise makes the same choices."
-        followed = self._source.follow_choices(draw.api, *self._arguments(copies=False), answer, expected)
-        yield f"{'[output]' if self._is_simple else 'outputs'} = flatten({followed})" + " * 2" * is_doubled
+        followed = self.source.follow_choices(call.api, *self._arguments(call), answer, expected)
+        target, copies = "[result]" if is_simple else "outputs", " * 2" if is_doubled else ""
+        yield f"{target} = flatten({followed}, torch.Tensor){copies}"
 
     def _answer(self, slot: int) -> str:
         leaf = self._reference.outputs[slot]
@@ -82,27 +161,11 @@ class TorchCode:
         dtype = f", dtype=torch.{dtype_name(leaf)}"
         if not leaf.size:
             return f"torch.zeros({list(leaf.shape)}{dtype})"
-        return f"torch.tensor(answer[{slot}]{dtype * (dtype_name(leaf) in BIT_CARRIERS)})"
+        return f"torch.tensor(answer[{slot}]{dtype if dtype_name(leaf) in BIT_CARRIERS else ''})"
 
-    def _arguments(self, copies: bool) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        args, kwargs = self._variables.arguments(lambda value: self._argument(value, copies))
-        parameters = convert(self._draw.api).rule_signature.parameters
-        takes_default = "dtype" in parameters and "dtype" not in (*kwargs, *list(parameters)[: len(args)])
-        if self._is_wide and takes_default and parameters["dtype"].default in WIDER_DTYPES:
-            kwargs["dtype"] = WIDER_DTYPES[parameters["dtype"].default]
-        return args, kwargs
-
-    def _argument(self, value: Any, copies: bool) -> Any:
-        if isinstance(value, Operand):
-            name = self._variables.tensor(value)
-            if value.sparse_layout:
-                layout = f"as_csr={value.sparse_layout == 'csr'}, is_coalesced={not value.has_duplicates}"
-                return Code(f"{self._source.expression(pack)}({name}, {name} != 0, {value.sparse_dim}, {layout})")
-            return Code(name + ("_copy" if copies else ".clone()") * value.is_mutated)
-        if isinstance(value, PlaceSpec):
-            return "cpu"
-        value = value.name if isinstance(value, DtypeSpec) else value
-        return WIDER_DTYPES.get(value, value) if self._is_wide and isinstance(value, str) else value
+    def _arguments(self, call: Instruction) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        args, kwargs = self._variables.in_code((call.args, call.kwargs), self.literal)
+        return args, kwargs | self.widened_defaults(call)
 
 
 def _is_float(leaf: object) -> bool:

@@ -1,13 +1,15 @@
-"""Finding the syntax of loaded functions, and the outside names that a piece of syntax uses."""
+"""Finding the syntax of functions, and the outside names that a piece of syntax uses."""
 
 import ast
-import inspect
+import importlib.util
 import re
 import sys
 import textwrap
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from types import CodeType, FunctionType
+from typing import Any
 
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
@@ -15,16 +17,32 @@ _FUNCTIONS = (ast.FunctionDef, ast.Lambda)
 Located = ast.stmt | ast.expr
 
 
+@dataclass(frozen=True)
+class Code:
+    """A value that is already an expression, such as the name of a variable."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
 class ModuleSyntax:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.values = vars(sys.modules[name])
-        text = inspect.getsource(sys.modules[name])
+        spec: Any = importlib.util.find_spec(name)
+        text = spec.loader.get_source(name)
         self.tree = ast.parse(text)
         # The syntax tree counts columns in bytes.
         self._bytes = text.encode()
         self._line_starts = [0, *(match.end() for match in re.finditer(b"\n", self._bytes))]
-        self.bindings = {bound: statement for statement in self.tree.body for bound in _defined_by(statement)}
+        statements = [part for item in self.tree.body for part in (item.body if isinstance(item, ast.Try) else [item])]
+        self.bindings = {bound: statement for statement in statements for bound in _defined_by(statement)}
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Only this needs the module to be loaded."""
+        return vars(sys.modules[self.name])
 
     def find(self, function: FunctionType) -> ast.FunctionDef | ast.Lambda:
         code = function.__code__
