@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 from apitest.builds.index import list_wheels, mirrored, stamp_of, wheel_name
 from apitest.builds.schema import NIGHTLY, BuildEntry, Catalog, Reference
 from apitest.core.errors import IncompleteError, UsageError
-from apitest.core.settings import traits_of
+from apitest.core.modes import mode_of
 from apitest.system.yaml_files import suggest
 
 DEFAULT_BUILD = "release-cpu"
@@ -41,7 +41,7 @@ class Build:
     needs_compiler: bool = False
 
     def for_mode(self, *modes: str) -> "Build":
-        names = (name for mode in modes for name in traits_of(mode).requirements)
+        names = (name for mode in modes for name in mode_of(mode).requirements)
         return replace(self, requirements=tuple(dict.fromkeys(names)))
 
 

@@ -14,8 +14,8 @@ import typer
 from apitest.builds import IN_BUILD_VARIABLE
 from apitest.cli import options
 from apitest.core.errors import IncompleteError, UsageError
+from apitest.core.modes import MODES, mode_of
 from apitest.core.program import Call
-from apitest.core.settings import MODES, traits_of
 from apitest.core.status import FINDINGS
 from apitest.system.messages import say
 from apitest.workflows.in_build import continue_in_build
@@ -57,10 +57,10 @@ def repro(
     if shrink and not is_finding:
         raise UsageError(f"there is no failure to shrink: the result is {finding.result.status}")
     is_here = bool(os.environ.get(IN_BUILD_VARIABLE)) or (build is None and _is_installed(finding))
-    lacks_torch = traits_of(finding.result.mode).needs_torch and importlib.util.find_spec("torch") is None
+    lacks_torch = mode_of(finding.result.mode).needs_torch and importlib.util.find_spec("torch") is None
     needs_plugin = finding.result.mode not in MODES or not _is_readable(finding)
     # The inputs of steps follow from a run of them, which only torch's rules can stand in for.
-    lacks_probe = not (needs_plugin or isinstance(finding.case, Call) or traits_of(finding.result.mode).needs_torch)
+    lacks_probe = not (needs_plugin or isinstance(finding.case, Call) or mode_of(finding.result.mode).needs_torch)
     # Only a worker can tell which of several draws it was that crashed.
     if not is_here and (
         build

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from apitest.core.errors import UsageError
-from apitest.core.settings import traits_of
+from apitest.core.modes import mode_of
 from apitest.workflows.option_values import id_list
 from apitest.workflows.run_options import RunOptions
 
@@ -146,7 +146,7 @@ def translate(flags: argparse.Namespace, device: str) -> tuple[RunOptions, list[
     elif flags.use_compute_sanitizer:
         chosen = replace(chosen, sanitizer="memcheck")
 
-    if not traits_of(flags.mode).compares:
+    if not mode_of(flags.mode).compares:
         ignored |= dict.fromkeys(
             ("atol", "rtol", "bitwise_alignment", "test_tol"), f"mode {flags.mode} has no tolerance"
         )

@@ -1,6 +1,7 @@
 """The environment in which workers start."""
 
-from apitest.core.settings import Settings, traits_of
+from apitest.core.modes import mode_of
+from apitest.core.settings import Settings
 from apitest.devices.numerics import numeric_switches
 
 SETTINGS_VARIABLE = "APITEST_PRELOAD_SETTINGS"
@@ -19,7 +20,7 @@ def worker_environment(settings: Settings) -> dict[str, str]:
     if can_fork(settings):
         # Otherwise a wheel that was built for cards opens them.
         environment |= {"CUDA_VISIBLE_DEVICES": "", "XPU_VISIBLE_DEVICES": ""}
-    return environment | recorded_flags(settings) | traits_of(settings.mode).environment
+    return environment | recorded_flags(settings) | mode_of(settings.mode).environment
 
 
 def recorded_flags(settings: Settings) -> dict[str, str]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from apitest.core.dtypes import NUMPY_DTYPES
+from apitest.core.modes import mode_of
 from apitest.core.program import INEXACT_DTYPES, Call, Name, Program, TensorSpec, find_all, is_in_place
-from apitest.core.settings import Settings, traits_of
+from apitest.core.settings import Settings
 from apitest.ops.output_size import COUNTLESS, converted_bytes, output_bytes, shape_elements
 from apitest.ops.registry import op_for
 
@@ -45,7 +46,7 @@ def estimate_resources(case: Program, settings: Settings, variation: str = "plai
     # Paddle works on copies. Before a backward pass the outputs are copied, and both sides hold their gradient.
     kept = 2 * outputs + gradients if has_backward else outputs
     subject = inputs * (2 if has_backward and is_in_place(case.api) else 1) + kept + converted
-    reference = converted + outputs + has_backward * gradients if traits_of(settings.mode).compares else 0
+    reference = converted + outputs + has_backward * gradients if mode_of(settings.mode).compares else 0
     # A stepped view's storage is twice its size, on both sides.
     views = 3 * inputs if variation == "strided" else 0
     on_host = subject + 2 * outputs * has_backward if settings.device == "cpu" else kept

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from apitest.core.errors import IncompleteError
-from apitest.core.settings import Capacity, Settings, traits_of
+from apitest.core.modes import mode_of
+from apitest.core.settings import Capacity, Settings
 from apitest.devices.card import Card
 from apitest.devices.inventory import cards_for
 from apitest.devices.placement import Placement
@@ -26,7 +27,7 @@ class SlotTable:
     def __init__(self, settings: Settings, capacity: Capacity, most: int, scratch: Path, confirms: bool) -> None:
         self._settings, self._scratch, self._confirms = settings, scratch, confirms
         cores, forks = max(1, default_workers() // settings.threads), can_fork(settings)
-        exclusive = traits_of(settings.mode).exclusive
+        exclusive = mode_of(settings.mode).exclusive
         self.placement: Placement | None = None
         self.card_memory: dict[Card, MemoryBudget] = {}
         if settings.device == "cpu":

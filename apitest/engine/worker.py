@@ -17,9 +17,10 @@ import apitest
 from apitest.backends import poison
 from apitest.cases.parser import ParseError, parse_case
 from apitest.core.errors import ApitestError, IncompleteError
+from apitest.core.modes import mode_of
 from apitest.core.outcome import describe_error
 from apitest.core.result import Result
-from apitest.core.settings import Settings, traits_of
+from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
 from apitest.engine import card_health, sanitizer
 from apitest.engine.admission import Grant
@@ -71,7 +72,7 @@ class CaseWorker(Worker):
         prepare(settings)
         gc.freeze()
         gc.enable()
-        if traits_of(settings.mode).is_graph:
+        if mode_of(settings.mode).is_graph:
             # Paddle formats the Python stack for each operator that it adds, which is a fifth of a graph's time.
             sys.tracebacklimit = 1
         if settings.device != "cpu" and (trouble := card_health.card_trouble()):

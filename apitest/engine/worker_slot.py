@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from apitest.core.modes import mode_of
 from apitest.core.reason import Reason, retry_of
 from apitest.core.result import Result
-from apitest.core.settings import Settings, traits_of
+from apitest.core.settings import Settings
 from apitest.core.status import FINDINGS, Stage, Status
 from apitest.engine.admission import refused_size, tells_of_refused_memory
 from apitest.engine.deaths import Death
@@ -75,7 +76,7 @@ class WorkerSlot:
         self._confirms = confirms
         # When the CPU's outputs are recorded or checked, eager Paddle on the CPU is itself the subject.
         is_subject = settings.mode == "device" and settings.device == "cpu"
-        self._is_against_eager = traits_of(settings.mode).against_eager and not is_subject
+        self._is_against_eager = mode_of(settings.mode).against_eager and not is_subject
 
     def run(self, jobs: Sequence[Job], hand_over: HandOver | None = None) -> list[Result]:
         """`hand_over` takes the jobs that it accepts off the end of `jobs`."""
@@ -198,7 +199,7 @@ class WorkerSlot:
             return _as_eager_death(replace(result, reason=eager.to_result(alone.job, self._settings.mode).reason))
         if result.status is not Status.REFERENCE_ERROR:
             return self._tried_without_onednn(alone.job, result)
-        if traits_of(self._settings.mode).needs_torch and self._death_of([alone.job], "reference-only"):
+        if mode_of(self._settings.mode).needs_torch and self._death_of([alone.job], "reference-only"):
             return result
         crash = replace(result, status=Status.CRASH, stage=Stage.FORWARD, is_erratic=True)
         return self._tried_without_onednn(alone.job, crash.amended(damages_process=True))

@@ -9,9 +9,10 @@ from apitest.backends.paddle.dynamic_shapes import Dynamic, declared_shape
 from apitest.backends.paddle.graph import GraphRun
 from apitest.backends.paddle.graph_errors import Refusal
 from apitest.core.errors import IncompleteError
+from apitest.core.modes import mode_of
 from apitest.core.outcome import EnterStage, Failure, Outcome
 from apitest.core.reason import retry_of
-from apitest.core.settings import Settings, traits_of
+from apitest.core.settings import Settings
 from apitest.core.status import FINDINGS, VERDICTS, Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes import against_eager
@@ -42,11 +43,11 @@ def check(trial: Trial) -> Checked:
 
 
 def _module_of(mode: str) -> ModuleType:
-    return importlib.import_module(f"apitest.backends.{traits_of(mode).backend}")
+    return importlib.import_module(f"apitest.backends.{mode_of(mode).backend}")
 
 
 def _check(trial: Trial, kind: type[GraphRun]) -> Checked:
-    name = traits_of(trial.settings.mode).plain_graph
+    name = mode_of(trial.settings.mode).plain_graph
     if trial.variation == "strided" and name == "static":
         return Checked(Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, "a program is fed contiguous arrays"))
     backend, plain = _Backend(kind, trial.settings.dynamic_shapes), _module_of(name).Run

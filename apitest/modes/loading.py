@@ -8,9 +8,10 @@ from types import ModuleType
 from apitest.backends.paddle.fallback import log_fallbacks
 from apitest.backends.poison import keep_freed_memory
 from apitest.backends.shapes import Probe
+from apitest.core.modes import mode_of
 from apitest.core.outcome import EnterStage
 from apitest.core.program import Program
-from apitest.core.settings import Settings, traits_of
+from apitest.core.settings import Settings
 from apitest.core.status import Stage
 from apitest.generate.draft import Source
 from apitest.modes.trial import Checked, Trial
@@ -28,7 +29,7 @@ def load_check(settings: Settings) -> Check:
 def source_of(case: Program, text: str, settings: Settings, enter: EnterStage = lambda stage: None) -> Source:
     def new_probe() -> Probe:
         """Torch's rules where they can be had, so that the inputs owe nothing to the build under test."""
-        if traits_of(settings.mode).needs_torch:
+        if mode_of(settings.mode).needs_torch:
             has_rule = _import("paddle2torch").has_rule
             if all(has_rule(call.api) for call in case.calls):
                 return Probe(_import("backends.torch.reference").Torch(), partial(enter, Stage.REFERENCE))
@@ -53,7 +54,7 @@ def prepare(settings: Settings) -> None:
     _import("backends.paddle.placement").use_device(settings)
     if settings.amp:
         _import("backends.paddle.mixed_precision").require(settings.amp)
-    if traits_of(settings.mode).needs_torch:
+    if mode_of(settings.mode).needs_torch:
         _import("backends.torch.reference").configure(settings)
     if prepare_mode := getattr(_load(settings.mode), "prepare", None):
         prepare_mode(settings)
@@ -61,7 +62,7 @@ def prepare(settings: Settings) -> None:
 
 def _load(mode: str) -> ModuleType:
     load_families()
-    traits = traits_of(mode)
+    traits = mode_of(mode)
     if traits.backend:
         _import(f"backends.{traits.backend}")
     if traits.against_eager:

@@ -8,8 +8,8 @@ import numpy as np
 
 from apitest.backends.paddle import eager, mixed_precision, placement
 from apitest.core.dtypes import dtype_name, epsilon, is_inexact
+from apitest.core.modes import mode_of
 from apitest.core.outcome import Failure, Outcome
-from apitest.core.settings import traits_of
 from apitest.core.status import Stage, Status
 from apitest.modes.trial import Checked, Trial
 from apitest.oracle.verdict import Verdict
@@ -47,7 +47,7 @@ def _repeat(check: Check, trial: Trial) -> Outcome | None:
             return eager.run(trial.draw, trial.enter)
         except Failure:
             return None
-    return check(trial).subject if traits_of(trial.settings.mode).compares else None
+    return check(trial).subject if mode_of(trial.settings.mode).compares else None
 
 
 def spread_of(first: Outcome, repeats: list[Outcome]) -> float:

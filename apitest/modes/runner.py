@@ -5,10 +5,11 @@ import time
 from collections.abc import Iterator
 
 from apitest.core.errors import IncompleteError
+from apitest.core.modes import mode_of
 from apitest.core.outcome import EnterStage, Outcome, describe_error
 from apitest.core.program import Program
 from apitest.core.result import Fault, Result
-from apitest.core.settings import Settings, traits_of
+from apitest.core.settings import Settings
 from apitest.core.status import FINDINGS, GAPS, Stage, Status
 from apitest.generate.variations import draws, op_of_case
 from apitest.modes.loading import load_check, source_of
@@ -60,7 +61,7 @@ def _verdicts(
     check, is_defined = load_check(settings), _is_defined(case, settings)
     source = source_of(case, text, settings, enter)
     remaining = draws(source, variation)
-    is_supported, has_backward = True, traits_of(settings.mode).has_backward
+    is_supported, has_backward = True, mode_of(settings.mode).has_backward
     for position in itertools.count():
         enter(Stage.INPUTS)
         try:
@@ -100,7 +101,7 @@ def _verdicts(
 def _is_defined(case: Program, settings: Settings) -> bool:
     """Some random APIs ignore the seed. A mode that compares no values would not notice, and would show false drift."""
     output = op_of_case(case).output
-    return output == "determined" or (output == "random" and traits_of(settings.mode).compares)
+    return output == "determined" or (output == "random" and mode_of(settings.mode).compares)
 
 
 def _faults(position: int, note: str, verdict: Verdict, subject: Outcome | None) -> Iterator[Fault]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from apitest.cases.names import PLUGIN_APIS
 from apitest.core.errors import ApitestError
-from apitest.core.settings import MODES
+from apitest.core.modes import MODES
 from apitest.plugins.alarm import alarm
 from apitest.plugins.loading import load
 from apitest.plugins.registry import ADDITIONS

@@ -15,7 +15,7 @@ from typing import Any
 
 from apitest.cases import names
 from apitest.core.errors import Exit, IncompleteError, UsageError
-from apitest.core.settings import MODES, ModeTraits
+from apitest.core.modes import MODES, Mode
 from apitest.plugins.loading import installed
 
 _LOG_SHOWN = 2000
@@ -29,7 +29,7 @@ def discover_plugins(files: Iterable[str | Path], timeout: float | None = None) 
     for api in report["apis"]:
         names.allow(api)
     for name, traits in report["modes"].items():
-        MODES[name] = ModeTraits(**traits | {"requirements": tuple(traits["requirements"])})
+        MODES[name] = Mode(**traits | {"requirements": tuple(traits["requirements"])})
 
 
 def inspect_plugins(files: Iterable[str | Path], timeout: float | None = None) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from apitest.cases import names
+from apitest.core.modes import MODES, Mode
 from apitest.core.outcome import Failure
-from apitest.core.settings import MODES, ModeTraits
 from apitest.core.status import Stage, Status
 from apitest.ops import registry as op_registry
 
@@ -85,7 +85,7 @@ def register_backend(
     `wrap` takes an API and returns a function with the same arguments and results. `prepare` runs once in each
     worker, and raises if the machine cannot run the backend. `environment` is set before Paddle is imported.
     """
-    traits = ModeTraits(has_backward=backward, reference="eager", needs_torch=True, environment=dict(environment or {}))
+    traits = Mode(has_backward=backward, reference="eager", needs_torch=True, environment=dict(environment or {}))
     _add(name, PluginMode("backend", wrap, prepare), traits)
 
 
@@ -97,11 +97,11 @@ def register_mode(
     environment: Mapping[str, str] | None = None,
 ) -> None:
     """Adds the mode `name`, in which `check(api, *args, **kwargs)` asserts something about each call."""
-    traits = ModeTraits(environment=dict(environment or {}))
+    traits = Mode(environment=dict(environment or {}))
     _add(name, PluginMode("mode", check, prepare), traits)
 
 
-def _add(name: str, mode: PluginMode, traits: ModeTraits) -> None:
+def _add(name: str, mode: PluginMode, traits: Mode) -> None:
     if not isinstance(name, str) or not _MODE_NAME.fullmatch(name):
         raise ValueError(f"a mode's name is lower-case words with hyphens, such as my-compiler, not {name!r}")
     if name in MODES or name == "reference-only":

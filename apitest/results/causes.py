@@ -123,9 +123,3 @@ def _has_stack(status: Status, reason: Reason) -> bool:
     """Whether the process died in the call itself, so that the result's stack shows the place."""
     is_death = status in (Status.CRASH, Status.TIMEOUT) and reason.kind in (Kind.SIGNAL, Kind.HANG)
     return is_death and not reason.damages_process
-
-
-def signature_of(message: str) -> str:
-    from apitest.results.old_messages import parse_message
-
-    return Cause("", Status.MISMATCH, Stage.NONE, generalised(parse_message(Status.MISMATCH, message))).pattern

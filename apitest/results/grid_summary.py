@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from apitest.core.errors import Exit, UsageError
-from apitest.core.settings import traits_of
+from apitest.core.modes import mode_of
 from apitest.core.status import Status
 from apitest.core.wording import counted
 from apitest.results.changes import Change, ChangedResult
@@ -99,7 +99,7 @@ def _add_cell(
 
 def _is_time(changed: ChangedResult) -> bool:
     """Last night's time came from another runner, and cannot be measured again."""
-    return changed.either.status is Status.PASS and traits_of(changed.either.mode).exclusive
+    return changed.either.status is Status.PASS and mode_of(changed.either.mode).exclusive
 
 
 def _age(changed: ChangedResult, base: Run, run: Run, last_night: Run) -> Kind:

@@ -12,8 +12,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from apitest.core.modes import MODES
 from apitest.core.result import Result
-from apitest.core.settings import MODES, VARIATIONS
+from apitest.core.settings import VARIATIONS
 from apitest.core.status import FINDINGS, VERDICTS, Stage, Status
 from apitest.core.wording import render
 from apitest.results.provenance import Provenance

@@ -15,7 +15,8 @@ from packaging.version import Version
 from apitest.builds.docker_engine import connect
 from apitest.builds.schema import PACKAGES
 from apitest.core.errors import IncompleteError
-from apitest.core.settings import MODES, Capacity, Settings
+from apitest.core.modes import MODES
+from apitest.core.settings import Capacity, Settings
 from apitest.devices import custom
 from apitest.devices.card import Card
 from apitest.devices.inventory import cards_for, find_cards

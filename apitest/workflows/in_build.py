@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from apitest.builds import IN_BUILD_VARIABLE
 from apitest.core.errors import IncompleteError
-from apitest.core.settings import MODES
+from apitest.core.modes import MODES
 from apitest.system.messages import say
 from apitest.workflows.run_options import RunOptions
 

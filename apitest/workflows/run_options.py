@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Annotated
 
 from apitest.core.errors import UsageError
-from apitest.core.settings import AMP_DTYPES, MODES, VARIATIONS, Capacity, Settings, Tolerance, traits_of
+from apitest.core.modes import MODES, mode_of
+from apitest.core.settings import AMP_DTYPES, VARIATIONS, Capacity, Settings, Tolerance
 from apitest.workflows.option_values import comma_list, duration_in_seconds, id_list, one_of, size_in_bytes
 
 KNOWN_HELP = "Accepted findings.  [default: reports/known.yaml]"
@@ -93,13 +94,13 @@ class RunOptions:
         """For one of several modes."""
 
         def start_up(name: str) -> object:
-            return traits_of(name).needs_torch, traits_of(name).environment
+            return mode_of(name).needs_torch, mode_of(name).environment
 
         alike = tuple(other for other in self.modes() if start_up(other) == start_up(mode))
         return replace(replace(self, mode=mode).settings(explain), preloaded_modes=alike if len(alike) > 1 else ())
 
     def frameworks(self) -> list[str]:
-        return ["paddle", "torch"] if any(traits_of(mode).needs_torch for mode in self.modes()) else ["paddle"]
+        return ["paddle", "torch"] if any(mode_of(mode).needs_torch for mode in self.modes()) else ["paddle"]
 
     def run_arguments(self, out: Path, sources: Sequence[str] = (), cases: Sequence[str] = ()) -> list[str]:
         """The arguments of `apitest run`, in the form that `Runner.run` asks for."""
@@ -196,7 +197,7 @@ class RunOptions:
             raise UsageError("--atol and --rtol must be finite")
         if self.bitwise or has_numbers:
             tolerances.setdefault("*", Tolerance(self.atol or 0.0, self.rtol or 0.0, self.bitwise))
-        if tolerances and not traits_of(self.mode).compares:
+        if tolerances and not mode_of(self.mode).compares:
             raise UsageError(f"{self.mode} compares no values, so it takes no tolerance")
         return tolerances
 

@@ -3,12 +3,12 @@
 import paddle
 import pytest
 
-from apitest.backends.export.openvino import OpenvinoCall
+from apitest.backends.export.openvino import openvino_config
 from apitest.backends.paddle.onednn import onednn_flags
 from apitest.results.causes import cause_of
 from apitest.results.known import Entry, matches
 from tests.command_line import apitest, case_file, stored
-from tests.support import check, draw_of
+from tests.support import check
 
 pytestmark = pytest.mark.skipif(paddle.__version__ != "3.3.1", reason="a later release may have fixed them")
 
@@ -92,4 +92,4 @@ def test_the_reproducer_runs_the_predictor_with_its_defaults(tmp_path):
 
 def test_openvino_leaves_the_rest_of_the_predictor_alone(tmp_path):
     (model := tmp_path / "model.pdmodel").touch()
-    assert OpenvinoCall(draw_of(SOFTPLUS)).configure(model).mkldnn_enabled()
+    assert openvino_config(model).mkldnn_enabled()

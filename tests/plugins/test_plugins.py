@@ -10,7 +10,8 @@ from apitest.builds import IN_BUILD_VARIABLE
 from apitest.cases import names
 from apitest.cases.parser import ParseError, parse_case
 from apitest.core.errors import IncompleteError, UsageError
-from apitest.core.settings import MODES, Settings
+from apitest.core.modes import MODES
+from apitest.core.settings import Settings
 from apitest.modes import loading as modes
 from apitest.ops import registry as op_registry
 from apitest.ops.rules import RULES

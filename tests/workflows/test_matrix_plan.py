@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from apitest.core.errors import UsageError
-from apitest.core.settings import MODES
+from apitest.core.modes import MODES
 from apitest.workflows.matrix.cells import options_of
 from apitest.workflows.matrix.github import job_matrix
 from apitest.workflows.matrix.jobs import commands_of

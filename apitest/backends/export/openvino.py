@@ -24,17 +24,21 @@ _NOT_CONVERTED = re.compile(r"Can't convert paddle model to openvino")
 _ONLY_FOR_PIR = re.compile(r"must be Value, but got|got an instance with type 'Variable'|not support legacy static")
 
 
+def openvino_config(model: Path) -> Any:
+    config = default_config(model)
+    config.enable_openvino_engine(paddle.inference.PrecisionType.Float32)
+    return config
+
+
 def build(graph: Graph, specs: Specs) -> Graph:
     def run(inputs: list[Any]) -> list[Any]:
         with saved_model(graph, specs) as (model, outputs):
             model.with_suffix(".pdiparams").touch()
-            config = default_config(model)
-            config.enable_openvino_engine(paddle.inference.PrecisionType.Float32)
             # The engine writes every compiled model to `__cache__` in the working directory.
             home = os.getcwd()
             os.chdir(model.parent)
             try:
-                return load_predictor(config, outputs)(inputs)
+                return load_predictor(openvino_config(model), outputs)(inputs)
             finally:
                 os.chdir(home)
 

@@ -7,8 +7,6 @@ from apitest.ops.operand import Operand
 
 # None; the first axis of the first tensor and of those with its shape; or all.
 Dynamic = Literal["none", "batch", "all"]
-# Ends the message of a finding that was made with only the batch axis open.
-BATCH_ONLY = " (with only the first axis dynamic)"
 
 
 def input_specs(draw: Draw, dynamic: Dynamic) -> list[tuple[list[int], str, bool]]:

@@ -5,7 +5,8 @@ from fnmatch import fnmatchcase
 
 from apitest.builds.schema import CellChoices, CellGroup, Exclusion, Matrix, beside, no_such_build
 from apitest.cases.sources import suite_names
-from apitest.core.settings import MODES, VARIATIONS
+from apitest.core.modes import MODES
+from apitest.core.settings import VARIATIONS
 from apitest.system.yaml_files import Location, YamlFile, suggest
 from apitest.workflows.matrix.cells import NEW_APIS, BadOption, Cell, check_options
 

@@ -9,7 +9,7 @@ from apitest.builds import NEW_CASES
 from apitest.builds.runtimes import Runner, Runtime
 from apitest.cases.sources import require_sources
 from apitest.core.errors import ApitestError, Exit, IncompleteError, UsageError
-from apitest.core.settings import traits_of
+from apitest.core.modes import mode_of
 from apitest.devices import require_device
 from apitest.results.known import Known
 from apitest.results.run import Run, has_finished
@@ -74,7 +74,7 @@ def run_jobs(request: Request, shard: int | None, out: Path | None, runtime: str
 
 def _environment_name(cell: Cell) -> str:
     """The build and its extras."""
-    parts = [cell.build, *traits_of(cell.mode).requirements]
+    parts = [cell.build, *mode_of(cell.mode).requirements]
     return " + ".join([*parts, "g++"] if cell.plugins else parts)
 
 

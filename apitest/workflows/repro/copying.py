@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any
 
-from apitest.core.settings import MODES
+from apitest.core.modes import MODES
 from apitest.system.python_syntax import outside_names, syntax_of
 
 # A module and a name in it.

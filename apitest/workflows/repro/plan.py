@@ -10,9 +10,9 @@ import numpy as np
 from apitest.core.dtypes import BIT_CARRIERS
 from apitest.core.errors import IncompleteError, UsageError
 from apitest.core.instructions import Instruction
+from apitest.core.modes import MODES, Mode
 from apitest.core.program import is_in_place
 from apitest.core.reason import GRAPH_CONTRADICTIONS, UNSTABLE, WRONG_FORM, Kind
-from apitest.core.settings import MODES, ModeTraits
 from apitest.core.status import FINDINGS, Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes.trial import Trial
@@ -33,7 +33,7 @@ class Plan:
     finding: Finding
     draw: Draw
     # How the program is run. Where a mode's baseline is the wrong side, that is eagerly.
-    mode: ModeTraits
+    mode: Mode
     plugin_mode: str
     device: str
     has_backward: bool

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterator
 
 from apitest.core.errors import ApitestError
+from apitest.core.modes import mode_of
 from apitest.core.reason import WRONG_FORM, Kind
-from apitest.core.settings import traits_of
 from apitest.core.status import FINDINGS, Status
 from apitest.devices.numerics import numeric_switches
 from apitest.engine.resource_estimate import cost_of, time_limit
@@ -120,7 +120,7 @@ def _before_imports(plan: Plan, checks_heap: bool) -> Iterator[str]:
     settings = plan.finding.settings
     threads = {"OMP_NUM_THREADS": str(settings.threads)} if settings.threads > 1 else {}
     on_card = {} if plan.device == "cpu" else {"FLAGS_enable_api_kernel_fallback": "0", **numeric_switches(plan.device)}
-    if environment := {**on_card, **settings.flags, **traits_of(settings.mode).environment, **threads}:
+    if environment := {**on_card, **settings.flags, **mode_of(settings.mode).environment, **threads}:
         yield f"os.environ.update({literal(environment)})"
     if checks_heap:
         yield _UNDER_HEAP_CHECKER
