@@ -10,13 +10,14 @@ from typing import Annotated
 import typer
 
 import apitest
+from apitest.cli import commands
 from apitest.core.errors import ApitestError, Exit, IncompleteError
 from apitest.system.interrupts import unwinding_on_interrupt
 
-# Each command is the function of its name, in the module of its name or in `results`. A group is its module's `app`.
-_RESULTS = ("diff", "report", "export", "merge")
+# Each group is the `app` of the module of its name.
 _GROUPS = ("cases", "known", "matrix")
-_COMMANDS = ("run", "compare", *_RESULTS, "repro", "bisect", "trace", "coverage", "convert", "doctor", "engine")
+# The flags of `engine` go to argparse as they are.
+_UNPARSED = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 # With these the path was right, and the disk is at fault.
 _DISK_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 # What a shell shows for any tool whose reader has gone.
@@ -33,14 +34,13 @@ def make_app(arguments: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    names = (*_COMMANDS, *_GROUPS)
+    single = {command.__name__: command for command in commands.ALL}
+    names = (*single, *_GROUPS)
     for name in [word for word in arguments[:1] if word in names] or names:
-        module = importlib.import_module(f"apitest.cli.{'results' if name in _RESULTS else name}")
         if name in _GROUPS:
-            app.add_typer(module.app, name=name)
+            app.add_typer(importlib.import_module(f"apitest.cli.{name}").app, name=name)
         else:
-            command = getattr(module, name)
-            app.command(context_settings=getattr(command, "context_settings", None))(command)
+            app.command(context_settings=_UNPARSED if name == "engine" else None)(single[name])
     return app
 
 

@@ -1,13 +1,17 @@
 """The options that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args
 
 import typer
 
 from apitest.system.text_files import decode_argument
 from apitest.workflows.option_values import one_of
-from apitest.workflows.run_options import KNOWN_HELP
+from apitest.workflows.run_options import KNOWN_HELP, RunOptions
 
 Sources = Annotated[
     list[str] | None,
@@ -32,6 +36,34 @@ Runtime = Annotated[
         callback=lambda value: one_of("--runtime", value, ("auto", "docker", "venv")),
     ),
 ]
+Earlier = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="DIR", help="An earlier night's folder, for the trend; repeat it, oldest first."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines, one row for each change.")]
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained HTML page.")]
 Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a Markdown summary.")]
+
+
+def takes_run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer a flag for each field of `RunOptions`, in place of the command's keyword `chosen`."""
+    flags = []
+    for field in fields(RunOptions):
+        kind, flag = get_args(field.type)
+        option = typer.Option(f"--{field.name.replace('_', '-')}", metavar=flag.metavar, help=flag.help, min=flag.least)
+        shown = Annotated[kind, option]  # type: ignore[valid-type]
+        flags.append(
+            inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=shown)
+        )
+
+    @functools.wraps(command)
+    def with_flags(**given: Any) -> None:
+        chosen = RunOptions(**{flag.name: given.pop(flag.name) for flag in flags})
+        chosen.check()
+        command(**given, chosen=chosen)
+
+    signature = inspect.signature(command)
+    parameters = [parameter for parameter in signature.parameters.values() if parameter.name != "chosen"] + flags
+    with_flags.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags

@@ -2,6 +2,8 @@
 
 import importlib.metadata
 import importlib.util
+import itertools
+import json
 import os
 import platform
 import shutil
@@ -25,6 +27,7 @@ from apitest.engine.admission import HostMemory, workers_that_fit
 from apitest.engine.pool import open_pool
 from apitest.engine.resources import available_memory, default_workers
 from apitest.engine.sanitizer import find_sanitizer
+from apitest.report.text import printable
 from apitest.system.cache import cache_folder
 
 # The modes that must be compiled into Paddle, each with the device that it runs on.
@@ -38,6 +41,22 @@ class Check(NamedTuple):
     name: str
     ok: bool
     detail: str = ""
+
+
+def print_checks(device: str | None, as_json: bool) -> None:
+    section, has_failed = None, False
+    trials = try_workers(device) if device else ()
+    for check in itertools.chain(diagnose(), trials):
+        has_failed |= check.section == "Workers" and not check.ok
+        if as_json:
+            print(json.dumps(check._asdict()))
+            continue
+        if check.section != section:
+            print(("\n" if section else "") + check.section)
+            section = check.section
+        print(printable(f"  {'yes' if check.ok else 'no':<4}{check.name:<18} {check.detail}".rstrip()), flush=True)
+    if has_failed:
+        raise IncompleteError(f"not every worker starts on {device}")
 
 
 def diagnose() -> Iterator[Check]:

@@ -14,7 +14,6 @@ import torch
 import apitest.cases
 from apitest.backends.torch import reference
 from apitest.backends.torch.reference import to_leaf, to_tensor
-from apitest.cli.convert import script_for
 from apitest.core.errors import UsageError
 from apitest.core.outcome import flatten
 from apitest.core.program import DtypeSpec, PlaceSpec, map_leaves
@@ -24,6 +23,7 @@ from apitest.ops.rules import RULES
 from apitest.paddle2torch import convert, has_rule
 from apitest.paddle2torch.converter import load_rules
 from apitest.paddle2torch.source import Source
+from apitest.workflows.convert import script_for
 from tests.command_line import ROOT
 from tests.command_line import apitest as command
 from tests.support import draw_of

@@ -1,43 +1,32 @@
-"""`apitest convert`."""
+"""A case as a script that needs only torch. torch is imported once it is known to be installed."""
 
 import importlib.util
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Any
 
-import typer
-
+from apitest.backends.shapes import Probe
+from apitest.cases.parser import ParseError, parse_case
+from apitest.cases.printer import format_case
 from apitest.core.errors import IncompleteError, UsageError
 from apitest.core.instructions import Slot
 from apitest.core.program import DtypeSpec, PlaceSpec, map_leaves
-from apitest.system.text_files import decode_argument
-
-if TYPE_CHECKING:
-    from apitest.generate.draw import Draw
+from apitest.generate.draft import Source
+from apitest.generate.draw import Draw
+from apitest.ops.operand import NoValidValues, Operand
+from apitest.system.python_syntax import Code
+from apitest.workflows.repro.literals import filled_call, shortest
 
 # The values are drawn in memory before they are described.
 _MOST_ELEMENTS = 2**28
-
-
-def convert(
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="A case.")],
-    seed: Annotated[int, typer.Option(metavar="N", help="Seed for the input values.")] = 0,
-) -> None:
-    """Print the torch code for a case, as a script that needs only torch."""
-    print(script_for(decode_argument(text), seed), end="")
+_MOST_LITERAL_ELEMENTS = 64
 
 
 def script_for(text: str, seed: int = 0) -> str:
-    from apitest.cases.parser import ParseError, parse_case
-    from apitest.cases.printer import format_case
-    from apitest.generate.draft import Source
-    from apitest.ops.operand import NoValidValues
-
     try:
         case = parse_case(text)
     except ParseError as error:
         raise UsageError(f"the case cannot be read: {error}") from None
     if importlib.util.find_spec("torch") is None:
         raise IncompleteError("convert needs torch: install it beside apitest")
-    from apitest.backends.shapes import Probe
     from apitest.backends.torch.reference import Torch
     from apitest.paddle2torch.converter import has_rule
 
@@ -56,11 +45,9 @@ def script_for(text: str, seed: int = 0) -> str:
     return _script(draw, text)
 
 
-def _script(draw: "Draw", text: str) -> str:
+def _script(draw: Draw, text: str) -> str:
     from apitest.backends.torch.steps import copied, must_copy
-    from apitest.cli.torch_inputs import tensor_code
     from apitest.paddle2torch.source import Source
-    from apitest.system.python_syntax import Code
 
     source = Source()
     names = {operand: source.new_name(f"tensor{number}") for number, operand in enumerate(draw.operands, 1)}
@@ -75,7 +62,7 @@ def _script(draw: "Draw", text: str) -> str:
     lines = [
         f"# {text if text.isprintable() else repr(text)}",
         f"torch.manual_seed({draw.key % 2**31})",
-        *(f"{name} = {tensor_code(operand)}" for operand, name in names.items()),
+        *(f"{name} = {_tensor_code(operand)}" for operand, name in names.items()),
     ]
     for number, call in enumerate(draw.calls, 1):
         try:
@@ -94,3 +81,28 @@ def _script(draw: "Draw", text: str) -> str:
     lines += [f"if {name} is not {result}:\n    print({name})" for operand, name in names.items() if operand.is_mutated]
     imports, definitions = source.text()
     return "\n\n".join(filter(None, [imports, definitions and f"{definitions}\n", "\n".join(lines)])) + "\n"
+
+
+def _tensor_code(operand: Operand) -> str:
+    """Literal values, unless there are many and any others from their range would do as well."""
+    shape, dtype = list(operand.shape), f"torch.{operand.dtype}"
+    if not operand.size:
+        code = f"torch.empty({shape}, dtype={dtype})"
+    elif operand.size > _MOST_LITERAL_ELEMENTS and operand.is_uniform and not operand.is_fixed:
+        code = _random(operand)
+    else:
+        code = filled_call("torch.tensor", operand.values, f"dtype={dtype}")
+    if operand.sparse_layout:
+        code += ".to_sparse_csr()" if operand.sparse_layout == "csr" else f".to_sparse({operand.sparse_dim})"
+    return code
+
+
+def _random(operand: Operand) -> str:
+    shape, dtype, values = list(operand.shape), f"torch.{operand.dtype}", operand.values
+    if not operand.is_inexact:
+        return f"torch.randint({int(values.min())}, {int(values.max()) + 1}, {shape}, dtype={dtype})"
+    parts = values.real
+    bounds = ", ".join(repr(shortest(bound)) for bound in (parts.min(), parts.max()))
+    if values.itemsize == 1:
+        return f"torch.empty({shape}).uniform_({bounds}).to({dtype})"
+    return f"torch.empty({shape}, dtype={dtype}).uniform_({bounds})"

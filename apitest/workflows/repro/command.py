@@ -1,4 +1,4 @@
-"""`apitest repro`."""
+"""`apitest repro`: choosing where to write a finding's script, printing it, and saying how it ended."""
 
 import importlib.util
 import os
@@ -7,54 +7,37 @@ import sys
 import textwrap
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
 
 from apitest.builds import IN_BUILD_VARIABLE
-from apitest.cli import options
 from apitest.core.errors import IncompleteError, UsageError
 from apitest.core.modes import MODES, mode_of
 from apitest.core.program import Call
 from apitest.core.status import FINDINGS
+from apitest.devices import require_device
+from apitest.devices.probe import installed_commit
+from apitest.plugins import loading, plugin_discovery
+from apitest.report.text import printable
 from apitest.system.messages import say
 from apitest.workflows.in_build import continue_in_build
-from apitest.workflows.option_values import duration_in_seconds
+from apitest.workflows.repro.finding import Finding, load_finding
+from apitest.workflows.repro.issue import bug_report
+from apitest.workflows.repro.reproduce import Reproducer, reproduce, suspects_of, write
 from apitest.workflows.run_options import RunOptions
 
-if TYPE_CHECKING:
-    from apitest.workflows.repro.finding import Finding
-    from apitest.workflows.repro.reproduce import Reproducer
 
-_CHECK = "Run the script first, if the build is at hand, and say whether it fails."
-
-
-def repro(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")],
-    result_id: Annotated[str, typer.Argument(metavar="ID", help="A result's id, or a unique start of it.")],
-    shrink: Annotated[
-        bool, typer.Option("--shrink", help="First reduce the case while it fails the same way.")
-    ] = False,
-    shrink_time: Annotated[str, typer.Option(metavar="TIME", help="How long --shrink may take.")] = "2m",
-    issue: Annotated[bool, typer.Option("--issue", help="Print a Markdown bug report that holds the script.")] = False,
-    check: Annotated[bool, typer.Option("--check/--no-check", help=_CHECK)] = True,
-    build: Annotated[
-        str | None, typer.Option("--build", metavar="BUILD", help="The build that was run, named as for compare.")
-    ] = None,
-    plugin: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="The plug-in that adds the result's API or mode.")
-    ] = None,
-    matrix: options.MatrixFile = None,
+def print_reproducer(
+    folder: Path,
+    result_id: str,
+    shrink_seconds: float,
+    issue: bool,
+    check: bool,
+    build: str | None,
+    plugin: list[Path] | None,
+    matrix: Path | None,
 ) -> None:
-    """Print a script, needing only NumPy, Paddle and torch, that fails until a finding is fixed."""
-    from apitest.workflows.repro.finding import load_finding
-    from apitest.workflows.repro.issue import bug_report
-    from apitest.workflows.repro.reproduce import Reproducer, reproduce, suspects_of, write
-
-    seconds = duration_in_seconds("--shrink-time", shrink_time) if shrink else 0
     finding = load_finding(folder, result_id, RunOptions(plugin=plugin).settings().plugins)
     is_finding = finding.status in FINDINGS
-    if shrink and not is_finding:
+    if shrink_seconds and not is_finding:
         raise UsageError(f"there is no failure to shrink: the result is {finding.result.status}")
     is_here = bool(os.environ.get(IN_BUILD_VARIABLE)) or (build is None and _is_installed(finding))
     lacks_torch = mode_of(finding.result.mode).needs_torch and importlib.util.find_spec("torch") is None
@@ -64,7 +47,7 @@ def repro(
     # Only a worker can tell which of several draws it was that crashed.
     if not is_here and (
         build
-        or shrink
+        or shrink_seconds
         or lacks_torch
         or lacks_probe
         or needs_plugin
@@ -79,7 +62,7 @@ def repro(
         if not suspects.has_same_inputs:
             say("apitest: note that this apitest or NumPy draws other inputs for the case than the run had")
         if is_here:
-            reproducer = reproduce(finding, suspects, seconds, check, say)
+            reproducer = reproduce(finding, suspects, shrink_seconds, check, say)
         else:
             reproducer = Reproducer(finding, write(finding, suspects.numbers[0]))
     except SystemExit as error:
@@ -91,11 +74,8 @@ def repro(
         _tell_ending(reproducer, is_finding)
 
 
-def _load_plugins(finding: "Finding") -> None:
+def _load_plugins(finding: Finding) -> None:
     """Those that the user names or has installed. A run folder may come from anywhere, so its list is only shown."""
-    from apitest.plugins import loading, plugin_discovery
-    from apitest.report.text import printable
-
     # In this process nothing could end one that hangs.
     plugin_discovery.inspect_plugins(finding.plugins)
     with redirect_stdout(sys.stderr):
@@ -105,7 +85,7 @@ def _load_plugins(finding: "Finding") -> None:
         raise UsageError(f"this result needs a plug-in: name it with --plugin (the run had {used})")
 
 
-def _is_readable(finding: "Finding") -> bool:
+def _is_readable(finding: Finding) -> bool:
     """A case that names an API of a plug-in's is so only once that is loaded."""
     try:
         return finding.case is not None
@@ -113,11 +93,8 @@ def _is_readable(finding: "Finding") -> bool:
         return False
 
 
-def _is_installed(finding: "Finding") -> bool:
+def _is_installed(finding: Finding) -> bool:
     """Whether the very Paddle that was run is here, with its device."""
-    from apitest.devices import require_device
-    from apitest.devices.probe import installed_commit
-
     try:
         require_device(finding.provenance.device)
     except IncompleteError:
@@ -125,7 +102,7 @@ def _is_installed(finding: "Finding") -> bool:
     return installed_commit() == finding.provenance.paddle_commit
 
 
-def _release_of(finding: "Finding") -> str:
+def _release_of(finding: Finding) -> str:
     """Only a version is taken from a run folder: any other text might name a program."""
     version = finding.provenance.paddle
     if not re.fullmatch(r"[1-9]\d*(\.\d+)+((a|b|rc|\.post|\.dev)\d+)*", version):
@@ -133,7 +110,7 @@ def _release_of(finding: "Finding") -> str:
     return version
 
 
-def _tell_ending(reproducer: "Reproducer", is_finding: bool) -> None:
+def _tell_ending(reproducer: Reproducer, is_finding: bool) -> None:
     ending, result = reproducer.ending, reproducer.finding.result
     if not is_finding:
         say(f"apitest: note that {result.id} is not a finding, but {result.status}")
