@@ -13,6 +13,7 @@ from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes import paddle_only
 from apitest.modes.evidence import TorchEvidence
+from apitest.modes.intermediates import why_steps_may_differ
 from apitest.modes.sampling import check_random
 from apitest.modes.trial import Backend, Checked, Trial, paddle_error, verdict_of
 from apitest.ops.operand import Operand
@@ -92,7 +93,10 @@ def _judge(trial: Trial, subject: Outcome, reference: Outcome, rerun: Backend) -
     if not _is_comparable(draw):
         return Verdict(Status.PASS)
     evidence = TorchEvidence(trial, subject, reference)
-    return compare_outcomes(draw, subject, reference, evidence, trial.settings.tolerance_for(draw.api))
+    verdict = compare_outcomes(draw, subject, reference, evidence, trial.settings.tolerance_for(draw.api))
+    if verdict.wrong and not draw.is_one_call and (why := why_steps_may_differ(draw, subject, verdict.stage)):
+        return Verdict.stated(Status.INVALID, Stage.REFERENCE, why)
+    return verdict
 
 
 def _is_comparable(draw: Draw) -> bool:

@@ -75,7 +75,7 @@ def test_the_limit_on_steps():
 
 @pytest.mark.parametrize("rest", ["x = tuple(x,x,); " * 40, "x = tuple(x,); " * 40, "x" + ".abs()" * 5000 + "; "])
 def test_names_and_chains_cannot_make_a_value_huge(rest):
-    with pytest.raises(ParseError, match="at most|nested"):
+    with pytest.raises(ParseError, match=r"at most|nested"):
         parse_case(f"{X}{rest}paddle.abs(x, )")
 
 

@@ -192,7 +192,7 @@ class Run(Torch):
             return Outcome(outputs)
         try:
             with watch(Stage.BACKWARD):
-                return Outcome(outputs, self._backward(results, outputs))
+                return Outcome(outputs, self.backward(results, outputs))
         except Exception as error:
             message = f"the reference's backward pass failed: {describe_error(error)}"
             return Outcome(outputs, backward_failure=Failure(Status.REFERENCE_ERROR, Stage.REFERENCE, message))
@@ -215,15 +215,15 @@ class Run(Torch):
 
         return step
 
+    def walk(self) -> list[Any]:
+        with saving_copies() if self.draw.has_writing_step else nullcontext():
+            return walk(operations(self.draw, self), self.inputs())
+
     def _forward(self) -> list[Any]:
-        draw = self.draw
-        if draw.is_one_call:
-            return outputs_of(draw, walk(operations(draw, self), self.inputs()), torch.Tensor)
-        with saving_copies() if draw.has_writing_step else nullcontext():
-            slots = walk(operations(draw, self), self.inputs())
+        slots = self.walk()
         if not self.wide:
-            require_defined(draw, slots)
-        return outputs_of(draw, slots, torch.Tensor)
+            require_defined(self.draw, slots)
+        return outputs_of(self.draw, slots, torch.Tensor)
 
     def _with_choices_of(self, answer: list[Leaf], results: list[Any]) -> list[Any]:
         """For one call, whose choice rule also sees what it wrote to its arguments."""
@@ -249,7 +249,7 @@ class Run(Torch):
         """Only under mixed precision does the answer have a say in the dtypes."""
         return results
 
-    def _backward(self, results: list[Any], outputs: list[Leaf]) -> list[Leaf]:
+    def backward(self, results: list[Any], outputs: list[Leaf]) -> list[Leaf]:
         # The gradients that the subject got, whatever the dtypes of this run.
         is_alike = self.answer is not None and _shapes(self.answer.outputs) == _shapes(outputs)
         drawn = self.draw.output_gradients(self.answer.outputs if self.answer and is_alike else outputs)

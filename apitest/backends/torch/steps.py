@@ -34,8 +34,8 @@ def saving_copies() -> AbstractContextManager[Any]:
 def require_defined(draw: Draw, slots: Sequence[Any]) -> None:
     """Inputs are drawn inside each API's domain, but what an earlier step computed may lie outside it."""
     for call in draw.calls:
-        left_out = op_for(call.api).no_special
         for slot, low, high in call.domains:
+            left_out = op_for(call.api).no_special
             tensor = reader(slot)(slots)
             if not isinstance(tensor, torch.Tensor) or tensor.layout != torch.strided or tensor.is_complex():
                 continue

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from apitest.backends.interpreter import operations, walk
 from apitest.backends.torch import reference as torch_reference
 from apitest.core.dtypes import Array, is_inexact, widen
 from apitest.core.program import find_all
@@ -78,8 +77,7 @@ class Reference:
         if not self.draw.is_one_call or len(self.outputs) != 1:
             return False
         with suppress(Exception):
-            run = torch_reference.Run(self.draw)
-            return isinstance(walk(operations(self.draw, run), run.inputs())[self.draw.result.number], torch.Tensor)
+            return isinstance(torch_reference.Run(self.draw).walk()[self.draw.result.number], torch.Tensor)
         return False
 
     @cached_property
