@@ -132,7 +132,7 @@ def find_all(value: Any, kind: type[T]) -> list[T]:
 def _collect(values: Iterable[Any], kind: type[T], found: list[T]) -> None:
     for value in values:
         own = type(value)
-        if own is list or own is tuple:
+        if isinstance(value, (list, tuple)):
             _collect(value, kind, found)
         elif own is slice:
             _collect((value.start, value.stop, value.step), kind, found)

@@ -123,7 +123,8 @@ class _Comparison:
         output = draw.op.output
         misshapen = check_form(draw, self.subject, self.reference)
         if not misshapen:
-            if output == "uninitialised" or all(map(_is_the_same, self.subject.values, self.reference.values)):
+            has_no_values = output == "uninitialised" and draw.is_one_call
+            if has_no_values or all(map(_is_the_same, self.subject.values, self.reference.values)):
                 return Verdict(Status.PASS, error=0.0)
             if (fixed := self.trial.settings.tolerance_for(draw.api)) and output == "determined":
                 return self._directly(fixed)
@@ -174,7 +175,7 @@ class _Comparison:
         return run_baseline(self.trial, draw, self.baseline, seed)
 
     def _without_rule(self) -> Verdict:
-        if self.trial.draw.op.output == "random":
+        if self.trial.draw.op.output != "determined":
             message = f"its random numbers differ from those of {self.baseline.name}, and no rule tells which are right"
             return Verdict.stated(Status.NO_REFERENCE, Stage.REFERENCE, message)
         return self._directly(None)

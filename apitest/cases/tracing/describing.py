@@ -44,10 +44,8 @@ class Describer:
         return self.case(f"paddle.nn.functional.conv{args[0].ndim - 2}d", args, options)
 
     def _argument(self, value: Any, is_data: bool) -> Any:
-        if isinstance(value, (list, tuple, float, complex)) and not any(
-            True for _ in find_all(value, self.tensor_type)
-        ):
-            floats = sum(1 for kind in (float, complex, self._numpy.floating) for _ in find_all(value, kind))
+        if isinstance(value, (list, tuple, float, complex)) and not find_all(value, self.tensor_type):
+            floats = sum(len(find_all(value, kind)) for kind in (float, complex, self._numpy.floating))
             is_long = is_data and self._numpy.size(value) > MOST_VALUES
             if is_long or floats > (0 if is_data else _MOST_FLOAT_SETTINGS):
                 array = self._numpy.asarray(value)

@@ -83,16 +83,13 @@ class Tracer:
                 if case is not None and case.tensors:
                     self._recorder.add(case)
                 result = function(*args, **kwargs)
-                if case is not None and not case.tensors and self._holds_tensors(result):
+                if case is not None and not case.tensors and find_all(result, self._describer.tensor_type):
                     self._recorder.add(case)
                 return result
             finally:
                 depth.is_inside = False
 
         return traced
-
-    def _holds_tensors(self, result: Any) -> bool:
-        return any(True for _ in find_all(result, self._describer.tensor_type))
 
 
 def _is_private_operators(module: ModuleType) -> bool:

@@ -40,7 +40,7 @@ class Recorder:
             return
         with self._lock:
             if any(tensor.values for tensor in case.tensors):
-                form = format_case(Call(case.api, *map_leaves((case.args, case.kwargs), _without_values)))
+                form = format_case(map_leaves(case, _without_values))
                 if self._variants[form] >= _MOST_VALUE_VARIANTS:
                     return
                 self._variants[form] += 1

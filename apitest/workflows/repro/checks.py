@@ -77,7 +77,7 @@ def _one_run(plan: Plan) -> Iterator[str]:
         run = ["try:", *indented(run), "except Exception as error:  # Paddle may reject these arguments."]
         run += indented(handler or ["pass"])
     if reason.kind is Kind.HANG:
-        seconds = (reason.seconds or 30) * (1 + plan.has_backward)
+        seconds = (reason.seconds or 30) * (2 if plan.has_backward else 1)
         run = [f"faulthandler.dump_traceback_later({seconds:g}, exit=True)", *run]
         run.append("faulthandler.cancel_dump_traceback_later()")
     if plan.has_baseline:
