@@ -77,10 +77,8 @@ class Converted:
         first, target = next(iter(bound.arguments.items()))
         # The backward pass may need the values that are about to be overwritten.
         bound.arguments[first] = target.clone()
-        result = self.rule(*bound.args, **bound.kwargs)
-        if result.shape != target.shape and self.rule_name not in RESHAPING_IN_PLACE:
-            raise InvalidCall(f"a result of shape {list(result.shape)} does not fit in place of {list(target.shape)}")
-        return _overwrite(target, result)
+        write = _overwrite if self.rule_name in RESHAPING_IN_PLACE else write_in_place
+        return write(target, self.rule(*bound.args, **bound.kwargs))
 
     def _with_name(self) -> inspect.Signature:
         if self._name_position is None:
@@ -89,6 +87,12 @@ class Converted:
         name = inspect.Parameter("name", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=None)
         parameters.insert(self._name_position, name)
         return self.rule_signature.replace(parameters=parameters)
+
+
+def write_in_place(target: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
+    if result.shape != target.shape:
+        raise InvalidCall(f"a result of shape {list(result.shape)} does not fit in place of {list(target.shape)}")
+    return _overwrite(target, result)
 
 
 def _overwrite(target: torch.Tensor, result: torch.Tensor) -> torch.Tensor:

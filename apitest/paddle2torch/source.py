@@ -264,8 +264,10 @@ class Source:
 
     def _convert_stand_in(self) -> str:
         table = {}
+        # A rule may complete a namespace with an argument, as `scale` does with the name of an activation.
+        homes = ["", *(text for text in self._mentioned_apis if re.fullmatch(r"paddle\.[\w.]+\.", text))]
         # The list grows as the rules that it names are added.
-        for api in self._mentioned_apis:
+        for api in (home + name for name in self._mentioned_apis for home in homes):
             if api not in table and api.startswith("paddle.") and converter.has_rule(api):
                 table[api] = self.expression(converter.convert(api).rule)
         return _CONVERT.format(

@@ -15,7 +15,7 @@ from apitest.ops.elementwise.promotion_torch import (
 )
 from apitest.ops.rule_arguments import Number, Scalar, Tensor, is_inexact, require, to_number
 from apitest.ops.rules import WrongAnswer, choice_rule, rule
-from apitest.paddle2torch.converter import Converted, convert
+from apitest.paddle2torch.converter import convert, write_in_place
 
 
 @rule("add")
@@ -90,7 +90,7 @@ def remainder(x: Tensor, y: Scalar) -> Tensor:
 def remainder_(x: Tensor, y: Tensor) -> Tensor:
     """The documents promise no scalar y, and only the out-of-place form takes one."""
     require_tensors(y)
-    return Converted("paddle.remainder_", "remainder")(x, y)
+    return write_in_place(x, remainder(x.clone(), y))
 
 
 def modulo(x: Scalar, y: Scalar) -> Tensor:

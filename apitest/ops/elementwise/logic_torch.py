@@ -7,7 +7,7 @@ import torch
 from apitest.ops.elementwise.promotion_torch import promote, promote_tensors, require_same_dtype, require_tensors
 from apitest.ops.rule_arguments import Scalar, Tensor, is_inexact, require, to_number
 from apitest.ops.rules import rename, rule
-from apitest.paddle2torch.converter import Converted
+from apitest.paddle2torch.converter import write_in_place
 
 Comparison = Callable[[Tensor, Tensor], Tensor]
 
@@ -38,7 +38,7 @@ def equal(x: Tensor, y: Scalar) -> Tensor:
 def equal_(x: Tensor, y: Tensor) -> Tensor:
     """The documents promise no scalar y, and only the out-of-place form takes one."""
     require_tensors(y)
-    return Converted("paddle.equal_", "equal")(x, y)
+    return write_in_place(x, equal(x.clone(), y))
 
 
 @rule("not_equal", "ne")
