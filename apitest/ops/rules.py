@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,27 +24,29 @@ class WrongAnswer(Exception):
     """Raised by a choice rule: the answer is none of the valid ones."""
 
 
-def _registrar(table: dict[str, Callable[..., Any]], names: tuple[str, ...]) -> Callable[[F], F]:
+def _registrar(table: dict[str, Callable[..., Any]], names: tuple[str, ...], variant: object) -> Callable[[F], F]:
     def register(function: F) -> F:
+        entry = function if variant is None else partial(function, variant)
         for name in names:
-            if table.setdefault(name, function) is not function:
+            if table.setdefault(name, entry) is not entry:
                 raise ValueError(f"{name} is registered twice")
         return function
 
     return register
 
 
-def rule(*names: str, reshapes_in_place: bool = False) -> Callable[[F], F]:
+def rule(*names: str, reshapes_in_place: bool = False, variant: object = None) -> Callable[[F], F]:
     """Registers a function with Paddle's signature, less a final `name`, that works on torch tensors.
 
     With `reshapes_in_place`, the in-place form may give its argument a new shape. Otherwise that has no meaning.
+    A function that serves several similar APIs is registered once for each `variant`, which is its first argument.
     """
     if reshapes_in_place:
         RESHAPING_IN_PLACE.update(names)
-    return _registrar(RULES, names)
+    return _registrar(RULES, names, variant)
 
 
-def choice_rule(*names: str) -> Callable[[F], F]:
+def choice_rule(*names: str, variant: object = None) -> Callable[[F], F]:
     """Registers the check for an API that has several right answers (ties, signs, dropout masks).
 
     A choice rule takes `answer`, the flat list of another implementation's outputs, whose count, shapes and dtypes
@@ -51,7 +54,7 @@ def choice_rule(*names: str) -> Callable[[F], F]:
     own outputs. It raises `WrongAnswer`, or returns the outputs that follow from the same free choices, computed
     differentiably from the arguments, so that values and gradients can then be compared as usual.
     """
-    return _registrar(CHOICE_RULES, names)
+    return _registrar(CHOICE_RULES, names, variant)
 
 
 def rename(name: str, target: Callable[..., Any], /, *required: str, **optional: Any) -> None:
@@ -60,6 +63,12 @@ def rename(name: str, target: Callable[..., Any], /, *required: str, **optional:
     parameters = [inspect.Parameter(parameter, kind) for parameter in required]
     parameters += [inspect.Parameter(parameter, kind, default=default) for parameter, default in optional.items()]
     rule(name)(Rename(target, inspect.Signature(parameters)))
+
+
+def same_name_in(namespace: object, *names: str) -> None:
+    """Maps APIs whose only parameter is `x` to the functions that have their names in `namespace`."""
+    for name in names:
+        rename(name, getattr(namespace, name), "x")
 
 
 class Rename:

@@ -32,6 +32,8 @@ class Converted:
         # As in `zeros(2, 3)`, sizes may come one by one, unless a number can follow them.
         takes_sizes = "shape" in self._parameters and "fill_value" not in self._parameters
         self._sizes_position = list(self._parameters).index("shape") if takes_sizes else None
+        self.choice_rule = CHOICE_RULES.get(rule_name)
+        self._choice_parameters = list(inspect.signature(self.choice_rule).parameters)[1:] if self.choice_rule else []
         self.__name__ = api.rpartition(".")[2]
         self.__signature__ = self._with_name()
 
@@ -62,12 +64,19 @@ class Converted:
                     kwargs.pop(convention, None)
         return args, kwargs
 
+    def for_choice_rule(self, expected: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """The arguments that the choice rule names after the answer."""
+        args, kwargs = self.for_rule(args, kwargs)
+        bound = self.rule_signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        available = {**bound.arguments, "expected": expected}
+        return {name: available[name] for name in self._choice_parameters}
+
     def seed_argument(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int | str | None:
         """The position or keyword of a `seed` argument that takes the place of the global seed."""
-        parameters = self.rule_signature.parameters
-        if "seed" not in parameters:
+        if "seed" not in self._parameters:
             return None
-        position, default = list(parameters).index("seed"), parameters["seed"].default
+        position, default = list(self._parameters).index("seed"), self._parameters["seed"].default
         place: int | str = position if position < len(args) else "seed"
         given = args[position] if position < len(args) else kwargs.get("seed", default)
         return place if isinstance(given, int) and given != default else None
@@ -113,19 +122,19 @@ def load_rules() -> None:
     import_families(torch_files=True)
 
 
-def _look_up(api: str, table: dict[str, Callable[..., Any]]) -> str | None:
+def _rule_name(api: str) -> str | None:
     load_rules()
-    return next((name for name in related_names(api) if name in table), None)
+    return next((name for name in related_names(api) if name in RULES), None)
 
 
 def has_rule(api: str) -> bool:
-    return _look_up(api, RULES) is not None
+    return _rule_name(api) is not None
 
 
 @cache
 def convert(api: str) -> Converted:
     """A function that takes the arguments of `api`, such as `paddle.Tensor.add_`, with torch tensors for Paddle's."""
-    rule_name = _look_up(api, RULES)
+    rule_name = _rule_name(api)
     if rule_name is None:
         raise NoRule(f"there is no torch rule for {api}")
     return Converted(f"paddle.{short_name(api)}", rule_name)
@@ -135,16 +144,6 @@ def convert(api: str) -> Converted:
 def choice_rule_for(api: str) -> Callable[..., Any] | None:
     """The API's choice rule, as a function of the answer, the rule's outputs and the call's arguments."""
     converted = convert(api)
-    function = CHOICE_RULES.get(converted.rule_name)
-    if function is None:
+    if (choice_rule := converted.choice_rule) is None:
         return None
-    wanted = list(inspect.signature(function).parameters)[1:]
-
-    def follow_choices(answer: list[Any], expected: list[Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        args, kwargs = converted.for_rule(args, kwargs)
-        bound = converted.rule_signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        available = {**bound.arguments, "expected": expected}
-        return function(answer, **{name: available[name] for name in wanted})
-
-    return follow_choices
+    return lambda answer, outputs, args, kwargs: choice_rule(answer, **converted.for_choice_rule(outputs, args, kwargs))

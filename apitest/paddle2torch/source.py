@@ -72,7 +72,7 @@ class Source:
         if isinstance(function, registry.Rename):
             bound.apply_defaults()
             function, args, kwargs = function.target, bound.args, {}
-        call = f"{self.expression(function)}({self._arguments(args, kwargs)})"
+        call = self._called(function, args, kwargs)
         if out is None:
             return call
         overwrite, target = self.expression(converter._overwrite), self.expression(out)
@@ -85,13 +85,7 @@ class Source:
     ) -> str:
         """The expression for a call of the API's choice rule."""
         converted = converter.convert(api)
-        choice_rule = registry.CHOICE_RULES[converted.rule_name]
-        args, kwargs = converted.for_rule(args, kwargs)
-        bound = converted.rule_signature.bind(*args, **kwargs)
-        bound.apply_defaults()
-        available = {**bound.arguments, "expected": expected}
-        wanted = {name: available[name] for name in list(inspect.signature(choice_rule).parameters)[1:]}
-        return f"{self.expression(choice_rule)}({self._arguments([answer], wanted)})"
+        return self._called(converted.choice_rule, [answer], converted.for_choice_rule(expected, args, kwargs))
 
     def text(self) -> tuple[str, str]:
         """The imports and the definitions that the expressions so far need."""
@@ -121,6 +115,11 @@ class Source:
         if isinstance(value, Mapping):
             return "{" + ", ".join(": ".join(map(self.expression, pair)) for pair in value.items()) + "}"
         return self._callable(value)
+
+    def _called(self, function: Any, args: Iterable[Any], kwargs: dict[str, Any]) -> str:
+        if isinstance(function, functools.partial):
+            return self._called(function.func, [*function.args, *args], function.keywords | kwargs)
+        return f"{self.expression(function)}({self._arguments(args, kwargs)})"
 
     def _arguments(self, args: Iterable[Any], kwargs: Mapping[str, Any] | None = None) -> str:
         named = [

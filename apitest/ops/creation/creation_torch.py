@@ -53,15 +53,15 @@ def _to_shape(shape: Ints) -> list[int]:
     return sizes
 
 
-def _accepts_spread_sizes(create: Callable[..., Tensor]) -> Callable[..., Tensor]:
+def _accepts_spread_sizes(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """Lets `zeros(2, 3)` mean `zeros([2, 3])`."""
 
-    @functools.wraps(create)
-    def accepting(*args: Any, **kwargs: Any) -> Tensor:
+    @functools.wraps(function)
+    def accepting(create: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
         if args and isinstance(args[0], int):
             require(all(isinstance(size, (int, Tensor)) for size in args), "after a size, only sizes may follow")
             args = (args,)
-        return create(*args, **kwargs)
+        return function(create, *args, **kwargs)
 
     return accepting
 
@@ -81,9 +81,11 @@ def full(
     return placed(element.expand(_to_shape(shape)).contiguous(), device, requires_grad)
 
 
-@rule("zeros", "empty")
+@rule("zeros", "empty", variant=torch.zeros)
+@rule("ones", variant=torch.ones)
 @_accepts_spread_sizes
-def zeros(
+def zeros_or_ones(
+    create: Callable[..., Tensor],
     shape: Ints,
     dtype: DtypeLike = None,
     name: str | None = None,
@@ -92,21 +94,7 @@ def zeros(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    return placed(torch.zeros(_to_shape(shape), dtype=to_dtype(dtype)), device, requires_grad)
-
-
-@rule("ones")
-@_accepts_spread_sizes
-def ones(
-    shape: Ints,
-    dtype: DtypeLike = None,
-    name: str | None = None,
-    *,
-    device: Device = None,
-    requires_grad: bool = False,
-    pin_memory: bool = False,
-) -> Tensor:
-    return placed(torch.ones(_to_shape(shape), dtype=to_dtype(dtype)), device, requires_grad)
+    return placed(create(_to_shape(shape), dtype=to_dtype(dtype)), device, requires_grad)
 
 
 @rule("full_like")
@@ -127,18 +115,18 @@ def full_like(
     return full(x.shape, number, dtype, device=device or x.device, requires_grad=requires_grad)
 
 
-@rule("zeros_like", "empty_like")
-def zeros_like(
-    x: Tensor, dtype: DtypeLike = None, *, device: Device = None, requires_grad: bool = False, pin_memory: bool = False
+@rule("zeros_like", "empty_like", variant=torch.Tensor.new_zeros)
+@rule("ones_like", variant=torch.Tensor.new_ones)
+def zeros_or_ones_like(
+    create: Callable[..., Tensor],
+    x: Tensor,
+    dtype: DtypeLike = None,
+    *,
+    device: Device = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
 ) -> Tensor:
-    return placed(x.new_zeros(x.shape, dtype=to_dtype(dtype, x.dtype)), device, requires_grad)
-
-
-@rule("ones_like")
-def ones_like(
-    x: Tensor, dtype: DtypeLike = None, *, device: Device = None, requires_grad: bool = False, pin_memory: bool = False
-) -> Tensor:
-    return placed(x.new_ones(x.shape, dtype=to_dtype(dtype, x.dtype)), device, requires_grad)
+    return placed(create(x, x.shape, dtype=to_dtype(dtype, x.dtype)), device, requires_grad)
 
 
 @rule("Tensor.new_full")
@@ -155,8 +143,10 @@ def new_full(
     return full(size, fill_value, to_dtype(dtype, var.dtype), device=device or var.device, requires_grad=requires_grad)
 
 
-@rule("Tensor.new_zeros", "Tensor.new_empty")
-def new_zeros(
+@rule("Tensor.new_zeros", "Tensor.new_empty", variant=0)
+@rule("Tensor.new_ones", variant=1)
+def new_zeros_or_ones(
+    value: int,
     var: Tensor,
     size: Ints,
     *more: Int,
@@ -165,25 +155,8 @@ def new_zeros(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    return new_full(var, _only_sizes(size, more), 0, dtype=dtype, device=device, requires_grad=requires_grad)
-
-
-@rule("Tensor.new_ones")
-def new_ones(
-    var: Tensor,
-    size: Ints,
-    *more: Int,
-    dtype: DtypeLike = None,
-    device: Device = None,
-    requires_grad: bool = False,
-    pin_memory: bool = False,
-) -> Tensor:
-    return new_full(var, _only_sizes(size, more), 1, dtype=dtype, device=device, requires_grad=requires_grad)
-
-
-def _only_sizes(size: Ints, more: tuple[Int, ...]) -> list[int]:
     require(isinstance(size, int) or not more, "after a list of sizes, only keywords may follow")
-    return spread_ints(size, more)
+    return new_full(var, spread_ints(size, more), value, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
 @rule("eye")

@@ -1,6 +1,6 @@
 """Elementwise functions of two or more tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import torch
@@ -14,20 +14,15 @@ from apitest.ops.elementwise.promotion_torch import (
     to_scalar_tensor,
 )
 from apitest.ops.rule_arguments import Number, Scalar, Tensor, is_inexact, require, to_number
-from apitest.ops.rules import WrongAnswer, choice_rule, rule
+from apitest.ops.rules import WrongAnswer, choice_rule, rename, rule
 from apitest.paddle2torch.converter import convert, write_in_place
 
 
-@rule("add")
-def add(x: Tensor, y: Tensor, *, alpha: Number = 1) -> Tensor:
+@rule("add", variant=torch.add)
+@rule("subtract", "sub", variant=torch.sub)
+def add_or_subtract(combine: Callable[..., Tensor], x: Tensor, y: Tensor, *, alpha: Number = 1) -> Tensor:
     require_tensors(x, y)
-    return torch.add(*promote(x, y if alpha == 1 else torch.mul(*promote(y, alpha))))
-
-
-@rule("subtract", "sub")
-def subtract(x: Tensor, y: Tensor, *, alpha: Number = 1) -> Tensor:
-    require_tensors(x, y)
-    return torch.sub(*promote(x, y if alpha == 1 else torch.mul(*promote(y, alpha))))
+    return combine(*promote(x, y if alpha == 1 else torch.mul(*promote(y, alpha))))
 
 
 @rule("multiply", "mul")
@@ -45,9 +40,7 @@ def divide(x: Tensor, y: Tensor, *, rounding_mode: str | None = None) -> Tensor:
     return quotient(x, y) if rounding_mode is None else _rounded_quotient(*promote(x, y), "trunc")
 
 
-@rule("true_divide")
-def true_divide(input: Tensor, other: Tensor) -> Tensor:
-    return divide(input, other)
+rename("true_divide", divide, "input", "other")
 
 
 def quotient(x: Scalar, y: Scalar) -> Tensor:
@@ -114,24 +107,16 @@ def power(x: Scalar, y: Scalar) -> Tensor:
     return base.pow(y) if isinstance(y, (int, float)) and is_inexact(base) else base.pow(exponent)
 
 
-@rule("maximum")
-def maximum(x: Tensor, y: Tensor) -> Tensor:
-    return torch.maximum(*promote_tensors(x, y))
-
-
-@rule("minimum")
-def minimum(x: Tensor, y: Tensor) -> Tensor:
-    return torch.minimum(*promote_tensors(x, y))
-
-
-@rule("fmax")
-def fmax(x: Tensor, y: Tensor) -> Tensor:
-    return torch.fmax(*promote_tensors(x, y))
-
-
-@rule("fmin")
-def fmin(x: Tensor, y: Tensor) -> Tensor:
-    return torch.fmin(*promote_tensors(x, y))
+@rule("maximum", variant=torch.maximum)
+@rule("minimum", variant=torch.minimum)
+@rule("fmax", variant=torch.fmax)
+@rule("fmin", variant=torch.fmin)
+@rule("nextafter", variant=torch.nextafter)
+@rule("logical_and", variant=torch.logical_and)
+@rule("logical_or", variant=torch.logical_or)
+@rule("logical_xor", variant=torch.logical_xor)
+def of_promoted(function: Callable[..., Tensor], x: Tensor, y: Tensor) -> Tensor:
+    return function(*promote_tensors(x, y))
 
 
 @rule("atan2")
@@ -176,11 +161,6 @@ def ldexp(x: Tensor, y: Tensor) -> Tensor:
     dtype = torch.float64 if torch.float64 in (x.dtype, y.dtype) else torch.get_default_dtype()
     # The power alone may overflow float32 where the product does not.
     return (x.double() * y.double().exp2()).to(dtype)
-
-
-@rule("nextafter")
-def nextafter(x: Tensor, y: Tensor) -> Tensor:
-    return torch.nextafter(*promote_tensors(x, y))
 
 
 @choice_rule("nextafter")

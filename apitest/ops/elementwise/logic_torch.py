@@ -1,24 +1,18 @@
 """Comparisons, tests of values, logical and bitwise operators, and `where`."""
 
+import operator
 from collections.abc import Callable
 
 import torch
 
 from apitest.ops.elementwise.promotion_torch import promote, promote_tensors, require_same_dtype, require_tensors
 from apitest.ops.rule_arguments import Scalar, Tensor, is_inexact, require, to_number
-from apitest.ops.rules import rename, rule
+from apitest.ops.rules import rule, same_name_in
 from apitest.paddle2torch.converter import write_in_place
 
 Comparison = Callable[[Tensor, Tensor], Tensor]
 
-rename("isnan", torch.isnan, "x")
-rename("isinf", torch.isinf, "x")
-rename("isfinite", torch.isfinite, "x")
-rename("isneginf", torch.isneginf, "x")
-rename("isposinf", torch.isposinf, "x")
-rename("isreal", torch.isreal, "x")
-rename("signbit", torch.signbit, "x")
-rename("logical_not", torch.logical_not, "x")
+same_name_in(torch, "isnan", "isinf", "isfinite", "isneginf", "isposinf", "isreal", "signbit", "logical_not")
 
 
 def ordered(comparison: Comparison, x: Scalar, y: Scalar) -> Tensor:
@@ -47,26 +41,17 @@ def not_equal(x: Tensor, y: Tensor) -> Tensor:
     return torch.ne(*promote(x, y))
 
 
-@rule("less_than", "less", "lt")
-def less_than(x: Tensor, y: Tensor) -> Tensor:
+@rule("less_than", "less", "lt", variant=torch.lt)
+@rule("less_equal", "le", variant=torch.le)
+def less(comparison: Comparison, x: Tensor, y: Tensor) -> Tensor:
     require_tensors(x, y)
-    return ordered(torch.lt, x, y)
+    return ordered(comparison, x, y)
 
 
-@rule("less_equal", "le")
-def less_equal(x: Tensor, y: Tensor) -> Tensor:
-    require_tensors(x, y)
-    return ordered(torch.le, x, y)
-
-
-@rule("greater_than", "greater", "gt")
-def greater_than(x: Tensor, y: Tensor) -> Tensor:
-    return less_than(y, x)
-
-
-@rule("greater_equal", "ge")
-def greater_equal(x: Tensor, y: Tensor) -> Tensor:
-    return less_equal(y, x)
+@rule("greater_than", "greater", "gt", variant=torch.lt)
+@rule("greater_equal", "ge", variant=torch.le)
+def greater(mirrored: Comparison, x: Tensor, y: Tensor) -> Tensor:
+    return less(mirrored, y, x)
 
 
 @rule("isclose")
@@ -99,21 +84,6 @@ def compat_equal(input: Tensor, other: Tensor) -> bool:
     return torch.equal(input.to(dtype), other.to(dtype))
 
 
-@rule("logical_and")
-def logical_and(x: Tensor, y: Tensor) -> Tensor:
-    return torch.logical_and(*promote_tensors(x, y))
-
-
-@rule("logical_or")
-def logical_or(x: Tensor, y: Tensor) -> Tensor:
-    return torch.logical_or(*promote_tensors(x, y))
-
-
-@rule("logical_xor")
-def logical_xor(x: Tensor, y: Tensor) -> Tensor:
-    return torch.logical_xor(*promote_tensors(x, y))
-
-
 def _stored(result: Tensor, out: Tensor | None) -> Tensor:
     """The bitwise functions also take `out` by position."""
     if out is not None:
@@ -121,22 +91,12 @@ def _stored(result: Tensor, out: Tensor | None) -> Tensor:
     return result
 
 
-@rule("bitwise_and")
-def bitwise_and(x: Tensor, y: Tensor, out: Tensor | None = None) -> Tensor:
+@rule("bitwise_and", variant=operator.and_)
+@rule("bitwise_or", variant=operator.or_)
+@rule("bitwise_xor", variant=operator.xor)
+def bitwise(combine: Callable[..., Tensor], x: Tensor, y: Tensor, out: Tensor | None = None) -> Tensor:
     require_same_dtype(x, y)
-    return _stored(x & y, out)
-
-
-@rule("bitwise_or")
-def bitwise_or(x: Tensor, y: Tensor, out: Tensor | None = None) -> Tensor:
-    require_same_dtype(x, y)
-    return _stored(x | y, out)
-
-
-@rule("bitwise_xor")
-def bitwise_xor(x: Tensor, y: Tensor, out: Tensor | None = None) -> Tensor:
-    require_same_dtype(x, y)
-    return _stored(x ^ y, out)
+    return _stored(combine(x, y), out)
 
 
 @rule("bitwise_not", "bitwise_invert")

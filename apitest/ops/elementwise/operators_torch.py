@@ -1,5 +1,6 @@
 """The arithmetic, comparison and bitwise operators of Tensor. Unlike most functions, they also take Python numbers."""
 
+import operator
 from collections.abc import Callable
 from functools import partial
 
@@ -49,9 +50,9 @@ _operator("floordiv", arithmetic.floor_divide)
 _operator("mod", arithmetic.modulo)
 _operator("pow", arithmetic.power)
 
-_bitwise_operator("and", logic.bitwise_and)
-_bitwise_operator("or", logic.bitwise_or)
-_bitwise_operator("xor", logic.bitwise_xor)
+_bitwise_operator("and", partial(logic.bitwise, operator.and_))
+_bitwise_operator("or", partial(logic.bitwise, operator.or_))
+_bitwise_operator("xor", partial(logic.bitwise, operator.xor))
 _shift_operator("lshift", logic.bitwise_left_shift)
 _shift_operator("rshift", logic.bitwise_right_shift)
 

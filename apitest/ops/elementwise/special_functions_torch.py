@@ -1,20 +1,18 @@
 """Error, gamma and Bessel functions."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from apitest.ops.elementwise.promotion_torch import require_same_dtype, to_inexact
 from apitest.ops.rule_arguments import Tensor, require
-from apitest.ops.rules import rename, rule
+from apitest.ops.rules import rename, rule, same_name_in
 
-rename("erf", torch.erf, "x")
-rename("erfinv", torch.erfinv, "x")
-rename("lgamma", torch.lgamma, "x")
+same_name_in(torch, "erf", "erfinv", "lgamma")
+same_name_in(torch.special, "i0e", "i1e")
 rename("gammaln", torch.lgamma, "x")
-rename("i0e", torch.special.i0e, "x")
-rename("i1e", torch.special.i1e, "x")
 
 
 class _Digamma(torch.autograd.Function):
@@ -53,16 +51,11 @@ def multigammaln(x: Tensor, p: int) -> Tensor:
     return torch.lgamma(x.unsqueeze(-1) - shifts).sum(-1) + p * (p - 1) / 4 * math.log(math.pi)
 
 
-@rule("gammainc")
-def gammainc(x: Tensor, y: Tensor) -> Tensor:
+@rule("gammainc", variant=torch.special.gammainc)
+@rule("gammaincc", variant=torch.special.gammaincc)
+def incomplete_gamma(function: Callable[..., Tensor], x: Tensor, y: Tensor) -> Tensor:
     require_same_dtype(x, y)
-    return torch.special.gammainc(x, y)
-
-
-@rule("gammaincc")
-def gammaincc(x: Tensor, y: Tensor) -> Tensor:
-    require_same_dtype(x, y)
-    return torch.special.gammaincc(x, y)
+    return function(x, y)
 
 
 # Torch multiplies by exp(|x|), which overflows float32 before the result does, and gives NaN at infinity.

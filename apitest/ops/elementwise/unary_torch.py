@@ -6,38 +6,17 @@ import torch
 
 from apitest.ops.elementwise.promotion_torch import to_inexact, to_scalar_tensor
 from apitest.ops.rule_arguments import Tensor, is_inexact, require
-from apitest.ops.rules import choice_rule, rename, rule
+from apitest.ops.rules import choice_rule, rename, rule, same_name_in
 
 # Torch too takes integers as float32 in these.
-rename("acos", torch.acos, "x")
-rename("acosh", torch.acosh, "x")
-rename("asin", torch.asin, "x")
-rename("asinh", torch.asinh, "x")
-rename("atan", torch.atan, "x")
-rename("atanh", torch.atanh, "x")
-rename("cos", torch.cos, "x")
-rename("cosh", torch.cosh, "x")
-rename("sin", torch.sin, "x")
-rename("sinh", torch.sinh, "x")
-rename("tan", torch.tan, "x")
-rename("sinc", torch.sinc, "x")
-rename("exp", torch.exp, "x")
-rename("expm1", torch.expm1, "x")
+same_name_in(torch, "acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh", "sin", "sinh", "tan", "sinc")
+same_name_in(torch, "exp", "expm1", "log", "log10", "log1p", "log2", "sqrt", "rsqrt")
 rename("special.expm1", torch.expm1, "x")
-rename("log", torch.log, "x")
-rename("log10", torch.log10, "x")
-rename("log1p", torch.log1p, "x")
-rename("log2", torch.log2, "x")
-rename("sqrt", torch.sqrt, "x")
-rename("rsqrt", torch.rsqrt, "x")
 
-rename("abs", torch.abs, "x")
-rename("square", torch.square, "x")
+same_name_in(torch, "abs", "square", "sgn")
 rename("sign", torch.sgn, "x")
-rename("sgn", torch.sgn, "x")
 # Integers keep their dtype: Paddle has integer kernels for these, though its documents still speak of float32.
-rename("ceil", torch.ceil, "x")
-rename("floor", torch.floor, "x")
+same_name_in(torch, "ceil", "floor")
 rename("trunc", torch.trunc, "input")
 
 
@@ -53,16 +32,11 @@ def positive(x: Tensor) -> Tensor:
     return x
 
 
-@rule("deg2rad")
-def deg2rad(x: Tensor) -> Tensor:
+@rule("deg2rad", variant=torch.deg2rad)
+@rule("rad2deg", variant=torch.rad2deg)
+def change_angle_unit(change: Callable[..., Tensor], x: Tensor) -> Tensor:
     require(x.dtype != torch.bool, "a bool tensor holds no angle")
-    return x.deg2rad()
-
-
-@rule("rad2deg")
-def rad2deg(x: Tensor) -> Tensor:
-    require(x.dtype != torch.bool, "a bool tensor holds no angle")
-    return x.rad2deg()
+    return change(x)
 
 
 @rule("reciprocal")

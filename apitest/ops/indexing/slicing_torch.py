@@ -6,7 +6,7 @@ import torch
 
 from apitest.ops.indexing.indexing_torch import WHOLE, assign, cast_value, getitem
 from apitest.ops.rule_arguments import Int, Ints, Number, Tensor, require, to_axis, to_ints, to_number
-from apitest.ops.rules import rule
+from apitest.ops.rules import rename, rule
 
 
 def _slices(x: Tensor, axes: Ints, starts: Ints, ends: Ints, strides: Ints) -> tuple[slice, ...]:
@@ -78,9 +78,7 @@ def diagonal_scatter(x: Tensor, y: Tensor, offset: int = 0, axis1: int = 0, axis
     return result
 
 
-@rule("Tensor.fill_diagonal_tensor")
-def fill_diagonal_tensor(x: Tensor, y: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
-    return diagonal_scatter(x, y, offset, dim1, dim2)
+rename("Tensor.fill_diagonal_tensor", diagonal_scatter, "x", "y", offset=0, dim1=0, dim2=1)
 
 
 @rule("Tensor.fill_diagonal_")

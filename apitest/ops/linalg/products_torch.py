@@ -9,7 +9,7 @@ from torch.backends import opt_einsum
 
 from apitest.ops.linalg.matrix_checks_torch import broadcast, in_one_dtype
 from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_axis, to_dtype, to_ints
-from apitest.ops.rules import rule
+from apitest.ops.rules import rename, rule
 
 # The default axis of `cross`, which stands for the first one of length 3.
 _FIRST_OF_LENGTH_3 = 9
@@ -40,9 +40,7 @@ def reflected_matmul(x: Tensor, y: Tensor) -> Tensor:
     return matmul_operator(y, x)
 
 
-@rule("mm")
-def mm(input: Tensor, mat2: Tensor) -> Tensor:
-    return matmul(input, mat2)
+rename("mm", matmul, "input", "mat2")
 
 
 @rule("bmm")

@@ -77,47 +77,27 @@ def prod(x: Tensor, axis: Ints | None = None, keepdim: bool = False, dtype: Dtyp
     return as_rows(x, axis, keepdim).prod(-1, dtype=x.dtype)
 
 
-def _extreme(reduce: Callable[..., Tensor], x: Tensor, axis: Ints | None, keepdim: bool) -> Tensor:
+# The documents of `max` and `min` give each tied element the whole gradient. That is no subgradient, and the kernels
+# share it out as `amax` does.
+@rule("max", variant=torch.amax)
+@rule("min", variant=torch.amin)
+def extreme(reduce: Callable[..., Tensor], x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
     axes = reduced_axes(x, axis)
     require(x.numel() or all(x.shape[index] for index in axes), "an empty axis has no largest or smallest element")
     return reduce(x, axes, bool(keepdim))
 
 
-# The documents of `max` and `min` give each tied element the whole gradient. That is no subgradient, and the kernels
-# share it out as `amax` does.
-@rule("max")
-def largest(x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
-    return _extreme(torch.amax, x, axis, keepdim)
-
-
-@rule("min")
-def smallest(x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
-    return _extreme(torch.amin, x, axis, keepdim)
-
-
-def _listed(axis: Ints | None) -> Ints | None:
+@rule("amax", variant=torch.amax)
+@rule("amin", variant=torch.amin)
+def amax_or_amin(reduce: Callable[..., Tensor], x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
     require(not isinstance(axis, Tensor) or axis.numel() == 1, "the axes must be a list or a tuple, not a tensor")
-    return axis
+    return extreme(reduce, x, axis, keepdim)
 
 
-@rule("amax")
-def amax(x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
-    return largest(x, _listed(axis), keepdim)
-
-
-@rule("amin")
-def amin(x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
-    return smallest(x, _listed(axis), keepdim)
-
-
-@rule("all")
-def all_true(x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
-    return x.bool().all(reduced_axes(x, axis), bool(keepdim))
-
-
-@rule("any")
-def any_true(x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
-    return x.bool().any(reduced_axes(x, axis), bool(keepdim))
+@rule("all", variant=torch.Tensor.all)
+@rule("any", variant=torch.Tensor.any)
+def all_or_any(reduce: Callable[..., Tensor], x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Tensor:
+    return reduce(x.bool(), reduced_axes(x, axis), bool(keepdim))
 
 
 @rule("count_nonzero")

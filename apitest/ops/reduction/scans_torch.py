@@ -1,5 +1,8 @@
 """Running totals, running extremes, differences and integrals along an axis."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 
 from apitest.ops.rule_arguments import DtypeLike, Int, Tensor, is_inexact, require, to_axis, to_dtype
@@ -36,15 +39,10 @@ def logcumsumexp(x: Tensor, axis: int | None = None, dtype: DtypeLike = None) ->
     return torch.logcumsumexp(*_along(x if is_inexact(x) else x.to(torch.get_default_dtype()), axis))
 
 
-@rule("cummax")
-def cummax(x: Tensor, axis: int | None = None, dtype: DtypeLike = "int64") -> Picked:
-    values, indices = torch.cummax(*_along(x, axis))
-    return values, indices.to(to_index_dtype(dtype))
-
-
-@rule("cummin")
-def cummin(x: Tensor, axis: int | None = None, dtype: DtypeLike = "int64") -> Picked:
-    values, indices = torch.cummin(*_along(x, axis))
+@rule("cummax", variant=torch.cummax)
+@rule("cummin", variant=torch.cummin)
+def running_extreme(scan: Callable[..., Any], x: Tensor, axis: int | None = None, dtype: DtypeLike = "int64") -> Picked:
+    values, indices = scan(*_along(x, axis))
     return values, indices.to(to_index_dtype(dtype))
 
 

@@ -1,7 +1,7 @@
 """Spread, medians and quantiles."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -102,14 +102,12 @@ def nanmedian(x: Tensor, axis: Ints | None = None, keepdim: bool = False, mode: 
     return _median(x, axis, keepdim, mode, skips_nan=True)
 
 
-@rule("compat.median")
-def compat_median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor | Picked:
-    return median(input, dim, keepdim, "min")
-
-
-@rule("compat.nanmedian")
-def compat_nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor | Picked:
-    return nanmedian(input, dim, keepdim, "min")
+@rule("compat.median", variant=median)
+@rule("compat.nanmedian", variant=nanmedian)
+def lower_median(
+    find: Callable[..., Tensor | Picked], input: Tensor, dim: int | None = None, keepdim: bool = False
+) -> Tensor | Picked:
+    return find(input, dim, keepdim, "min")
 
 
 @choice_rule("nanmedian")
@@ -181,41 +179,32 @@ def _quantile(
     return torch.stack(results) if isinstance(given, Sequence) else results[0]
 
 
-@rule("quantile")
+@rule("quantile", variant="propagate")
+@rule("nanquantile", variant="skip")
 def quantile(
-    x: Tensor, q: Fractions, axis: Ints | None = None, keepdim: bool = False, interpolation: str = "linear"
+    nans: str, x: Tensor, q: Fractions, axis: Ints | None = None, keepdim: bool = False, interpolation: str = "linear"
 ) -> Tensor:
-    return _quantile(x, q, axis, keepdim, interpolation, skips_nan=False)
+    return _quantile(x, q, axis, keepdim, interpolation, skips_nan=nans == "skip")
 
 
-@rule("nanquantile")
-def nanquantile(
-    x: Tensor, q: Fractions, axis: Ints | None = None, keepdim: bool = False, interpolation: str = "linear"
+@choice_rule("quantile", variant="propagate")
+@choice_rule("nanquantile", variant="skip")
+def quantile_as_rounded(
+    nans: str,
+    answer: list[Tensor],
+    expected: list[Tensor],
+    x: Tensor,
+    q: Fractions,
+    axis: Ints | None,
+    keepdim: bool,
+    interpolation: str,
 ) -> Tensor:
-    return _quantile(x, q, axis, keepdim, interpolation, skips_nan=True)
-
-
-def _quantile_choice_rule(name: str, skips_nan: bool) -> None:
-    @choice_rule(name)
-    def as_rounded(
-        answer: list[Tensor],
-        expected: list[Tensor],
-        x: Tensor,
-        q: Fractions,
-        axis: Ints | None,
-        keepdim: bool,
-        interpolation: str,
-    ) -> Tensor:
-        """A position such as 0.1 * 30 may round to either side of an element, and a half either way."""
-        best = expected[0]
-        if interpolation != "linear":
-            doubt = 4 * torch.finfo(torch.float64 if answer[0].dtype == torch.float64 else torch.float32).eps
-            for signed in (-doubt, doubt):
-                other = _quantile(x, q, axis, keepdim, interpolation, skips_nan, signed)
-                is_nearer = (other - answer[0]).abs() < (best - answer[0]).abs()
-                best = torch.where(is_nearer | ((other == answer[0]) & (best != answer[0])), other, best)
-        return best
-
-
-_quantile_choice_rule("quantile", skips_nan=False)
-_quantile_choice_rule("nanquantile", skips_nan=True)
+    """A position such as 0.1 * 30 may round to either side of an element, and a half either way."""
+    best = expected[0]
+    if interpolation != "linear":
+        doubt = 4 * torch.finfo(torch.float64 if answer[0].dtype == torch.float64 else torch.float32).eps
+        for signed in (-doubt, doubt):
+            other = _quantile(x, q, axis, keepdim, interpolation, skips_nan=nans == "skip", doubt=signed)
+            is_nearer = (other - answer[0]).abs() < (best - answer[0]).abs()
+            best = torch.where(is_nearer | ((other == answer[0]) & (best != answer[0])), other, best)
+    return best

@@ -5,7 +5,7 @@ import math
 import torch
 
 from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_axis
-from apitest.ops.rules import PromisedError, choice_rule, rule
+from apitest.ops.rules import PromisedError, choice_rule, rename, rule
 from apitest.ops.search.sorting_torch import check_selected, select, to_index_dtype
 
 Outputs = Tensor | tuple[Tensor, ...]
@@ -145,6 +145,4 @@ def nonzero(x: Tensor, as_tuple: bool = False) -> Outputs:
     return x.nonzero().unbind(1) if as_tuple else x.nonzero()
 
 
-@rule("argwhere")
-def argwhere(input: Tensor) -> Outputs:
-    return nonzero(input)
+rename("argwhere", nonzero, "input")

@@ -1,13 +1,14 @@
 """Sorting, and picking elements by their rank. Among equal elements any may be picked, unless the sort is stable."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
-from apitest.ops.reduction.reductions_torch import as_rows, largest, smallest
+from apitest.ops.elementwise.promotion_torch import promote_tensors
+from apitest.ops.reduction.reductions_torch import as_rows, extreme
 from apitest.ops.rule_arguments import DtypeLike, Int, Tensor, require, to_axis, to_dtype, to_number
 from apitest.ops.rules import WrongAnswer, choice_rule, rule
-from apitest.paddle2torch.converter import convert
 
 Picked = tuple[Tensor, Tensor]
 
@@ -52,14 +53,12 @@ def _filled_rows(x: Tensor, axis: Int | None, keepdim: bool) -> Tensor:
     return rows
 
 
-@rule("argmax")
-def argmax(x: Tensor, axis: Int | None = None, keepdim: bool = False, dtype: DtypeLike = "int64") -> Tensor:
-    return _filled_rows(x, axis, keepdim).argmax(-1).to(to_index_dtype(dtype))
-
-
-@rule("argmin")
-def argmin(x: Tensor, axis: Int | None = None, keepdim: bool = False, dtype: DtypeLike = "int64") -> Tensor:
-    return _filled_rows(x, axis, keepdim).argmin(-1).to(to_index_dtype(dtype))
+@rule("argmax", variant=torch.Tensor.argmax)
+@rule("argmin", variant=torch.Tensor.argmin)
+def extreme_index(
+    find: Callable[..., Tensor], x: Tensor, axis: Int | None = None, keepdim: bool = False, dtype: DtypeLike = "int64"
+) -> Tensor:
+    return find(_filled_rows(x, axis, keepdim), -1).to(to_index_dtype(dtype))
 
 
 @choice_rule("argmax", "argmin")
@@ -75,28 +74,16 @@ def row_element_as_chosen(answer: list[Tensor], expected: list[Tensor], rows: Te
     return check_selected(select_from_rows(rows, answer[1]), expected[0]), answer[1].to(expected[1].dtype)
 
 
-def _compat_extreme(
-    along: Callable[[Tensor, int], Picked], pairwise: str, x: Tensor, dim: Int, keepdim: bool
+@rule("compat.max", variant=(torch.amax, torch.maximum, torch.max))
+@rule("compat.min", variant=(torch.amin, torch.minimum, torch.min))
+def compat_extreme(
+    forms: tuple[Any, ...], input: Tensor, dim: Int | None = None, keepdim: bool = False, *, other: Tensor | None = None
 ) -> Tensor | Picked:
-    if isinstance(dim, Tensor):
-        return convert(pairwise)(x, dim)
-    return along(_filled_rows(x, dim, keepdim), -1)
-
-
-@rule("compat.max")
-def compat_max(
-    input: Tensor, dim: Int | None = None, keepdim: bool = False, *, other: Tensor | None = None
-) -> Tensor | Picked:
+    of_all, of_pairs, along_axis = forms
     second = dim if other is None else other
-    return largest(input) if second is None else _compat_extreme(torch.max, "paddle.maximum", input, second, keepdim)
-
-
-@rule("compat.min")
-def compat_min(
-    input: Tensor, dim: Int | None = None, keepdim: bool = False, *, other: Tensor | None = None
-) -> Tensor | Picked:
-    second = dim if other is None else other
-    return smallest(input) if second is None else _compat_extreme(torch.min, "paddle.minimum", input, second, keepdim)
+    if isinstance(second, Tensor):
+        return of_pairs(*promote_tensors(input, second))
+    return extreme(of_all, input) if second is None else along_axis(_filled_rows(input, second, keepdim), -1)
 
 
 @choice_rule("compat.max", "compat.min")

@@ -1,6 +1,6 @@
 """Diagonals, triangles and other matrices with a pattern."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -45,16 +45,11 @@ def block_diag(inputs: Sequence[Tensor]) -> Tensor:
     return torch.block_diag(*inputs)
 
 
-@rule("tril")
-def tril(x: Tensor, diagonal: int = 0) -> Tensor:
+@rule("tril", variant=torch.Tensor.tril)
+@rule("triu", variant=torch.Tensor.triu)
+def triangle(keep: Callable[..., Tensor], x: Tensor, diagonal: int = 0) -> Tensor:
     require(x.ndim >= 2, "the tensor has fewer than two dimensions")
-    return x.tril(diagonal)
-
-
-@rule("triu")
-def triu(x: Tensor, diagonal: int = 0) -> Tensor:
-    require(x.ndim >= 2, "the tensor has fewer than two dimensions")
-    return x.triu(diagonal)
+    return keep(x, diagonal)
 
 
 def _matrix_shape(row: int, col: int | None) -> tuple[int, int]:

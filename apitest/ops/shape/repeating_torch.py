@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from apitest.ops.rule_arguments import Int, Ints, Tensor, require, to_axis, to_ints
-from apitest.ops.rules import rule
+from apitest.ops.rules import rename, rule
 from apitest.ops.shape.joining_torch import require_one_dtype
 from apitest.ops.shape.reshaping_torch import spread_ints
 
@@ -21,11 +21,6 @@ def expand(x: Tensor, shape: Ints, *more: Any) -> Tensor:
     fits = (new in (old, -1) or (old == 1 and new >= 0) for old, new in zip(x.shape, sizes[new_axes:], strict=True))
     require(all(fits), "only an axis of size 1 can be expanded")
     return x.expand(sizes)
-
-
-@rule("broadcast_to")
-def broadcast_to(x: Tensor, shape: Ints) -> Tensor:
-    return expand(x, shape)
 
 
 @rule("expand_as")
@@ -44,9 +39,8 @@ def broadcast_shapes(*shapes: Sequence[int]) -> list[int]:
     return result[::-1]
 
 
-@rule("broadcast_shape")
-def broadcast_shape(x_shape: Sequence[int], y_shape: Sequence[int]) -> list[int]:
-    return broadcast_shapes(x_shape, y_shape)
+rename("broadcast_to", expand, "x", "shape")
+rename("broadcast_shape", broadcast_shapes, "x_shape", "y_shape")
 
 
 @rule("broadcast_tensors")

@@ -1,13 +1,13 @@
 """The same elements in another shape or order."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from apitest.ops.rule_arguments import DtypeLike, Ints, Tensor, require, to_axis, to_dtype, to_ints
-from apitest.ops.rules import rule
+from apitest.ops.rules import rename, rule
 
 
 def is_one_size(value: Any) -> bool:
@@ -101,9 +101,7 @@ def flatten(x: Tensor, start_axis: int = 0, stop_axis: int = -1) -> Tensor:
     return x.flatten(start, stop)
 
 
-@rule("ravel")
-def ravel(input: Tensor) -> Tensor:
-    return input.flatten()
+rename("ravel", torch.Tensor.flatten, "input")
 
 
 @rule("unflatten")
@@ -191,24 +189,12 @@ def roll(x: Tensor, shifts: Ints, axis: Ints | None = None) -> Tensor:
     return x.roll(steps, axes)
 
 
-def _each_at_least(raise_rank: Any, inputs: Sequence[Any]) -> Tensor | list[Tensor]:
+@rule("atleast_1d", variant=torch.atleast_1d)
+@rule("atleast_2d", variant=torch.atleast_2d)
+@rule("atleast_3d", variant=torch.atleast_3d)
+def at_least(raise_rank: Callable[..., Tensor], *inputs: Any) -> Tensor | list[Tensor]:
     first = inputs[0] if len(inputs) == 1 else None
     if isinstance(first, (list, tuple)) and any(isinstance(item, Tensor) for item in first):
-        inputs = first
+        inputs = tuple(first)
     tensors = [raise_rank(torch.as_tensor(item)) for item in inputs]
     return tensors[0] if len(tensors) == 1 else tensors
-
-
-@rule("atleast_1d")
-def atleast_1d(*inputs: Any) -> Tensor | list[Tensor]:
-    return _each_at_least(torch.atleast_1d, inputs)
-
-
-@rule("atleast_2d")
-def atleast_2d(*inputs: Any) -> Tensor | list[Tensor]:
-    return _each_at_least(torch.atleast_2d, inputs)
-
-
-@rule("atleast_3d")
-def atleast_3d(*inputs: Any) -> Tensor | list[Tensor]:
-    return _each_at_least(torch.atleast_3d, inputs)

@@ -173,24 +173,21 @@ def get_window(
     return _SHAPES[name](t, *parameters)[:win_length]
 
 
-def _register_window(name: str) -> None:
-    @rule(f"{name}_window")
-    def window(
-        window_length: int,
-        periodic: bool = True,
-        *,
-        dtype: DtypeLike = "float32",
-        layout: Any = None,
-        device: Any = None,
-        pin_memory: bool = False,
-        requires_grad: bool = False,
-    ) -> Tensor:
-        return get_window(name, window_length, periodic, dtype)
-
-
-_register_window("bartlett")
-_register_window("blackman")
-_register_window("hann")
+@rule("bartlett_window", variant="bartlett")
+@rule("blackman_window", variant="blackman")
+@rule("hann_window", variant="hann")
+def plain_window(
+    window: str,
+    window_length: int,
+    periodic: bool = True,
+    *,
+    dtype: DtypeLike = "float32",
+    layout: Any = None,
+    device: Any = None,
+    pin_memory: bool = False,
+    requires_grad: bool = False,
+) -> Tensor:
+    return get_window(window, window_length, periodic, dtype)
 
 
 @rule("hamming_window")

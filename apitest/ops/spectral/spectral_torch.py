@@ -84,21 +84,13 @@ def rfftfreq(
     return _frequencies(torch.arange(n // 2 + 1), n, d, dtype)
 
 
-def _shift(x: Tensor, axes: Ints | None, direction: int) -> Tensor:
+@rule("fft.fftshift", variant=1)
+@rule("fft.ifftshift", variant=-1)
+def shift(direction: int, x: Tensor, axes: Ints | None = None) -> Tensor:
     require(x.ndim, "a 0-d tensor is not a spectrum")
     dims = range(x.ndim) if axes is None else [to_axis(axis, x.ndim) for axis in to_ints(axes)]
     require(dims, "the list of axes is empty")
     return x.roll([direction * (x.shape[dim] // 2) for dim in dims], list(dims))
-
-
-@rule("fft.fftshift")
-def fftshift(x: Tensor, axes: Ints | None = None) -> Tensor:
-    return _shift(x, axes, 1)
-
-
-@rule("fft.ifftshift")
-def ifftshift(x: Tensor, axes: Ints | None = None) -> Tensor:
-    return _shift(x, axes, -1)
 
 
 @rule("signal.frame")

@@ -6,11 +6,9 @@ from typing import Any
 import torch
 
 from apitest.ops.rule_arguments import Number, Tensor, is_inexact, require, to_axis, to_number
-from apitest.ops.rules import rename, rule
+from apitest.ops.rules import rename, rule, same_name_in
 
-rename("is_complex", torch.is_complex, "x")
-rename("is_floating_point", torch.is_floating_point, "x")
-rename("is_tensor", torch.is_tensor, "x")
+same_name_in(torch, "is_complex", "is_floating_point", "is_tensor")
 rename("tolist", torch.Tensor.tolist, "x")
 rename("Tensor.dim", torch.Tensor.dim, "var")
 rename("Tensor.ndimension", torch.Tensor.dim, "var")
@@ -56,9 +54,7 @@ def stride(self: Tensor, dim: int | None = None) -> int | list[int]:
     return list(self.stride()) if dim is None else self.stride(to_axis(dim, self.ndim))
 
 
-@rule("Tensor.get_strides")
-def get_strides(self: Tensor) -> int | list[int]:
-    return stride(self)
+rename("Tensor.get_strides", stride, "self")
 
 
 @rule("Tensor.numpy")
