@@ -93,11 +93,11 @@ def op(*names: str, **fields: Any) -> None:
             DECLARED[name]["no_special"] = earlier.get("no_special", {}) | fields["no_special"]
 
 
-def constraint(*names: str) -> Callable[[F], F]:
-    """Makes the function the `constraint` of these APIs."""
+def constraint(*names: str, **fields: Any) -> Callable[[F], F]:
+    """Makes the function the `constraint` of these APIs, and sets other `fields` as `op` does."""
 
     def register(function: F) -> F:
-        op(*names, constraint=Constraint(function))
+        op(*names, constraint=Constraint(function), **fields)
         return function
 
     return register

@@ -50,8 +50,3 @@ def set_value(self: Operand) -> None:
 @constraint("Tensor.set_")
 def set_(x: Operand, source: Any = None) -> None:
     require_contiguous(x, source)
-
-
-@constraint("Tensor.resize_")
-def resize_(x: Operand) -> None:
-    require_contiguous(x)

@@ -8,7 +8,7 @@ import torch
 
 from apitest.ops.creation.creation_torch import Device, placed, to_element
 from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_dtype, to_ints
-from apitest.ops.rules import InvalidCall, choice_rule, rename, rule
+from apitest.ops.rules import choice_rule, rename, rule
 from apitest.ops.shape.reshaping_torch import as_strided
 
 rename("clone", torch.clone, "x")
@@ -27,8 +27,7 @@ def _as_array(data: Any) -> Tensor:
         require(isinstance(data, (int, float, complex)), "the data is not numeric")
         return torch.tensor(data, dtype=to_dtype(type(data)))
     parts = [_as_array(item) for item in data]
-    if len({part.shape for part in parts}) > 1:
-        raise InvalidCall("the nested lists differ in length")
+    require(len({part.shape for part in parts}) <= 1, "the nested lists differ in length")
     return torch.stack(parts) if parts else torch.zeros(0, dtype=torch.float64)
 
 

@@ -5,9 +5,7 @@ from typing import Any
 
 from apitest.ops.input_arguments import operands_in, pin, plain_dtype
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, op
-
-op("linspace", "logspace", shape_position=2)
+from apitest.ops.registry import constraint
 
 
 @constraint("arange", "range")
@@ -32,7 +30,7 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None) ->
     held(end, start + span)
 
 
-@constraint("linspace")
+@constraint("linspace", shape_position=2)
 def linspace(start: Any, stop: Any, num: Any) -> None:
     for tensor in operands_in(start, stop):
         tensor.uniform(-9, 9).fix().no_grad()
@@ -40,7 +38,7 @@ def linspace(start: Any, stop: Any, num: Any) -> None:
         tensor.integers(3, 12).fix().no_grad()
 
 
-@constraint("logspace")
+@constraint("logspace", shape_position=2)
 def logspace(start: Any, stop: Any, num: Any, base: Any = 10.0) -> None:
     linspace(None, None, num)
     for tensor in operands_in(start, stop):

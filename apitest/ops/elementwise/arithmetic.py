@@ -7,15 +7,13 @@ import numpy as np
 
 from apitest.core.dtypes import NUMPY_DTYPES
 from apitest.ops.elementwise.broadcasting import broadcast_elements, broadcasts, quotient_dtype
-from apitest.ops.elementwise.operators import operators
+from apitest.ops.elementwise.operators import operators, reflected
 from apitest.ops.elementwise.unary import is_complex, off_zero, sprinkle
 from apitest.ops.input_arguments import operands_in, pin
 from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 
-_ROUNDED_QUOTIENTS = ("floor_divide", "Tensor.__floordiv__", "remainder", "mod", "floor_mod", "Tensor.__mod__")
-_REFLECTED_ROUNDED_QUOTIENTS = ("Tensor.__rfloordiv__", "Tensor.__rmod__")
-_POWERS = ("pow", "Tensor.__pow__", "_C_ops.elementwise_pow")
+_SCALAR_IS_ROUNDED = "a scalar is rounded to the tensor's dtype first, which may change the quotient by whole steps"
 _LARGEST_EXPONENT = 5
 
 broadcasts("add", "subtract", "sub", "multiply", "mul", "floor_divide", "remainder", "mod", "pow")
@@ -27,6 +25,7 @@ op(
     converts_to=quotient_dtype,
 )
 op("mod", "floor_mod", synonym_of="remainder")
+op("nextafter", no_widening="the step depends on the dtype", no_backward="Paddle defines no gradient")
 
 
 @constraint("divide", "div", "true_divide", "Tensor.__div__", "Tensor.__truediv__")
@@ -35,12 +34,8 @@ def divide(x: Any, y: Any) -> None:
         off_zero(y)
 
 
-@constraint("Tensor.__rdiv__", "Tensor.__rtruediv__")
-def reflected_divide(x: Any, y: Any) -> None:
-    divide(y, x)
-
-
-@constraint(*_ROUNDED_QUOTIENTS)
+@constraint("floor_divide", "Tensor.__floordiv__", no_widening=_SCALAR_IS_ROUNDED)
+@constraint("remainder", "mod", "floor_mod", "Tensor.__mod__", no_widening=_SCALAR_IS_ROUNDED)
 def rounded_quotient(x: Any, y: Any) -> None:
     if isinstance(x, Operand) and x.is_inexact:
         x.uniform(-20, 20)
@@ -48,19 +43,7 @@ def rounded_quotient(x: Any, y: Any) -> None:
         off_zero(y if y.is_inexact else y.integers(-9, 10))
 
 
-@constraint(*_REFLECTED_ROUNDED_QUOTIENTS)
-def reflected_rounded_quotient(x: Any, y: Any) -> None:
-    rounded_quotient(y, x)
-
-
-op(
-    *_ROUNDED_QUOTIENTS,
-    *_REFLECTED_ROUNDED_QUOTIENTS,
-    no_widening="a scalar is rounded to the tensor's dtype first, which may change the quotient by whole steps",
-)
-
-
-@constraint(*_POWERS)
+@constraint("pow", "Tensor.__pow__", "_C_ops.elementwise_pow", extra_special=("large-powers",))
 def power(x: Any, y: Any) -> None:
     if isinstance(y, Operand):
         _exponents(y, x)
@@ -78,9 +61,9 @@ def power(x: Any, y: Any) -> None:
         off_zero(x)
 
 
-@constraint("Tensor.__rpow__")
-def reflected_power(x: Any, y: Any) -> None:
-    power(y, x)
+constraint("Tensor.__rdiv__", "Tensor.__rtruediv__")(reflected(divide))
+constraint("Tensor.__rfloordiv__", "Tensor.__rmod__", no_widening=_SCALAR_IS_ROUNDED)(reflected(rounded_quotient))
+constraint("Tensor.__rpow__")(reflected(power))
 
 
 def _exponents(y: Operand, base: Any) -> None:
@@ -106,25 +89,18 @@ def _integer_bases(x: Operand, exponent: float) -> None:
         x.nonzero()
 
 
-op(*_POWERS, extra_special=("large-powers",))
-
-
 @constraint("atan2")
 def atan2(x: Operand, y: Operand) -> None:
     # The documents leave the origin undefined.
     (x if x.rng.integers(2) else y).nonzero(0.01)
 
 
-@constraint("heaviside")
+@constraint("heaviside", no_special={"nan": "the step at NaN is NaN in NumPy and 0 in torch"})
 def heaviside(x: Operand) -> None:
     sprinkle(x, 0)
 
 
-op("heaviside", no_special={"nan": "the step at NaN is NaN in NumPy and 0 in torch"})
-op("nextafter", no_widening="the step depends on the dtype", no_backward="Paddle defines no gradient")
-
-
-@constraint("ldexp")
+@constraint("ldexp", extra_special=("far-exponent",))
 def ldexp(x: Operand, y: Any) -> None:
     for exponent in operands_in(y):
         exponent.uniform(-8, 8).within(-300, 300)
@@ -134,9 +110,6 @@ def ldexp(x: Operand, y: Any) -> None:
             exponent.uniform(128, 136).no_grad()
 
 
-op("ldexp", extra_special=("far-exponent",))
-
-
 @constraint("gcd")
 def gcd(x: Operand, y: Operand) -> None:
     for operand in operands_in(x, y):
@@ -144,16 +117,13 @@ def gcd(x: Operand, y: Operand) -> None:
         operand.within(low=-100)
 
 
-@constraint("lcm")
+@constraint("lcm", extra_special=("common-factor",))
 def lcm(x: Operand, y: Operand) -> None:
     for operand in operands_in(x, y):
         operand.within(-50, 50)
         if operand.special == "common-factor" and operand.dtype in ("int32", "int64"):
             # The multiple fits the dtype, though the product does not.
             operand.replace(operand.values * 2 ** (4 * operand.values.itemsize))
-
-
-op("lcm", extra_special=("common-factor",))
 
 
 @constraint("lerp")
@@ -175,12 +145,9 @@ def scale(x: Operand, scale: Any = 1.0) -> None:
         x.within(-50, 50)
 
 
-@constraint("increment")
+@constraint("increment", no_backward="it is a loop counter, for which Paddle defines no gradient")
 def increment(x: Operand) -> None:
     x.mutated()
-
-
-op("increment", no_backward="it is a loop counter, for which Paddle defines no gradient")
 
 
 @constraint("clip", "clamp")

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from apitest.core.dtypes import NUMPY_DTYPES, float_info
-from apitest.core.program import DtypeSpec
 from apitest.ops.elementwise.cast_methods import CAST_METHODS
 from apitest.ops.elementwise.unary import sprinkle
+from apitest.ops.input_arguments import plain_dtype
 from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 
-_OTHER_NAMES = {"byte": "uint8", "char": "int8", "short": "int16", "long": "int64", "bool_": "bool"}
+_OTHER_NAMES = {"byte": "uint8", "char": "int8", "short": "int16", "int": "int64", "long": "int64", "bool_": "bool"}
 _INTEGERS = ("uint8", "uint32", "uint64", "int8", "int16", "int32", "int64")
 
 # Unlike `cast`, the methods return a tensor that already has the dtype as it is.
@@ -20,8 +20,8 @@ op("Tensor.astype", "Tensor.type_as", "Tensor.to", is_view=True)
 
 @constraint("cast", "Tensor.astype")
 def cast(x: Operand, dtype: Any) -> None:
-    name = dtype.dtype if isinstance(dtype, Operand) else dtype.name if isinstance(dtype, DtypeSpec) else str(dtype)
-    name = "int64" if name == "int" else _OTHER_NAMES.get(name, name)
+    name = dtype.dtype if isinstance(dtype, Operand) else str(plain_dtype(dtype))
+    name = _OTHER_NAMES.get(name, name)
     if name == "bool":
         sprinkle(x, 0)
     elif name in _INTEGERS and x.is_inexact:
@@ -45,8 +45,7 @@ def to(x: Operand, *args: Any, **kwargs: Any) -> None:
 
 
 def _method(name: str, dtype: str) -> None:
-    op(f"Tensor.{name}", output_dtype=dtype, is_view=True)
-    constraint(f"Tensor.{name}")(lambda x: cast(x, dtype))
+    constraint(f"Tensor.{name}", output_dtype=dtype, is_view=True)(lambda x: cast(x, dtype))
 
 
 for _name, _dtype in CAST_METHODS.items():

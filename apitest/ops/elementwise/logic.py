@@ -8,7 +8,7 @@ import numpy as np
 from apitest.core.dtypes import NUMPY_DTYPES, Array, widen
 from apitest.core.program import Call
 from apitest.ops.elementwise.broadcasting import broadcast_elements, broadcasts, promoted_dtype
-from apitest.ops.elementwise.operators import operators
+from apitest.ops.elementwise.operators import operators, reflected
 from apitest.ops.elementwise.unary import is_complex, sprinkle
 from apitest.ops.input_arguments import operands_in, pin
 from apitest.ops.operand import Operand, filled, mapped
@@ -176,9 +176,7 @@ def shift(x: Any, y: Any, is_arithmetic: bool = True, out: Any = None) -> None:
         y.integers(0, 8 * NUMPY_DTYPES[y.dtype].itemsize).within(low=0)
 
 
-@constraint("Tensor.__rlshift__", "Tensor.__rrshift__")
-def reflected_shift(x: Any, y: Any) -> None:
-    shift(y, x)
+constraint("Tensor.__rlshift__", "Tensor.__rrshift__")(reflected(shift))
 
 
 @constraint("where")

@@ -1,5 +1,7 @@
 """The function that each operator of Tensor stands for. Its inputs are declared with that function's."""
 
+from collections.abc import Callable
+
 from apitest.ops.registry import op
 
 _FUNCTIONS = {
@@ -14,6 +16,11 @@ _FUNCTIONS = {
 def operators(*names: str) -> list[str]:
     """The methods behind these operators, plain and reflected."""
     return [f"Tensor.__{form}{name}__" for name in names for form in ("", "r")]
+
+
+def reflected(constrain: Callable[..., None]) -> Callable[..., None]:
+    """The constraint of a reflected operator, from that of the plain one."""
+    return lambda x, y: constrain(y, x)
 
 
 for _name, _function in _FUNCTIONS.items():

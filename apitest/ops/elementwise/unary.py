@@ -1,12 +1,16 @@
 """Domains of the elementary functions. Special values may leave them: NaN is then the one right answer."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from apitest.core.dtypes import chunks
 from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
+
+op("negative", synonym_of="neg")
+op("positive", "Tensor.__pos__", is_view=True)
 
 
 def sprinkle(operand: Operand, *values: float) -> None:
@@ -29,15 +33,20 @@ def is_complex(operand: Operand) -> bool:
     return operand.dtype.startswith("complex")
 
 
-def _real_range(x: Operand, low: float, high: float) -> None:
+def _real_range(low: float, high: float, x: Operand) -> None:
     if not is_complex(x):
         x.uniform(low, high)
+
+
+constraint("acosh")(partial(_real_range, 1.05, 6))
+constraint("log", "log2", "log10", "sqrt", "rsqrt")(partial(_real_range, 0.05, 8))
+constraint("log1p")(partial(_real_range, -0.9, 4))
 
 
 @constraint("acos", "asin", "atanh")
 def inside_unit_interval(x: Operand) -> None:
     if x.is_inexact:
-        _real_range(x, -0.98, 0.98)
+        _real_range(-0.98, 0.98, x)
     else:
         x.integers(-1, 2)
 
@@ -49,35 +58,15 @@ def periodic(x: Operand) -> None:
         x.within(-(2**24), 2**24)
 
 
-@constraint("acosh")
-def acosh(x: Operand) -> None:
-    _real_range(x, 1.05, 6)
-
-
-@constraint("log", "log2", "log10", "sqrt", "rsqrt")
-def above_zero(x: Operand) -> None:
-    _real_range(x, 0.05, 8)
-
-
-@constraint("log1p")
-def log1p(x: Operand) -> None:
-    _real_range(x, -0.9, 4)
-
-
 @constraint("exp", "expm1", "special.expm1", "sinh", "cosh", "i0")
 def exponential(x: Operand) -> None:
     # Far enough for every branch of the approximations, and no further than float16 can follow.
-    _real_range(x, -9, 9)
+    _real_range(-9, 9, x)
 
 
-@constraint("reciprocal")
-def reciprocal(x: Operand) -> None:
-    off_zero(x)
-
-
-@constraint("sinc")
-def sinc(x: Operand) -> None:
-    # Near zero the usual derivative, in torch too, is the difference of two terms of size 1 / x.
+@constraint("reciprocal", "sinc")
+def away_from_zero(x: Operand) -> None:
+    # Near zero the usual derivative of sinc, in torch too, is the difference of two terms of size 1 / x.
     off_zero(x)
 
 
@@ -106,7 +95,7 @@ def several_steps(x: Operand) -> None:
     x.uniform(-20, 20)
 
 
-@constraint("frexp")
+@constraint("frexp", no_special=dict.fromkeys(("inf", "nan"), "only a finite number has an exponent"))
 def frexp(x: Operand) -> None:
     several_steps(x)
     _no_grad_at_zero(x)
@@ -118,7 +107,7 @@ def _no_grad_at_zero(x: Operand) -> None:
         x.no_grad()
 
 
-@constraint("sign", "sgn")
+@constraint("sign", "sgn", no_special={"nan": "the sign of NaN is NaN in NumPy and 0 in torch"})
 def sign(x: Operand) -> None:
     if is_complex(x):
         # A complex infinity has no agreed direction.
@@ -137,14 +126,7 @@ def round_(x: Operand, decimals: int = 0) -> None:
         x.within(-reach, reach)
 
 
-@constraint("nan_to_num")
+@constraint("nan_to_num", no_widening="the default replacements are the ends of the dtype's range")
 def nan_to_num(x: Operand) -> None:
     if x.is_inexact:
         sprinkle(x, math.nan, math.inf, -math.inf)
-
-
-op("nan_to_num", no_widening="the default replacements are the ends of the dtype's range")
-op("frexp", no_special=dict.fromkeys(("inf", "nan"), "only a finite number has an exponent"))
-op("sign", "sgn", no_special={"nan": "the sign of NaN is NaN in NumPy and 0 in torch"})
-op("negative", synonym_of="neg")
-op("positive", "Tensor.__pos__", is_view=True)

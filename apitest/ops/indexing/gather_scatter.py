@@ -4,15 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from apitest.ops.aliases import has_torch_form
 from apitest.ops.indexing.indexing import choose_mask, choose_subscript, make_ties_harmless
 from apitest.ops.input_arguments import length_of, pin_axis, pin_each
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import constraint, op
+from apitest.ops.registry import constraint
 
 # A special draw with one index just past the end, for the APIs that are documented to raise on it.
 OUT_OF_RANGE = "out of range"
-
-op("take", extra_special=(OUT_OF_RANGE,))
 
 
 def axis_length(x: Operand, axis: Any) -> int:
@@ -40,13 +39,9 @@ def keep_ordered(reduction: str, *operands: Any) -> None:
                 operand.fix()
 
 
-def _has_torch_form(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    return isinstance(args[0], int) if args else "dim" in kwargs
-
-
 @constraint("gather")
 def gather(x: Operand, *args: Any, **kwargs: Any) -> None:
-    names = ("dim", "index") if _has_torch_form(args, kwargs) else ("index", "axis")
+    names = ("dim", "index") if has_torch_form(args, kwargs) else ("index", "axis")
     given = dict(zip(names, args, strict=False)) | kwargs
     given["index"].indices(axis_length(x, given.get("dim", given.get("axis"))))
 
@@ -77,7 +72,7 @@ def take_along_axis(arr: Operand, indices: Operand, axis: int) -> None:
     indices.indices(axis_length(arr, axis))
 
 
-@constraint("take")
+@constraint("take", extra_special=(OUT_OF_RANGE,))
 def take(x: Operand, index: Operand, mode: str = "raise") -> None:
     index.indices(x.size, negative=True)
     if mode != "raise":
@@ -101,13 +96,10 @@ def gather_nd(x: Operand, index: Operand) -> None:
     _choose_coordinates(index.sets_rank([-1]), x.shape)
 
 
-@constraint("scatter_nd")
+@constraint("scatter_nd", shape_position=2)
 def scatter_nd(index: Operand, updates: Operand, shape: Any) -> None:
     sizes = ([5] * length_of(shape) + list(updates.shape[index.ndim - 1 :]))[-length_of(shape) :]
     _choose_coordinates(index, pin_each(shape, sizes))
-
-
-op("scatter_nd", shape_position=2)
 
 
 @constraint("put_along_axis")
@@ -134,7 +126,7 @@ def scatter_reduce(input: Operand, dim: int, index: Operand, src: Any, reduce: s
 
 @constraint("scatter")
 def scatter(x: Operand, *args: Any, **kwargs: Any) -> None:
-    if _has_torch_form(args, kwargs):
+    if has_torch_form(args, kwargs):
         given = dict(zip(("dim", "index", "src", "reduce"), args, strict=False)) | kwargs
         source = given.get("src", given.get("value"))
         put_along_axis(x, given["index"], source, given["dim"], given.get("reduce") or "assign")

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from apitest.ops.aliases import has_torch_form
 from apitest.ops.indexing.indexing_torch import (
     WHOLE,
     assign,
@@ -38,14 +39,10 @@ def _require_same_dtype(x: Tensor, values: Scalar) -> None:
         require(x.dtype == values.dtype, f"{values.dtype} values cannot be written to a {x.dtype} tensor")
 
 
-def _has_torch_form(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
-    return isinstance(args[0], int) if args else "dim" in kwargs
-
-
 @rule("gather")
 def gather(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """Either `(x, index, axis)`, or torch's `(input, dim, index)`, which means something else."""
-    if _has_torch_form(args, kwargs):
+    if has_torch_form(args, kwargs):
         return _gather_elements(x, *args, **kwargs)
     return _gather_slices(x, *args[:2], **kwargs)
 
@@ -194,7 +191,7 @@ def scatter_reduce(
 @rule("scatter")
 def scatter(x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """Either `(x, index, updates, overwrite)`, or torch's `(input, dim, index, src, reduce)`."""
-    if _has_torch_form(args, kwargs):
+    if has_torch_form(args, kwargs):
         return _scatter_elements(x, *args, **kwargs)
     return _scatter_rows(x, *args[:3], **kwargs)
 

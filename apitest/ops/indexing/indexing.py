@@ -11,10 +11,7 @@ from apitest.core.dtypes import Array
 from apitest.core.program import map_leaves
 from apitest.ops.input_arguments import operands_in, pin
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, op
-
-op("Tensor.__getitem__", is_view=True)
-op("Tensor.__setitem__", returns="none")
+from apitest.ops.registry import constraint
 
 
 @dataclass
@@ -34,13 +31,13 @@ class _ArrayIndex:
         return np.atleast_1d(values).nonzero() if self.is_mask else (values.astype(np.int64),)
 
 
-@constraint("Tensor.__getitem__")
+@constraint("Tensor.__getitem__", is_view=True)
 def getitem(x: Operand, item: Any) -> None:
     if not isinstance(item, int) and operands_in(item):
         choose_subscript(x, item)
 
 
-@constraint("Tensor.__setitem__")
+@constraint("Tensor.__setitem__", returns="none")
 def setitem(x: Operand, item: Any, value: Any) -> None:
     keep_castable(value, x)
     choose_subscript(x, item, value, distinct=True)

@@ -71,9 +71,8 @@ def cast_value(value: Any, like: Tensor) -> Tensor:
         if isinstance(value, (int, float)) and like.dtype is not torch.bool and not is_inexact(like):
             limits = torch.iinfo(like.dtype)
             require(limits.min - 1 < value < limits.max + 1, f"{like.dtype} cannot hold {value}")
-        value = _from_literal(float(value) if like.is_floating_point() and isinstance(value, int) else value).to(
-            like.device
-        )
+        number = float(value) if like.is_floating_point() and isinstance(value, int) else value
+        value = _from_literal(number).to(like.device)
     return value.to(like.dtype)
 
 

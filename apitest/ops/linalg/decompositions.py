@@ -7,6 +7,7 @@ import numpy as np
 
 from apitest.core.dtypes import Array, epsilon
 from apitest.ops.linalg.matrix_draws import (
+    HARD_MATRICES,
     NOT_FINITE,
     REPEATED,
     SCALED,
@@ -28,14 +29,17 @@ from apitest.ops.registry import constraint, op
 
 # A draw that gives the factors a verdict of their own, whatever becomes of the long backward pass.
 _FORWARD_ONLY = "no gradient"
+_WITH_REPEATED = (SINGULAR, REPEATED, NOT_FINITE, *SCALED)
+
+op("linalg.eigvals", no_backward="its documents say that it has no gradient")
 
 
-@constraint("linalg.svd", "linalg.svdvals")
+@constraint("linalg.svd", "linalg.svdvals", extra_special=_WITH_REPEATED)
 def svd(x: Operand) -> None:
     well_conditioned(x)
 
 
-@constraint("linalg.cholesky", "cholesky")
+@constraint("linalg.cholesky", "cholesky", extra_special=HARD_MATRICES)
 def cholesky(x: Operand) -> None:
     fix_matrices(x, hermitian(x, spectrum(x, matrix_shape(x)[0])))
 
@@ -49,7 +53,7 @@ def _with_solid_left_block(x: Operand) -> None:
     fix_matrices(x, matrices)
 
 
-@constraint("linalg.qr")
+@constraint("linalg.qr", extra_special=HARD_MATRICES)
 def qr(x: Operand, mode: Any = "reduced") -> None:
     _with_solid_left_block(x)
     if mode == "r" or (mode == "complete" and x.shape[-2] > x.shape[-1]):
@@ -57,7 +61,8 @@ def qr(x: Operand, mode: Any = "reduced") -> None:
         x.no_grad()
 
 
-@constraint("linalg.lu")
+# Scaling would leave L and U, which share one output, many orders of magnitude apart.
+@constraint("linalg.lu", extra_special=(SINGULAR, NOT_FINITE))
 def lu(x: Operand, pivot: Any = True) -> None:
     if pivot:
         _with_solid_left_block(x)
@@ -70,14 +75,14 @@ def lu_unpack(x: Operand, y: Operand) -> None:
     set_pivots(y, matrix_shape(x)[0])
 
 
-@constraint("linalg.eigh", "linalg.eigvalsh", "eigvalsh")
+@constraint("linalg.eigh", "linalg.eigvalsh", "eigvalsh", extra_special=_WITH_REPEATED)
 def eigh(x: Operand, UPLO: Any = "L") -> None:
     # The other triangle must not be read.
     ignored = np.triu if UPLO == "L" else np.tril
     fix_matrices(x, indefinite(x) + ignored(noise(x), 1 if UPLO == "L" else -1))
 
 
-@constraint("linalg.eig", "linalg.eigvals")
+@constraint("linalg.eig", "linalg.eigvals", extra_special=HARD_MATRICES)
 def eig(x: Operand) -> None:
     fix_matrices(x, diagonalisable(x))
 
@@ -102,7 +107,7 @@ def nearly_low_rank(x: Operand, q: Any, niter: Any, *, centred: bool = False) ->
     return np.concatenate([matrices - mean / max(math.sqrt(rows) - 1, 0.25), mean], -2)
 
 
-@constraint("linalg.svd_lowrank")
+@constraint("linalg.svd_lowrank", extra_special=(_FORWARD_ONLY,))
 def svd_lowrank(x: Operand, q: Any = None, niter: Any = 2, M: Any = None) -> None:
     matrices = nearly_low_rank(x, q, niter)
     if isinstance(M, Operand):
@@ -113,7 +118,7 @@ def svd_lowrank(x: Operand, q: Any = None, niter: Any = 2, M: Any = None) -> Non
     x.set(matrices)
 
 
-@constraint("linalg.pca_lowrank")
+@constraint("linalg.pca_lowrank", extra_special=(_FORWARD_ONLY,))
 def pca_lowrank(x: Operand, q: Any = None, center: Any = True, niter: Any = 2) -> None:
     matrices = nearly_low_rank(x, q, niter, centred=bool(center))
     x.set(matrices + noise(x)[..., :1, :] / 4 if center else matrices)
@@ -124,19 +129,3 @@ def householder_product(x: Operand, tau: Operand) -> None:
     # Near enough to true reflections for a long product to stay bounded.
     x.set(noise(x) / math.sqrt(max(matrix_shape(x)[0], 1)))
     tau.uniform(0.25, 1.25).fix()
-
-
-op("linalg.cholesky", "cholesky", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
-# Scaling would leave L and U, which share one output, many orders of magnitude apart.
-op("linalg.lu", extra_special=(SINGULAR, NOT_FINITE))
-op("linalg.qr", "linalg.eig", "linalg.eigvals", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
-op(
-    "linalg.svd",
-    "linalg.svdvals",
-    "linalg.eigh",
-    "linalg.eigvalsh",
-    "eigvalsh",
-    extra_special=(SINGULAR, REPEATED, NOT_FINITE, *SCALED),
-)
-op("linalg.svd_lowrank", "linalg.pca_lowrank", extra_special=(_FORWARD_ONLY,))
-op("linalg.eigvals", no_backward="its documents say that it has no gradient")

@@ -7,6 +7,7 @@ phase, or whose gradient is not wanted, may be taken from the answer, once it ha
 """
 
 import math
+from collections.abc import Callable
 
 import torch
 
@@ -43,7 +44,6 @@ def _are_distinct(values: Tensor, answer: Tensor) -> bool:
 @rule("linalg.cholesky", "cholesky")
 def cholesky(x: Tensor, upper: bool = False) -> Tensor:
     require_factorable(x, square=True)
-    factor: Tensor
     factor, failures = torch.linalg.cholesky_ex(x, upper=upper)
     require(not failures.any(), "the matrix is not positive definite")
     return factor
@@ -52,8 +52,7 @@ def cholesky(x: Tensor, upper: bool = False) -> Tensor:
 @rule("linalg.svdvals")
 def svdvals(x: Tensor) -> Tensor:
     require_factorable(x)
-    values: Tensor = torch.linalg.svdvals(x)
-    return values
+    return torch.linalg.svdvals(x)
 
 
 @rule("linalg.svd")
@@ -115,8 +114,7 @@ def qr(x: Tensor, mode: str = "reduced") -> Tensor | Factors:
     require(mode in ("reduced", "complete", "r"), f"there is no mode {mode!r}")
     require_factorable(x)
     q, r = torch.linalg.qr(x, "reduced" if mode == "r" else mode)
-    factors: Tensor | Factors = r if mode == "r" else (q, r)
-    return factors
+    return r if mode == "r" else (q, r)
 
 
 @choice_rule("linalg.qr")
@@ -150,17 +148,11 @@ def _from_triangle(x: Tensor, triangle: str) -> Tensor:
     return half + half.mH + x.diagonal(0, -2, -1).real.diag_embed()
 
 
-@rule("linalg.eigvalsh", "eigvalsh")
-def eigvalsh(x: Tensor, UPLO: str = "L") -> Tensor:
+@rule("linalg.eigvalsh", "eigvalsh", variant=torch.linalg.eigvalsh)
+@rule("linalg.eigh", variant=torch.linalg.eigh)
+def eigh(decompose: Callable[..., Tensor | Factors], x: Tensor, UPLO: str = "L") -> Tensor | Factors:
     require_factorable(_from_triangle(x.detach(), UPLO))
-    values: Tensor = torch.linalg.eigvalsh(x, UPLO)
-    return values
-
-
-@rule("linalg.eigh")
-def eigh(x: Tensor, UPLO: str = "L") -> Factors:
-    require_factorable(_from_triangle(x.detach(), UPLO))
-    return tuple(torch.linalg.eigh(x, UPLO))
+    return decompose(x, UPLO)
 
 
 @choice_rule("linalg.eigh")
@@ -176,17 +168,11 @@ def eigh_as_signed(answer: list[Tensor], expected: list[Tensor], x: Tensor, UPLO
     return values, vectors * _phase(_overlaps(vectors, given_vectors))
 
 
-@rule("linalg.eigvals")
-def eigvals(x: Tensor) -> Tensor:
+@rule("linalg.eigvals", variant=torch.linalg.eigvals)
+@rule("linalg.eig", variant=torch.linalg.eig)
+def eig(decompose: Callable[..., Tensor | Factors], x: Tensor) -> Tensor | Factors:
     require_factorable(x, square=True)
-    values: Tensor = torch.linalg.eigvals(x)
-    return values
-
-
-@rule("linalg.eig")
-def eig(x: Tensor) -> Factors:
-    require_factorable(x, square=True)
-    return tuple(torch.linalg.eig(x))
+    return decompose(x)
 
 
 def _order_of(given: Tensor, values: Tensor) -> Tensor:

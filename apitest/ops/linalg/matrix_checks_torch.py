@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 import torch
 
@@ -24,12 +25,10 @@ def broadcast(*shapes: Sequence[int]) -> list[int]:
 
 def in_one_dtype(*tensors: Tensor) -> Sequence[Tensor]:
     """The products promote a real factor to complex, and refuse any other mixture."""
-    dtype = tensors[0].dtype
-    if all(tensor.dtype == dtype for tensor in tensors):
+    if len({tensor.dtype for tensor in tensors}) == 1:
         return tensors
     require(any(tensor.is_complex() for tensor in tensors), "the operands must have the same dtype")
-    for tensor in tensors:
-        dtype = torch.promote_types(dtype, tensor.dtype)
+    dtype = reduce(torch.promote_types, (tensor.dtype for tensor in tensors))
     return [tensor.to(dtype) for tensor in tensors]
 
 

@@ -16,6 +16,8 @@ REPEATED = "repeated spectrum"
 # The squares of such elements are beyond the range of float32.
 _SCALES = {"scaled up": 2.0**66, "scaled down": 2.0**-80}
 SCALED = tuple(_SCALES)
+# The kinds of special draw that suit most functions of a matrix.
+HARD_MATRICES = (SINGULAR, NOT_FINITE, *SCALED)
 
 # The geometric mean is 1, so that a large determinant neither overflows nor underflows.
 _SPECTRUM = (1.6, 0.5)
@@ -49,8 +51,7 @@ def well_conditioned(x: Operand, ends: tuple[float, float] = _SPECTRUM) -> None:
 
 def hermitian(x: Operand, eigenvalues: Array) -> Array:
     matrices = _similar(x, _diagonal(x, eigenvalues, matrix_shape(x, square=True)))
-    symmetric: Array = (matrices + matrices.conj().swapaxes(-1, -2)) / 2
-    return symmetric
+    return (matrices + matrices.conj().swapaxes(-1, -2)) / 2
 
 
 def indefinite(x: Operand, ends: tuple[float, float] = _SPECTRUM) -> Array:
@@ -75,8 +76,7 @@ def triangular(x: Operand, *, upper: bool) -> Array:
     rows, columns = matrix_shape(x)
     off_diagonal = np.triu(noise(x), 1) if upper else np.tril(noise(x), -1)
     diagonal = x.rng.uniform(1.0, 2.0, (*x.shape[:-2], min(rows, columns)))
-    matrices: Array = off_diagonal / math.sqrt(max(rows, 1)) + _diagonal(x, diagonal, (rows, columns))
-    return matrices
+    return off_diagonal / math.sqrt(max(rows, 1)) + _diagonal(x, diagonal, (rows, columns))
 
 
 def noise(x: Operand) -> Array:
@@ -94,7 +94,7 @@ def fix_matrices(x: Operand, matrices: Array) -> None:
     elif x.special in _SCALES and x.dtype != "float16":
         matrices = matrices * _SCALES[x.special]
     x.set(matrices if x.is_inexact else np.round(8 * matrices))
-    if x.special in (SINGULAR, NOT_FINITE, REPEATED, *SCALED):
+    if x.special in (REPEATED, *HARD_MATRICES):
         # The factors have no derivative there, or it overflows on the way.
         x.no_grad()
 

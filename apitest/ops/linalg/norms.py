@@ -7,15 +7,12 @@ from apitest.ops.input_arguments import axes_of_length_one
 from apitest.ops.linalg.matrix_draws import SCALED, well_conditioned
 from apitest.ops.operand import Operand
 from apitest.ops.output_size import largest_input
-from apitest.ops.registry import constraint, op
+from apitest.ops.registry import constraint
 
 
-@constraint("linalg.cond")
+@constraint("linalg.cond", extra_special=SCALED)
 def cond(x: Operand) -> None:
     well_conditioned(x)
-
-
-op("linalg.cond", extra_special=SCALED)
 
 
 def _for_an_extreme(*operands: Operand, nan_from: tuple[str, ...] = ("nan",)) -> None:
@@ -50,7 +47,7 @@ def matrix_norm(x: Operand, p: Any = "fro") -> None:
         _for_an_extreme(x)
 
 
-@constraint("linalg.norm", "norm")
+@constraint("linalg.norm", "norm", output_elements=lambda call: largest_input(call) // 2)
 def norm(x: Operand, p: Any = None, axis: Any = None) -> None:
     is_of_matrices = p == "nuc" or (isinstance(axis, (list, tuple)) and len(axis) == 2)
     (matrix_norm if is_of_matrices else vector_norm)(x, p)
@@ -83,7 +80,7 @@ def renorm(x: Operand, p: Any) -> None:
     _for_a_low_order(p, x)
 
 
-@constraint("linalg.cov", "linalg.corrcoef")
+@constraint("linalg.cov", "linalg.corrcoef", no_special={"inf": "infinite data has no mean to deviate from"})
 def cov(x: Operand, rowvar: Any = True, ddof: Any = True, fweights: Any = None, aweights: Any = None) -> None:
     # A single variable gives a scalar.
     x.sets_rank(axes_of_length_one(x))
@@ -91,7 +88,3 @@ def cov(x: Operand, rowvar: Any = True, ddof: Any = True, fweights: Any = None, 
         fweights.integers(1, 5).fix().no_grad()
     if isinstance(aweights, Operand):
         aweights.uniform(0.5, 3).fix()
-
-
-op("linalg.cov", "linalg.corrcoef", no_special={"inf": "infinite data has no mean to deviate from"})
-op("linalg.norm", "norm", output_elements=lambda call: largest_input(call) // 2)

@@ -27,8 +27,7 @@ def vector_norm(
         zeros = x.abs().sum(axes, keepdim)
         require(p >= 0 or not zeros.numel(), "an empty vector has no norm of negative order")
         return zeros
-    norms: Tensor = torch.linalg.vector_norm(x, p, axes or None, keepdim)
-    return norms
+    return torch.linalg.vector_norm(x, p, axes or None, keepdim)
 
 
 @rule("linalg.matrix_norm")
@@ -43,8 +42,7 @@ def matrix_norm(x: Tensor, p: float | str = "fro", axis: Sequence[int] = (-2, -1
         return vector_norm(x, 2, axes, keepdim)
     if p in ("nuc", 2, -2):
         require_factorable(x)
-    norms: Tensor = torch.linalg.matrix_norm(x, p, axes, keepdim)
-    return norms
+    return torch.linalg.matrix_norm(x, p, axes, keepdim)
 
 
 @rule("linalg.norm", "norm")

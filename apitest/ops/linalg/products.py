@@ -43,7 +43,7 @@ def tensordot(x: Operand, y: Operand, axes: Any = 2) -> None:
 _SUMS_OF_PRODUCTS = ("matmul", "linalg.matmul", "Tensor.__matmul__", "Tensor.__rmatmul__", "mm")
 
 
-@constraint(*_SUMS_OF_PRODUCTS)
+@constraint(*_SUMS_OF_PRODUCTS, extra_special=(_WIDE_INTEGERS,))
 def matmul(*factors: Any, **named: Any) -> None:
     for factor in operands_in(factors, list(named.values())):
         if factor.special == _WIDE_INTEGERS and factor.dtype == "int64":
@@ -52,7 +52,6 @@ def matmul(*factors: Any, **named: Any) -> None:
             factor.integers(-limit, limit)
 
 
-op(*_SUMS_OF_PRODUCTS, extra_special=(_WIDE_INTEGERS,))
 op(
     *_SUMS_OF_PRODUCTS,
     *("bmm", "mv", "dot", "vecdot", "linalg.vecdot", "inner", "outer", "ger", "kron", "cross", "linalg.cross"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import reduce
 from typing import Any
 
 import torch
@@ -115,8 +116,7 @@ def cross(x: Tensor, y: Tensor, axis: int | None = _FIRST_OF_LENGTH_3) -> Tensor
     require(x.shape == y.shape and 3 in x.shape, "x and y must have the same shape, with an axis of length 3")
     axis = x.shape.index(3) if axis is None or axis == _FIRST_OF_LENGTH_3 else to_axis(axis, x.ndim)
     require(x.shape[axis] == 3, "the axis must have length 3")
-    product: Tensor = torch.linalg.cross(*in_one_dtype(x, y), dim=axis)
-    return product
+    return torch.linalg.cross(*in_one_dtype(x, y), dim=axis)
 
 
 def _contracted_axes(axes: Any, x_ndim: int) -> tuple[list[int], list[int]]:
@@ -180,10 +180,7 @@ def multi_dot(x: Sequence[Tensor]) -> Tensor:
     require(len(x) > 1, "at least two factors are needed")
     are_matrices = all(factor.ndim == 2 for factor in x[1:-1]) and {x[0].ndim, x[-1].ndim} <= {1, 2}
     require(are_matrices, "the factors must be matrices, except that the first and the last may be vectors")
-    product = x[0]
-    for factor in x[1:]:
-        product = matmul(product, factor)
-    return product
+    return reduce(matmul, x)
 
 
 @rule("linalg.fp8_fp8_half_gemm_fused")

@@ -7,8 +7,8 @@ import numpy as np
 from apitest.core.dtypes import epsilon
 from apitest.ops.input_arguments import operands_in, pin
 from apitest.ops.linalg.matrix_draws import (
+    HARD_MATRICES,
     NOT_FINITE,
-    SCALED,
     SINGULAR,
     fix_matrices,
     indefinite,
@@ -23,10 +23,12 @@ from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 
 _DIAGONAL = "diagonal"
-_SMEARED = "an elimination spreads an infinity or a NaN in an order that nothing fixes"
+_SMEARED = dict.fromkeys(("inf", "nan"), "an elimination spreads an infinity or a NaN in an order that nothing fixes")
+
+op("linalg.inv", synonym_of="inverse")
 
 
-@constraint("linalg.inv", "inverse", "linalg.slogdet", "compat.slogdet")
+@constraint("linalg.inv", "inverse", "linalg.slogdet", "compat.slogdet", extra_special=HARD_MATRICES)
 def invertible(x: Operand) -> None:
     well_conditioned(x)
     if x.size and x.is_inexact:
@@ -36,23 +38,18 @@ def invertible(x: Operand) -> None:
         x.set(values)
 
 
-@constraint("linalg.solve")
+@constraint("linalg.solve", extra_special=HARD_MATRICES, no_special=_SMEARED)
 def solve(x: Operand, y: Any = None) -> None:
     invertible(x)
     for side in operands_in(y):
         side.needs_grad &= x.needs_grad
 
 
-@constraint("linalg.det")
+@constraint("linalg.det", extra_special=(SINGULAR, NOT_FINITE))
 def det(x: Operand) -> None:
     invertible(x)
     # A determinant is a polynomial, so it has a gradient at a singular matrix too.
     x.needs_grad |= x.is_inexact and x.special == SINGULAR
-
-
-op("linalg.det", extra_special=(SINGULAR, NOT_FINITE))
-op("linalg.inv", "inverse", "linalg.solve", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
-op("linalg.slogdet", "compat.slogdet", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
 
 
 def _skip_singular_unless_cut(x: Operand, rcond: Any) -> None:
@@ -61,7 +58,7 @@ def _skip_singular_unless_cut(x: Operand, rcond: Any) -> None:
         x.special = None
 
 
-@constraint("linalg.pinv")
+@constraint("linalg.pinv", extra_special=HARD_MATRICES)
 def pinv(x: Operand, rcond: Any = 1e-15, hermitian: Any = False) -> None:
     _skip_singular_unless_cut(x, pin(rcond, 0.6))
     if hermitian and len(set(matrix_shape(x))) == 1:
@@ -70,7 +67,7 @@ def pinv(x: Operand, rcond: Any = 1e-15, hermitian: Any = False) -> None:
         well_conditioned(x)
 
 
-@constraint("linalg.matrix_rank")
+@constraint("linalg.matrix_rank", extra_special=HARD_MATRICES, no_backward="a rank is an integer")
 def matrix_rank(x: Operand, tol: Any = None, hermitian: Any = False, atol: Any = None, rtol: Any = None) -> None:
     # Wide enough for the usual thresholds to fall inside it.
     ends = (8.0, 0.0)
@@ -82,17 +79,14 @@ def matrix_rank(x: Operand, tol: Any = None, hermitian: Any = False, atol: Any =
         threshold.uniform(0.1, 0.9 if threshold is rtol else 7.0).fix()
 
 
-@constraint("linalg.lstsq")
+@constraint(
+    "linalg.lstsq", extra_special=HARD_MATRICES, no_backward="Paddle has no gradient for it, and documents none"
+)
 def lstsq(x: Operand, y: Operand, rcond: Any = None, driver: Any = None) -> None:
     _skip_singular_unless_cut(x, 0.0 if driver == "gels" else rcond)
     well_conditioned(x)
     # The residuals are differences, which an outlying element would leave to rounding.
     y.fix()
-
-
-op("linalg.pinv", "linalg.matrix_rank", "linalg.lstsq", extra_special=(SINGULAR, NOT_FINITE, *SCALED))
-op("linalg.matrix_rank", no_backward="a rank is an integer")
-op("linalg.lstsq", no_backward="Paddle has no gradient for it, and documents none")
 
 
 @constraint("linalg.matrix_power")
@@ -102,7 +96,7 @@ def matrix_power(x: Operand, n: Any) -> None:
     well_conditioned(x, (1 + spread, 1 - spread))
 
 
-@constraint("linalg.matrix_exp")
+@constraint("linalg.matrix_exp", extra_special=(_DIAGONAL,))
 def matrix_exp(x: Operand) -> None:
     if x.ndim < 2 or not x.size:
         return
@@ -116,10 +110,7 @@ def matrix_exp(x: Operand) -> None:
         x.set(matrices * (norm / np.abs(matrices).sum(-2, keepdims=True).max(-1, keepdims=True)))
 
 
-op("linalg.matrix_exp", extra_special=(_DIAGONAL,))
-
-
-@constraint("linalg.triangular_solve")
+@constraint("linalg.triangular_solve", no_special=_SMEARED)
 def triangular_solve(x: Operand, y: Operand, upper: Any = True) -> None:
     fix_matrices(x, triangular(x, upper=upper) * x.rng.choice([-1, 1], x.shape[-1]))
 
@@ -129,7 +120,7 @@ def cholesky_inverse(x: Operand, upper: Any = False) -> None:
     fix_matrices(x, triangular(x, upper=upper))
 
 
-@constraint("linalg.cholesky_solve")
+@constraint("linalg.cholesky_solve", no_special=_SMEARED)
 def cholesky_solve(x: Operand, y: Operand, upper: Any = False) -> None:
     cholesky_inverse(y, upper)
 
@@ -140,20 +131,8 @@ def set_pivots(pivots: Operand, rows: int) -> None:
     pivots.set(pivots.rng.integers(first, rows + 1, pivots.shape or (1,))).no_grad()
 
 
-@constraint("linalg.lu_solve")
+@constraint("linalg.lu_solve", no_special=_SMEARED)
 def lu_solve(b: Operand, lu: Operand, pivots: Operand) -> None:
     rows, _ = matrix_shape(lu, square=True)
     fix_matrices(lu, triangular(lu, upper=True) + np.tril(triangular(lu, upper=False), -1))
     set_pivots(pivots, rows)
-
-
-op(
-    "linalg.solve",
-    "linalg.triangular_solve",
-    "linalg.cholesky_solve",
-    "linalg.lu_solve",
-    no_special={"inf": _SMEARED, "nan": _SMEARED},
-)
-
-
-op("linalg.inv", synonym_of="inverse")

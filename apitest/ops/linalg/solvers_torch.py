@@ -49,7 +49,6 @@ def slogdet(x: Tensor) -> Tensor:
 @rule("linalg.inv", "inverse")
 def inv(x: Tensor) -> Tensor:
     require_factorable(x, square=True)
-    inverse: Tensor
     inverse, failures = torch.linalg.inv_ex(x)
     require(not failures.any(), "a singular matrix has no inverse")
     return inverse
@@ -69,8 +68,7 @@ def pinv(x: Tensor, rcond: float | Tensor = 1e-15, hermitian: bool = False) -> T
     kept = values.abs() > rcond * values.abs().amax(-1, keepdim=True)
     # Torch's own gradient is right only if the values that are cut off are zero.
     reciprocals = torch.where(kept, 1 / torch.where(kept, values, 1), 0)
-    inverse: Tensor = (right.mH * reciprocals.unsqueeze(-2)) @ left.mH
-    return inverse
+    return (right.mH * reciprocals.unsqueeze(-2)) @ left.mH
 
 
 @rule("linalg.matrix_power")
@@ -126,7 +124,6 @@ def solve(x: Tensor, y: Tensor, left: bool = True) -> Tensor:
     _require_system(x, sides)
     # With all its batch axes, torch cannot take a matrix for a batch of vectors.
     sides = sides.expand(*broadcast(x.shape[:-2], sides.shape[:-2]), -1, -1)
-    solution: Tensor
     solution, failures = torch.linalg.solve_ex(x, sides)
     require(not failures.any(), "a singular system has no unique solution")
     return solution.squeeze(-1) if are_vectors else solution if left else solution.mT
@@ -137,10 +134,9 @@ def triangular_solve(
     x: Tensor, y: Tensor, upper: bool = True, transpose: bool = False, unitriangular: bool = False
 ) -> Tensor:
     _require_system(x, y)
-    solution: Tensor = torch.linalg.solve_triangular(
+    return torch.linalg.solve_triangular(
         x.mT if transpose else x, y, upper=upper != transpose, unitriangular=unitriangular
     )
-    return solution
 
 
 @rule("linalg.cholesky_solve")
@@ -163,8 +159,7 @@ def lu_solve(b: Tensor, lu: Tensor, pivots: Tensor, trans: str = "N") -> Tensor:
     require(pivots.shape[-1:] == lu.shape[-1:], "there must be one pivot for each row")
     batch = broadcast(b.shape[:-2], lu.shape[:-2], pivots.shape[:-1])
     lu, pivots = lu.expand(*batch, -1, -1), pivots.int().expand(*batch, -1).contiguous()
-    solution: Tensor = torch.linalg.lu_solve(lu.conj() if trans == "T" else lu, pivots, b, adjoint=trans != "N")
-    return solution
+    return torch.linalg.lu_solve(lu.conj() if trans == "T" else lu, pivots, b, adjoint=trans != "N")
 
 
 @rule("linalg.lstsq")

@@ -58,9 +58,8 @@ def _edges(points: Tensor, bins: int | Sequence[Int], ranges: Sequence[float] | 
     rank = points.shape[1]
     each = [bins] * rank if isinstance(bins, int) else bins
     require(len(each) == rank, f"bins does not have one entry for each of {rank} dimensions")
-    require(
-        ranges is None or len(ranges) == 2 * rank, f"ranges does not have two entries for each of {rank} dimensions"
-    )
+    if ranges is not None:
+        require(len(ranges) == 2 * rank, f"ranges does not have two entries for each of {rank} dimensions")
     edges = []
     for index, entry in enumerate(each):
         if not isinstance(entry, Tensor):
@@ -82,10 +81,8 @@ def histogramdd(
     weights: Tensor | None = None,
 ) -> tuple[Tensor, list[Tensor]]:
     require(x.ndim >= 2 and x.shape[-1] and x.is_floating_point(), "x is not a collection of points")
-    require(
-        weights is None or (weights.shape, weights.dtype) == (x.shape[:-1], x.dtype),
-        "there is not one weight, of the dtype of x, for each point",
-    )
+    has_fitting_weights = weights is None or (weights.shape, weights.dtype) == (x.shape[:-1], x.dtype)
+    require(has_fitting_weights, "there is not one weight, of the dtype of x, for each point")
     points = x.flatten(0, -2)
     edges = _edges(points, bins, ranges)
     places = torch.zeros(len(points), dtype=torch.int64, device=x.device)

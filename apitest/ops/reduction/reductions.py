@@ -48,7 +48,8 @@ def make_factors(x: Operand, length: int, dtype: Any) -> None:
     survive_cast(x, dtype)
 
 
-def sprinkle_nan(x: Operand, axis: Any) -> None:
+@constraint("nanmean")
+def sprinkle_nan(x: Operand, axis: Any = None) -> None:
     """Gives a function that skips NaN something to skip. Only the special draw leaves a row with nothing else."""
     axes = reduced_axes(x, axis)
     if not x.is_inexact or not x.size:
@@ -66,7 +67,7 @@ def sprinkle_zeros(x: Operand, share: float) -> None:
     x.allows_zero = True
 
 
-@constraint("max", "min", "amax", "amin", "logsumexp", "special.logsumexp")
+@constraint("max", "min", "amax", "amin", "argmax", "argmin", "logsumexp", "special.logsumexp")
 def valid_axis(x: Operand, axis: Any = None) -> None:
     pin_axis(axis, x.ndim)
 
@@ -87,11 +88,6 @@ def mean(x: Operand, axis: Any = None, *, dtype: Any = None) -> None:
 def nansum(x: Operand, axis: Any = None, dtype: Any = None) -> None:
     sprinkle_nan(x, axis)
     survive_cast(x, dtype)
-
-
-@constraint("nanmean")
-def nanmean(x: Operand, axis: Any = None) -> None:
-    sprinkle_nan(x, axis)
 
 
 @constraint("prod")

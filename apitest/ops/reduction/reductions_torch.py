@@ -114,10 +114,8 @@ def logsumexp(x: Tensor, axis: Ints | None = None, keepdim: bool = False) -> Ten
 @rule("reduce_as")
 def reduce_as(x: Tensor, target: Tensor) -> Tensor:
     pairs = zip(reversed(target.shape), reversed(x.shape), strict=False)
-    require(
-        target.ndim <= x.ndim and all(wanted in (1, size) for wanted, size in pairs),
-        "the shape of target does not broadcast to that of x",
-    )
+    broadcasts = target.ndim <= x.ndim and all(wanted in (1, size) for wanted, size in pairs)
+    require(broadcasts, "the shape of target does not broadcast to that of x")
     dtype = _sum_dtype(x)
     return x.to(dtype).sum_to_size(target.shape).to(dtype)
 

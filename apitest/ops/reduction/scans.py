@@ -10,6 +10,8 @@ from apitest.ops.reduction.reductions import make_factors, row_length, survive_c
 from apitest.ops.registry import constraint, op
 from apitest.ops.search.sorting import NAN_IN_AN_ORDER
 
+op("cummax", "cummin", no_special=NAN_IN_AN_ORDER)
+
 
 @constraint("cumsum")
 def cumsum(x: Operand, axis: Any = None, dtype: Any = None) -> None:
@@ -38,6 +40,3 @@ def trapezoid(y: Operand, x: Any = None, dx: Any = None) -> None:
     if isinstance(dx, Operand):
         # It is documented as a plain number.
         dx.positive().fix().no_grad()
-
-
-op("cummax", "cummin", no_special=NAN_IN_AN_ORDER)

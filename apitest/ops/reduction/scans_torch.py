@@ -59,12 +59,9 @@ def running_extreme_as_chosen(answer: list[Tensor], expected: list[Tensor], x: T
 def diff(x: Tensor, n: int = 1, axis: int = -1, prepend: Tensor | None = None, append: Tensor | None = None) -> Tensor:
     require(n >= 1 and x.ndim, "a difference needs a positive order and an axis")
     dim = to_axis(axis, x.ndim)
-    for part in (prepend, append):
-        require(
-            part is None
-            or (part.ndim == x.ndim and all(part.shape[i] == x.shape[i] for i in range(x.ndim) if i != dim)),
-            "prepend and append must match the shape of x except along the axis",
-        )
+    parts = [part for part in (prepend, x, append) if part is not None]
+    others = {(part.ndim, part.shape[:dim], part.shape[dim + 1 :]) for part in parts}
+    require(len(others) == 1, "prepend and append must match the shape of x except along the axis")
     return x.diff(n, dim, prepend, append)
 
 

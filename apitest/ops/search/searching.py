@@ -56,11 +56,9 @@ def _copy_some(target: Operand, source: Array) -> None:
     if source.ndim == 1:
         copies = filled(target.shape, target.dtype, lambda count: source[rng.integers(0, length, count)])
     else:
-        copies = np.take_along_axis(source, rng.integers(0, length, target.shape), -1).astype(
-            NUMPY_DTYPES[target.dtype]
-        )
-    is_copied = target.by_chance(0.35)
-    target.replace(np.where(is_copied, copies, target.values))
+        picks = rng.integers(0, length, target.shape)
+        copies = np.take_along_axis(source, picks, -1).astype(NUMPY_DTYPES[target.dtype])
+    target.replace(np.where(target.by_chance(0.35), copies, target.values))
 
 
 @constraint("searchsorted")

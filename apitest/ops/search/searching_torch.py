@@ -115,10 +115,8 @@ def searchsorted(
     require(side in (None, "left", "right"), "side is 'left' or 'right'")
     if side == "left" and right:
         raise PromisedError("side is 'left' while right is True")
-    require(
-        sorted_sequence.ndim == 1 or (sorted_sequence.ndim > 1 and sorted_sequence.shape[:-1] == values.shape[:-1]),
-        "the sequence and the values differ in their leading dimensions",
-    )
+    has_rows = sorted_sequence.ndim > 1 and sorted_sequence.shape[:-1] == values.shape[:-1]
+    require(sorted_sequence.ndim == 1 or has_rows, "the sequence and the values differ in their leading dimensions")
     if sorter is not None:
         require(sorter.shape == sorted_sequence.shape, "the sorter does not have the shape of the sequence")
         sorted_sequence = sorted_sequence.gather(-1, sorter.long())

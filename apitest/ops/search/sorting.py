@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from apitest.core.dtypes import epsilon
-from apitest.ops.input_arguments import pin, pin_axis
+from apitest.ops.input_arguments import pin
 from apitest.ops.operand import FLOAT_RANGE, Operand
 from apitest.ops.reduction.sizes import reduced_elements
 from apitest.ops.registry import constraint, op
@@ -38,11 +38,6 @@ def repeat_values(x: Operand, count: int) -> None:
     """Draws from only `count` different values."""
     if x.size:
         x.replace(x.rng.choice(x.values.reshape(-1)[: max(count, 1)], x.shape))
-
-
-@constraint("argmax", "argmin")
-def extreme_index(x: Operand, axis: Any = None) -> None:
-    pin_axis(axis, x.ndim)
 
 
 @constraint("sort")

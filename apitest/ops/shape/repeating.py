@@ -9,12 +9,11 @@ from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 from apitest.ops.shape.reshaping import gathered
 
-op("expand", "broadcast_to", shape_position=1)
 # It returns a single vector as it is. Unlike torch's, `expand` and `broadcast_to` copy.
 op("cartesian_prod", is_view=True)
 
 
-@constraint("expand", "broadcast_to")
+@constraint("expand", "broadcast_to", shape_position=1)
 def expand(x: Operand, shape: Any, *more: Any) -> None:
     shape = gathered(shape, more)
     if operands_in(shape):

@@ -20,18 +20,9 @@ from apitest.ops.registry import constraint, op
 op("reshape", "view", "view_as", "as_strided", "unfold", "flatten", "ravel", "unflatten", is_view=True)
 op("squeeze", "unsqueeze", "atleast_1d", "atleast_2d", "atleast_3d", "permute", "moveaxis", is_view=True)
 op("transpose", "swapaxes", "swapdims", "t", "matrix_transpose", "linalg.matrix_transpose", is_view=True)
-op(
-    "view",
-    no_widening="a view as another dtype reads the bits",
-    no_strided="whether a tensor can be viewed depends on its strides",
-)
-op("view_as", no_strided="whether a tensor can be viewed depends on its strides")
-op(
-    "as_strided",
-    no_widening="the offset counts bytes",
-    no_strided="it addresses the storage, not the tensor",
-    shape_position=1,
-)
+op("view", "view_as", no_strided="whether a tensor can be viewed depends on its strides")
+op("as_strided", no_widening="the offset counts bytes", no_strided="it addresses the storage, not the tensor")
+op("as_strided", shape_position=1)
 
 
 def gathered(first: Any, rest: tuple[Any, ...]) -> Any:
@@ -84,7 +75,7 @@ def reshape(x: Operand, shape: Any, *more: Any) -> None:
         _pin_factors(shape, x.size, known)
 
 
-@constraint("view")
+@constraint("view", no_widening="a view as another dtype reads the bits")
 def view(x: Operand, shape_or_dtype: Any, *more: Any) -> None:
     require_contiguous(x)
     dtype = plain_dtype(shape_or_dtype)
@@ -97,7 +88,7 @@ def view(x: Operand, shape_or_dtype: Any, *more: Any) -> None:
             x.set(x.rng.integers(0, 2, x.size * x.values.itemsize, np.uint8).view(x.values.dtype))
 
 
-@constraint("view_as", "as_strided")
+@constraint("view_as", "as_strided", "Tensor.resize_")
 def view_of_storage(x: Operand) -> None:
     require_contiguous(x)
 

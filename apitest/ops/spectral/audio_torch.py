@@ -161,9 +161,8 @@ def get_window(
     name, *parameters = window if isinstance(window, tuple) else (window,)
     require(name in _SHAPES, f"there is no window {name!r}")
     require(window not in ("exponential", "gaussian", "kaiser"), "this window needs parameters")
-    require(
-        name != "exponential" or fftbins or parameters[:1] in ([], [None]), "a symmetric window has no other centre"
-    )
+    if name == "exponential" and not fftbins:
+        require(parameters[:1] in ([], [None]), "a symmetric window has no other centre")
     require(win_length >= 0, "the length is negative")
     if win_length <= 1:
         return torch.ones(win_length, dtype=to_dtype(dtype))

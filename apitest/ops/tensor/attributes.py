@@ -8,10 +8,9 @@ op("is_complex", "is_empty", "is_floating_point", "is_integer", "is_tensor", out
 op("Tensor.is_contiguous", "Tensor.__bool__", "Tensor.__nonzero__", output_dtype="bool")
 op("Tensor.item", no_graph="in a graph, `item` is documented to return the tensor itself")
 op("Tensor.element_size", "Tensor.numpy", no_widening="the answer depends on the dtype")
-op("Tensor.is_contiguous", "Tensor.stride", "Tensor.get_strides", no_strided="it reports the layout")
 
 
-@constraint("Tensor.is_contiguous", "Tensor.stride", "Tensor.get_strides")
+@constraint("Tensor.is_contiguous", "Tensor.stride", "Tensor.get_strides", no_strided="it reports the layout")
 def layout(self: Operand) -> None:
     require_contiguous(self)
 

@@ -74,14 +74,10 @@ def item(self: Tensor, *args: int) -> Number:
     return source[args].item()
 
 
-@rule("Tensor.__bool__", "Tensor.__nonzero__")
-def to_bool(x: Tensor) -> bool:
-    return bool(to_number(x))
-
-
-@rule("Tensor.__complex__")
-def to_complex(x: Tensor) -> complex:
-    return complex(to_number(x))
+@rule("Tensor.__bool__", "Tensor.__nonzero__", variant=bool)
+@rule("Tensor.__complex__", variant=complex)
+def to_python(kind: type, x: Tensor) -> Number:
+    return kind(to_number(x))
 
 
 @rule("Tensor.__float__")
