@@ -33,7 +33,7 @@ def test_tensordot_extends_the_shorter_axes_and_broadcasts():
 def test_tensor_axes_of_tensordot_pair_equal_lengths():
     x, y, axes = draw_of(
         'paddle.tensordot(Tensor([2, 6, 3],"float32"), Tensor([3, 6],"float32"), Tensor([2, 2],"int64"), )'
-    ).args
+    ).operands
     assert [x.shape[axis] for axis in axes.values[0]] == [y.shape[axis] for axis in axes.values[1]] == [6, 3]
 
 
