@@ -1,4 +1,4 @@
-"""Inputs for convolutions."""
+"""Inputs for convolutions, and for cutting images into patches."""
 
 import sys
 from typing import Any
@@ -65,3 +65,9 @@ def conv2d_transpose(
         for length, step, span, total in zip(lengths, strides, spans, totals, strict=True)
     ]
     pin_each(output_size, [min(longest)] if isinstance(output_size, Operand) and output_size.size == 1 else longest)
+
+
+@constraint("compat.nn.functional.unfold")
+def compat_unfold(input: Operand, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> None:
+    for setting in operands_in(kernel_size, dilation, padding, stride):
+        setting.integers(1, 3).fix().no_grad()

@@ -11,13 +11,14 @@ Padding = str | int | Sequence[int] | Sequence[Sequence[int]]
 # The padding before and after each spatial axis.
 Margins = list[tuple[int, int]]
 
-_FORMATS = {1: ("NCL", "NLC", "NCW", "NWC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+# For each number of spatial axes, the default format comes first.
+FORMATS = {1: ("NCL", "NLC", "NCW", "NWC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
 def channels_first(x: Tensor, data_format: str, rank: int) -> Tensor:
     """`x`, which has `rank` spatial axes, as [N, C, ...]."""
     require(x.ndim == rank + 2, f"the input has {x.ndim} dimensions, not {rank + 2}")
-    require(data_format in _FORMATS[rank], f"{data_format!r} is not a format with {rank} spatial axes")
+    require(data_format in FORMATS[rank], f"{data_format!r} is not a format with {rank} spatial axes")
     return x.movedim(-1, 1) if data_format.endswith("C") else x
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import torch
 
-from apitest.ops.convolution.windows_torch import channels_first, per_axis
+from apitest.ops.convolution.windows_torch import FORMATS, channels_first, per_axis
 from apitest.ops.pooling.pool_windows_torch import OutputSize, Windows, maxima_as_masked, output_lengths, window_maxima
 from apitest.ops.pooling.pooling_torch import Pooled, max_pooled
 from apitest.ops.rule_arguments import Ints, Tensor, require
@@ -47,32 +47,23 @@ def _axes(x: Tensor, output_size: OutputSize, kernel_size: Ints | None) -> list[
     return list(map(_Axis, x.shape[2:], output_lengths(x, output_size), kernel))
 
 
-def _pool(x: Tensor, output_size: OutputSize, kernel_size: Ints | None, u: float | None, return_mask: bool) -> Pooled:
-    require(u is None or 0 < u < 1, "random_u is not between 0 and 1")
-    u = float(torch.rand(())) if u is None else u
-    return max_pooled(x, [axis.windows(u) for axis in _axes(x, output_size, kernel_size)], return_mask)
+def _register(rank: int) -> None:
+    @rule(f"nn.functional.fractional_max_pool{rank}d")
+    def fractional_max_pool(
+        x: Tensor,
+        output_size: OutputSize,
+        kernel_size: Ints | None = None,
+        random_u: float | None = None,
+        return_mask: bool = False,
+    ) -> Pooled:
+        x = channels_first(x, FORMATS[rank][0], rank)
+        require(random_u is None or 0 < random_u < 1, "random_u is not between 0 and 1")
+        u = float(torch.rand(())) if random_u is None else random_u
+        return max_pooled(x, [axis.windows(u) for axis in _axes(x, output_size, kernel_size)], return_mask)
 
 
-@rule("nn.functional.fractional_max_pool2d")
-def fractional_max_pool2d(
-    x: Tensor,
-    output_size: OutputSize,
-    kernel_size: Ints | None = None,
-    random_u: float | None = None,
-    return_mask: bool = False,
-) -> Pooled:
-    return _pool(channels_first(x, "NCHW", 2), output_size, kernel_size, random_u, return_mask)
-
-
-@rule("nn.functional.fractional_max_pool3d")
-def fractional_max_pool3d(
-    x: Tensor,
-    output_size: OutputSize,
-    kernel_size: Ints | None = None,
-    random_u: float | None = None,
-    return_mask: bool = False,
-) -> Pooled:
-    return _pool(channels_first(x, "NCDHW", 3), output_size, kernel_size, random_u, return_mask)
+_register(2)
+_register(3)
 
 
 @choice_rule("nn.functional.fractional_max_pool2d", "nn.functional.fractional_max_pool3d")

@@ -68,11 +68,6 @@ def adaptive_windows(x: Tensor, output_size: OutputSize) -> list[Windows]:
     return windows
 
 
-def _require_elements(x: Tensor, windows: list[Windows]) -> None:
-    is_empty = 0 in (*x.shape[:2], *(len(item.starts) for item in windows))
-    require(is_empty or all(item.sizes.all() for item in windows), "a window holds no element of the input")
-
-
 def _take(x: Tensor, axis: int, positions: Tensor) -> Tensor:
     """Replaces `axis` by the two dimensions of `positions`."""
     if not x.shape[axis]:
@@ -100,7 +95,8 @@ def window_means(x: Tensor, windows: list[Windows], exclusive: bool = True, divi
 
 def window_maxima(x: Tensor, windows: list[Windows]) -> tuple[Tensor, Tensor]:
     """The maxima, and the flat position in its plane of the first element that attains each."""
-    _require_elements(x, windows)
+    is_empty = 0 in (*x.shape[:2], *(len(item.starts) for item in windows))
+    require(is_empty or all(item.sizes.all() for item in windows), "a window holds no element of the input")
     places = torch.arange(math.prod(x.shape[2:]), dtype=torch.int32).reshape(x.shape[2:]).expand(x.shape)
     for axis in reversed(range(2, x.ndim)):
         item = windows[axis - 2]
