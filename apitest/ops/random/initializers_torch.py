@@ -1,13 +1,15 @@
 """`paddle.nn.init`. Each rule fills its tensor outside autograd, and returns it."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import torch
 
 from apitest.ops.linalg.matrix_checks_torch import widened
 from apitest.ops.random.sampling_torch import draw_normal, draw_uniform, expect_normal, expect_within
 from apitest.ops.rule_arguments import Number, Tensor, is_inexact, require
-from apitest.ops.rules import WrongAnswer, choice_rule, rule
+from apitest.ops.rules import WrongAnswer, choice_rule, rename, rule
 
 _CONVOLUTIONS = [
     form.format(rank) for form in ("conv{}d", "conv{}d_transpose", "conv_transpose{}d") for rank in (1, 2, 3)
@@ -41,14 +43,8 @@ def constant_(tensor: Tensor, val: Number) -> Tensor:
     return _fill(tensor, torch.full_like(tensor, val))
 
 
-@rule("nn.init.zeros_")
-def zeros_(tensor: Tensor) -> Tensor:
-    return constant_(tensor, 0)
-
-
-@rule("nn.init.ones_")
-def ones_(tensor: Tensor) -> Tensor:
-    return constant_(tensor, 1)
+rename("nn.init.zeros_", partial(constant_, val=0), "tensor")
+rename("nn.init.ones_", partial(constant_, val=1), "tensor")
 
 
 @rule("nn.init.eye_")
@@ -120,52 +116,33 @@ def _xavier_std(tensor: Tensor, gain: float, fan_in: float | None, fan_out: floa
     return abs(gain) * math.sqrt(2 / sum(fans)) if all(fans) else 0.0
 
 
-def _uniform_range(std: float) -> tuple[float, float]:
-    return -math.sqrt(3) * std, math.sqrt(3) * std
+def _register_scaled(
+    distribution: str,
+    fill: Callable[[Tensor, float, float], Tensor],
+    expect: Callable[[Tensor, float, float], Tensor],
+    parameters: Callable[[float], tuple[float, float]],
+) -> None:
+    """`parameters` gives the arguments with which `fill` and `expect` have a certain standard deviation."""
+
+    @rule(f"nn.init.kaiming_{distribution}_")
+    def kaiming_(tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu") -> Tensor:
+        return fill(tensor, *parameters(_kaiming_std(tensor, a, mode, nonlinearity)))
+
+    @choice_rule(f"nn.init.kaiming_{distribution}_")
+    def kaiming_as_drawn(answer: list[Tensor], a: float, mode: str, nonlinearity: str) -> Tensor:
+        return expect(answer[0], *parameters(_kaiming_std(answer[0], a, mode, nonlinearity)))
+
+    @rule(f"nn.init.xavier_{distribution}_")
+    def xavier_(tensor: Tensor, gain: float = 1.0, fan_in: float | None = None, fan_out: float | None = None) -> Tensor:
+        return fill(tensor, *parameters(_xavier_std(tensor, gain, fan_in, fan_out)))
+
+    @choice_rule(f"nn.init.xavier_{distribution}_")
+    def xavier_as_drawn(answer: list[Tensor], gain: float, fan_in: float | None, fan_out: float | None) -> Tensor:
+        return expect(answer[0], *parameters(_xavier_std(answer[0], gain, fan_in, fan_out)))
 
 
-@rule("nn.init.kaiming_uniform_")
-def kaiming_uniform_(tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu") -> Tensor:
-    return uniform_(tensor, *_uniform_range(_kaiming_std(tensor, a, mode, nonlinearity)))
-
-
-@choice_rule("nn.init.kaiming_uniform_")
-def kaiming_uniform_as_drawn(answer: list[Tensor], a: float, mode: str, nonlinearity: str) -> Tensor:
-    return expect_within(answer[0], *_uniform_range(_kaiming_std(answer[0], a, mode, nonlinearity)))
-
-
-@rule("nn.init.kaiming_normal_")
-def kaiming_normal_(tensor: Tensor, a: float = 0, mode: str = "fan_in", nonlinearity: str = "leaky_relu") -> Tensor:
-    return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity))
-
-
-@choice_rule("nn.init.kaiming_normal_")
-def kaiming_normal_as_drawn(answer: list[Tensor], a: float, mode: str, nonlinearity: str) -> Tensor:
-    return expect_normal(answer[0], 0.0, _kaiming_std(answer[0], a, mode, nonlinearity))
-
-
-@rule("nn.init.xavier_uniform_")
-def xavier_uniform_(
-    tensor: Tensor, gain: float = 1.0, fan_in: float | None = None, fan_out: float | None = None
-) -> Tensor:
-    return uniform_(tensor, *_uniform_range(_xavier_std(tensor, gain, fan_in, fan_out)))
-
-
-@choice_rule("nn.init.xavier_uniform_")
-def xavier_uniform_as_drawn(answer: list[Tensor], gain: float, fan_in: float | None, fan_out: float | None) -> Tensor:
-    return expect_within(answer[0], *_uniform_range(_xavier_std(answer[0], gain, fan_in, fan_out)))
-
-
-@rule("nn.init.xavier_normal_")
-def xavier_normal_(
-    tensor: Tensor, gain: float = 1.0, fan_in: float | None = None, fan_out: float | None = None
-) -> Tensor:
-    return normal_(tensor, 0.0, _xavier_std(tensor, gain, fan_in, fan_out))
-
-
-@choice_rule("nn.init.xavier_normal_")
-def xavier_normal_as_drawn(answer: list[Tensor], gain: float, fan_in: float | None, fan_out: float | None) -> Tensor:
-    return expect_normal(answer[0], 0.0, _xavier_std(answer[0], gain, fan_in, fan_out))
+_register_scaled("uniform", uniform_, expect_within, lambda std: (-math.sqrt(3) * std, math.sqrt(3) * std))
+_register_scaled("normal", normal_, expect_normal, lambda std: (0.0, std))
 
 
 # Structured matrices

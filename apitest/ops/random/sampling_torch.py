@@ -47,9 +47,10 @@ def draw_normal(shape: Any, dtype: torch.dtype, mean: complex, std: float) -> Te
     return torch.empty(shape, dtype=sampling_dtype(dtype)).normal_(mean.real, std).to(dtype)
 
 
-def expect(holds: Tensor, values: Tensor, support: str) -> None:
+def expect(holds: Tensor, values: Tensor, support: str) -> Tensor:
     if not holds.all():
         raise WrongAnswer(f"{values[~holds][0].item()} is outside the support: {support}")
+    return values
 
 
 def expect_within(answer: Tensor, low: float, high: float) -> Tensor:
@@ -125,8 +126,7 @@ def rand_as_drawn(answer: list[Tensor]) -> Tensor:
     sample = answer[0]
     if sample.dtype in (torch.float32, torch.float64):
         # Nothing is scaled or narrowed here, so no rounding excuses a 1.
-        expect((sample >= 0) & (sample < 1), sample, "[0, 1)")
-        return sample
+        return expect((sample >= 0) & (sample < 1), sample, "[0, 1)")
     return expect_within(sample, 0, 1)
 
 
@@ -249,8 +249,7 @@ def cauchy_(x: Tensor, loc: Scalar = 0, scale: Scalar = 1) -> Tensor:
 
 @choice_rule("cauchy_")
 def cauchy_as_drawn(answer: list[Tensor]) -> Tensor:
-    expect(~answer[0].isnan(), answer[0], "real numbers")
-    return answer[0]
+    return expect(~answer[0].isnan(), answer[0], "real numbers")
 
 
 @rule("standard_gamma")
@@ -260,8 +259,7 @@ def standard_gamma(x: Tensor) -> Tensor:
 
 @choice_rule("standard_gamma")
 def standard_gamma_as_drawn(answer: list[Tensor]) -> Tensor:
-    expect((answer[0] >= 0) & answer[0].isfinite(), answer[0], "positive numbers")
-    return answer[0]
+    return expect((answer[0] >= 0) & answer[0].isfinite(), answer[0], "positive numbers")
 
 
 # Whole numbers
