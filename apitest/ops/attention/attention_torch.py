@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from apitest.ops.random.dropout_torch import dropout
-from apitest.ops.rule_arguments import Tensor, require
+from apitest.ops.rule_arguments import Tensor, at_least_float32, require
 from apitest.ops.rules import rule
 
 _FLASH = "nn.functional.flash_attention."
@@ -266,7 +266,7 @@ def flash_attention_v3_varlen(
         scores = attention_scores(query[:, q], key[:, k], softmax_scale)
         scores = _causal_to_the_end(scores) if causal else scores
         outs.append(attend(scores, value[:, k])[0])
-        sums.append(scores.detach().to(torch.promote_types(scores.dtype, torch.float32)).logsumexp(-1))
+        sums.append(at_least_float32(scores.detach()).logsumexp(-1))
     return torch.cat(outs, 1).transpose(0, 1), torch.cat(sums, 1)
 
 

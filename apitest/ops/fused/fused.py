@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from apitest.ops.input_arguments import operands_in
-from apitest.ops.nn.activations import INFINITIES_CANCEL
-from apitest.ops.normalization.normalization import standardised
+from apitest.ops.normalization.normalization import NO_SPECIAL_MOMENTS, standardised
 from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 
@@ -15,14 +14,7 @@ _NORMS = [FUSED + name for name in ("fused_layer_norm", "fused_rms_norm_ext", "f
 
 op(f"{FUSED}fused_bias_act", f"{FUSED}fused_layer_norm", no_backward="it is for inference only")
 op(f"{FUSED}fused_swiglu_weighted_bwd", f"{FUSED}embedding_grad_add_to_", no_backward="it is itself a backward pass")
-op(
-    *_NORMS,
-    f"{FUSED}fused_rms_norm",
-    no_special={
-        "large": "the variance or sum of squares in the formula is beyond the dtype's range",
-        **INFINITIES_CANCEL,
-    },
-)
+op(*_NORMS, f"{FUSED}fused_rms_norm", no_special=NO_SPECIAL_MOMENTS)
 constraint(*_NORMS)(standardised)
 
 

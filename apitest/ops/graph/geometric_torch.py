@@ -7,7 +7,7 @@ import torch
 from apitest.ops.indexing.gather_scatter_torch import reduce_at, to_vector
 from apitest.ops.indexing.indexing_torch import expand_together, getitem, is_within
 from apitest.ops.rule_arguments import Int, Tensor, is_inexact, require, to_number
-from apitest.ops.rules import rule
+from apitest.ops.rules import rename, rule
 
 _REDUCTIONS = {"sum": "sum", "mean": "mean", "max": "amax", "min": "amin"}
 _MESSAGES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -69,11 +69,7 @@ def send_u_recv(
     return _receive(getitem(x, to_vector(src_index)), x, dst_index, reduce_op, out_size)
 
 
-@rule("incubate.graph_send_recv")
-def graph_send_recv(
-    x: Tensor, src_index: Tensor, dst_index: Tensor, pool_type: str = "sum", out_size: Int | None = None
-) -> Tensor:
-    return send_u_recv(x, src_index, dst_index, pool_type, out_size)
+rename("incubate.graph_send_recv", send_u_recv, "x", "src_index", "dst_index", pool_type="sum", out_size=None)
 
 
 @rule("geometric.send_ue_recv")

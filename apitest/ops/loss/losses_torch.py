@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -239,9 +240,7 @@ def triplet_margin_loss(
     swap: bool = False,
     reduction: str = "mean",
 ) -> Tensor:
-    def distance(x: Tensor, y: Tensor) -> Tensor:
-        return pairwise_distance(x, y, p, epsilon)
-
+    distance = partial(pairwise_distance, p=p, epsilon=epsilon)
     return triplet_margin_with_distance_loss(input, positive, negative, distance, margin, swap, reduction)
 
 

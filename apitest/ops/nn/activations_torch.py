@@ -5,6 +5,7 @@ import math
 import torch
 import torch.nn.functional as F
 
+from apitest.ops.convolution.windows_torch import along
 from apitest.ops.elementwise.promotion_torch import to_inexact
 from apitest.ops.rule_arguments import DtypeLike, Tensor, require, to_axis, to_dtype
 from apitest.ops.rules import rename, rule
@@ -19,14 +20,11 @@ def channel_axis(data_format: str, ndim: int) -> int:
     return 1 if data_format[1] == "C" else ndim - 1
 
 
-def along(vector: Tensor, axis: int, ndim: int) -> Tensor:
-    """A vector shaped to broadcast along one axis."""
-    return vector.reshape([vector.numel()] + [1] * (ndim - axis - 1))
-
-
 rename("nn.functional.relu", torch.relu, "x")
 rename("nn.functional.relu6", F.relu6, "x")
 rename("nn.functional.leaky_relu", F.leaky_relu, "x", negative_slope=0.01)
+rename("nn.functional.thresholded_relu", F.threshold, "x", threshold=1.0, value=0.0)
+rename("nn.functional.elu", F.elu, "x", alpha=1.0)
 rename("nn.functional.mish", F.mish, "x")
 rename("nn.functional.softsign", F.softsign, "x")
 rename("nn.functional.tanhshrink", F.tanhshrink, "x")
@@ -45,11 +43,6 @@ def tanh(x: Tensor) -> Tensor:
 @rule("nn.functional.log_sigmoid", "nn.functional.logsigmoid")
 def log_sigmoid(x: Tensor) -> Tensor:
     return -torch.log1p(torch.exp(-x)) if x.is_complex() else F.logsigmoid(x)
-
-
-@rule("nn.functional.elu")
-def elu(x: Tensor, alpha: float = 1.0) -> Tensor:
-    return F.elu(x, alpha)
 
 
 @rule("nn.functional.elu_")
@@ -108,11 +101,6 @@ def hardswish(x: Tensor) -> Tensor:
         return F.hardswish(x)
     # The real part chooses the piece.
     return torch.where(x.real <= -3, 0, torch.where(x.real >= 3, x, x * (x + 3) / 6))
-
-
-@rule("nn.functional.thresholded_relu")
-def thresholded_relu(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> Tensor:
-    return F.threshold(x, threshold, value)
 
 
 @rule("nn.functional.softplus")

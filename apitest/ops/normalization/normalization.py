@@ -8,6 +8,11 @@ from apitest.ops.nn.activations import FINITE, INFINITIES_CANCEL, functional
 from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 
+NO_SPECIAL_MOMENTS = {
+    "large": "the variance or sum of squares in the formula is beyond the dtype's range",
+    **INFINITIES_CANCEL,
+}
+
 
 @constraint(*functional("layer_norm", "instance_norm", "rms_norm"), "layer_norm")
 def standardised(x: Operand) -> None:
@@ -71,8 +76,5 @@ op(
     *functional("batch_norm", "layer_norm", "instance_norm", "group_norm", "rms_norm", "local_response_norm"),
     "layer_norm",
     "group_norm",
-    no_special={
-        "large": "the variance or sum of squares in the formula is beyond the dtype's range",
-        **INFINITIES_CANCEL,
-    },
+    no_special=NO_SPECIAL_MOMENTS,
 )

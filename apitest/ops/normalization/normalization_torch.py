@@ -7,12 +7,13 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from apitest.ops.nn.activations_torch import along, channel_axis
+from apitest.ops.convolution.windows_torch import along
+from apitest.ops.nn.activations_torch import channel_axis
 from apitest.ops.rule_arguments import Tensor, require, to_axis, to_ints
 from apitest.ops.rules import rule
 
 
-def at_least_float32(x: Tensor) -> Tensor:
+def _widened(x: Tensor) -> Tensor:
     require(x.is_floating_point(), "the input must be a real float tensor")
     return x.float() if x.itemsize < 4 else x
 
@@ -25,7 +26,7 @@ def _moments(x: Tensor, axes: list[int]) -> tuple[Tensor, Tensor]:
 
 def _standardised(x: Tensor, epsilon: float) -> Tensor:
     """Along the last axis."""
-    x = at_least_float32(x)
+    x = _widened(x)
     mean, variance = _moments(x, [-1])
     return (x - mean) * torch.rsqrt(variance + epsilon)
 
@@ -34,7 +35,7 @@ def _check_parameters(x: Tensor, count: int, *parameters: Tensor | None) -> None
     for parameter in parameters:
         if parameter is not None:
             require(parameter.shape == (count,), f"a parameter has the shape {list(parameter.shape)}, not [{count}]")
-            fits = parameter.dtype in (x.dtype, at_least_float32(x.new_empty(0)).dtype)
+            fits = parameter.dtype in (x.dtype, _widened(x.new_empty(0)).dtype)
             require(fits, "a parameter must have the dtype of the input, or float32 for a narrower one")
 
 
@@ -66,7 +67,7 @@ def batch_norm(
     require(x.ndim <= 5, "x has more than 5 dimensions")
     _check_epsilon(epsilon)
     _check_parameters(x, x.shape[axis], running_mean, running_var, weight, bias)
-    wide = at_least_float32(x)
+    wide = _widened(x)
     if (not training if use_global_stats is None else use_global_stats) or not x.numel():
         mean, variance = (along(running, axis, x.ndim).to(wide.dtype) for running in (running_mean, running_var))
     else:
@@ -101,7 +102,7 @@ def layer_norm(
 def rms_norm(
     input: Tensor, normalized_shape: int | Sequence[int], weight: Tensor | None = None, eps: float = 1e-05
 ) -> tuple[Tensor, Tensor]:
-    rows = at_least_float32(_trailing_axes_as_one(input, normalized_shape))
+    rows = _widened(_trailing_axes_as_one(input, normalized_shape))
     if weight is not None and list(weight.shape) == to_ints(normalized_shape):
         weight = weight.flatten()
     _check_parameters(input, rows.shape[-1], weight)

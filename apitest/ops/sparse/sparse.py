@@ -30,7 +30,7 @@ def _chosen(x: Operand, shape: tuple[int, ...], per: int) -> Array:
     return x.rng.permuted(np.tile(half, (math.prod(shape) // max(per, 1), 1)), axis=1).reshape(shape)
 
 
-def thin_out(x: Operand, mask: Array) -> None:
+def zero_outside(x: Operand, mask: Array) -> None:
     x.replace(np.where(mask, x.nonzero(2.0**-10).values, np.zeros((), x.values.dtype)))
     x.allows_zero = True
 
@@ -39,7 +39,7 @@ def make_coo(x: Operand, sparse_dim: int, *, full: bool = False) -> None:
     if not 0 < sparse_dim <= x.ndim:
         raise NoValidValues(f"a tensor of shape {list(x.shape)} has too few axes to be sparse")
     sites = (*x.shape[:sparse_dim], *[1] * (x.ndim - sparse_dim))
-    thin_out(x, _chosen(x, sites, math.prod(sites)) | full)
+    zero_outside(x, _chosen(x, sites, math.prod(sites)) | full)
     x.sparse("coo", sparse_dim)
 
 
@@ -47,10 +47,11 @@ def make_csr(x: Operand, *, full: bool = False) -> None:
     if x.ndim not in (2, 3):
         raise NoValidValues("a CSR tensor has 2 or 3 dimensions")
     # Torch needs equally many entries in each matrix of a batch.
-    thin_out(x, _chosen(x, x.shape, math.prod(x.shape[-2:])) | full)
+    zero_outside(x, _chosen(x, x.shape, math.prod(x.shape[-2:])) | full)
     x.sparse("csr")
 
 
+@constraint("sparse.transpose", "sparse.sum", "Tensor.to_dense", "Tensor.values", "Tensor.nnz")
 def make_sparse(x: Operand, *, full: bool = False) -> None:
     """In the form that the kind of draw asks for, if the shape allows it."""
     if x.special == CSR and x.ndim in (2, 3):
@@ -115,7 +116,7 @@ def power(x: Operand, factor: Any) -> None:
 
 
 @constraint("sparse.cast")
-def cast(x: Operand, index_dtype: Any = None, value_dtype: Any = None) -> None:
+def cast(x: Operand) -> None:
     # Positive, so that every value fits an unsigned dtype.
     make_sparse(x.uniform(0.5, 100))
 
@@ -148,11 +149,6 @@ def reshape(x: Operand, shape: Any) -> None:
     pin_each(shape, [-1] + [1] * (length_of(shape) - 1))
 
 
-@constraint("sparse.transpose", "sparse.sum", "Tensor.to_dense", "Tensor.values", "Tensor.nnz")
-def one_sparse(x: Operand) -> None:
-    make_sparse(x)
-
-
 @constraint("Tensor.indices", "Tensor.is_coalesced", "Tensor.sparse_dim", "Tensor.dense_dim")
 def described(x: Operand) -> None:
     make_sparse(x.no_grad())
@@ -180,13 +176,13 @@ def to_sparse_coo(x: Operand) -> None:
     if x.special == CSR and x.ndim in (2, 3):
         make_csr(x.no_grad())
     else:
-        thin_out(x, _chosen(x, x.shape, x.size))
+        zero_outside(x, _chosen(x, x.shape, x.size))
         x.fix()
 
 
 @constraint("Tensor.to_sparse_csr")
 def to_sparse_csr(x: Operand) -> None:
-    thin_out(x, _chosen(x, x.shape, x.size))
+    zero_outside(x, _chosen(x, x.shape, x.size))
 
 
 @constraint("sparse.slice")

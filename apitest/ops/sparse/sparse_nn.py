@@ -15,7 +15,7 @@ from apitest.ops.sparse.sparse import (
     make_csr,
     make_sparse,
     open_to_special_values,
-    thin_out,
+    zero_outside,
 )
 
 _HOME = "sparse.nn.functional."
@@ -60,7 +60,7 @@ def attention(
     # Every query sees the first key, so that no row is left without entries.
     seen = sparse_mask.rng.random(sparse_mask.shape[-2:]) < 0.5
     seen[..., :1] = True
-    thin_out(sparse_mask, seen)
+    zero_outside(sparse_mask, seen)
     for mask in operands_in(key_padding_mask, attn_mask):
         mask.set(np.maximum(mask.integers(0, 2).values, np.arange(mask.shape[-1]) == 0)).no_grad()
 

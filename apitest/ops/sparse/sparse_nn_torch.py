@@ -6,23 +6,16 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from apitest.ops.convolution.windows_torch import window_counts, zeros_from
+from apitest.ops.convolution.windows_torch import Margins, dilated, to_margins, window_counts, zeros_from
 from apitest.ops.rule_arguments import Ints, Tensor, require, to_axis, to_ints
 from apitest.ops.rules import rule
 from apitest.ops.sparse.layouts_torch import unpack
-from apitest.ops.sparse.sparse_torch import keeping, on_entries, stored
+from apitest.ops.sparse.sparse_torch import keeping, on_entries, register_unary, stored
 
 _HOME = "sparse.nn.functional."
 
-
-@rule(_HOME + "relu")
-def relu(x: Tensor) -> Tensor:
-    return on_entries(x, functional.relu)
-
-
-@rule(_HOME + "relu6")
-def relu6(x: Tensor) -> Tensor:
-    return on_entries(x, functional.relu6)
+register_unary(_HOME + "relu", functional.relu)
+register_unary(_HOME + "relu6", functional.relu6)
 
 
 @rule(_HOME + "leaky_relu")
@@ -67,16 +60,11 @@ def _per_axis(value: Ints, count: int) -> list[int]:
     return sizes
 
 
-def _margins(padding: Any, sizes: torch.Size, spans: list[int], strides: list[int]) -> list[tuple[int, int]]:
-    """The padding before and after each spatial axis."""
+def _margins(padding: Any, sizes: torch.Size, spans: list[int], strides: list[int]) -> Margins:
     count = len(sizes)
     if isinstance(padding, str):
         require(padding.upper() in ("SAME", "VALID"), f"there is no padding {padding!r}")
-        totals = [
-            max((math.ceil(size / stride) - 1) * stride + span - size, 0) if padding.upper() == "SAME" else 0
-            for size, span, stride in zip(sizes, spans, strides, strict=True)
-        ]
-        return [(total // 2, total - total // 2) for total in totals]
+        return to_margins(padding, sizes, spans, strides, "NDHWC")
     if isinstance(padding, int):
         return [(padding, padding)] * count
     if not isinstance(padding[0], int):
@@ -87,7 +75,7 @@ def _margins(padding: Any, sizes: torch.Size, spans: list[int], strides: list[in
     )
 
 
-def _padded(channels_last: Tensor, margins: list[tuple[int, int]], fill: float = 0.0) -> Tensor:
+def _padded(channels_last: Tensor, margins: Margins, fill: float = 0.0) -> Tensor:
     """With the channels first, as torch has them."""
     return functional.pad(channels_last.movedim(-1, 1), [side for pair in margins[::-1] for side in pair], value=fill)
 
@@ -98,7 +86,7 @@ def _convolve(
     count = x.ndim - 2
     require(weight.ndim == x.ndim and weight.shape[-2] == x.shape[-1], "the weight does not fit the input's channels")
     strides, dilations = _per_axis(stride, count), _per_axis(dilation, count)
-    spans = [step * (size - 1) + 1 for step, size in zip(dilations, weight.shape, strict=False)]
+    spans = dilated(weight.shape[:count], dilations)
     if submanifold:
         require(set(strides) == {1}, "a submanifold convolution keeps the input's sites, so it has no stride")
         require(all(span % 2 for span in spans), "a submanifold kernel needs a centre")

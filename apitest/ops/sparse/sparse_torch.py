@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -19,7 +20,7 @@ from apitest.ops.rule_arguments import (
     to_dtype,
     to_ints,
 )
-from apitest.ops.rules import rule
+from apitest.ops.rules import rename, rule
 from apitest.ops.sparse.layouts_torch import pack, unpack
 
 
@@ -46,16 +47,14 @@ def on_entries(x: Tensor, function: Callable[[Tensor], Tensor]) -> Tensor:
     return keeping(entries.new_zeros(x.shape).index_put((mask,), entries), mask, x)
 
 
-def _register_unary(name: str, function: Callable[[Tensor], Tensor]) -> None:
-    @rule(f"sparse.{name}")
-    def unary(x: Tensor) -> Tensor:
-        return on_entries(x, function)
+def register_unary(name: str, function: Callable[[Tensor], Tensor]) -> None:
+    rename(name, partial(on_entries, function=function), "x")
 
 
 for _name in "abs asin asinh atan atanh expm1 isnan log1p neg sin sinh sqrt square tan tanh".split():  # noqa: SIM905
-    _register_unary(_name, getattr(torch, _name))
-_register_unary("deg2rad", lambda entries: entries * (math.pi / 180))
-_register_unary("rad2deg", lambda entries: entries * (180 / math.pi))
+    register_unary(f"sparse.{_name}", getattr(torch, _name))
+register_unary("sparse.deg2rad", lambda entries: entries * (math.pi / 180))
+register_unary("sparse.rad2deg", lambda entries: entries * (180 / math.pi))
 
 
 @rule("sparse.pow")
@@ -228,7 +227,8 @@ def sparse_csr_tensor(
     if shape is None:
         # Paddle lays the batches end to end, and each starts again from 0.
         batches = int((crows.diff() < 0).sum()) + 1
-        shape = [batches, len(crows) // batches - 1, int(cols.max()) + 1][batches == 1 :]
+        matrix = [len(crows) // batches - 1, int(cols.max()) + 1]
+        shape = matrix if batches == 1 else [batches, *matrix]
     require(len(shape) in (2, 3), "a CSR tensor has 2 or 3 dimensions")
     require(len(crows) == math.prod(shape[:-2]) * (shape[-2] + 1), "crows does not fit the shape")
     counts = crows.reshape(-1, shape[-2] + 1).diff().flatten()
@@ -266,14 +266,9 @@ def is_coalesced(x: Tensor) -> bool:
     return x.is_coalesced()
 
 
-@rule("Tensor.sparse_dim")
-def sparse_dim(x: Tensor) -> int:
-    return x.sparse_dim()
-
-
-@rule("Tensor.dense_dim")
-def dense_dim(x: Tensor) -> int:
-    return x.dense_dim()
+rename("Tensor.sparse_dim", torch.Tensor.sparse_dim, "x")
+rename("Tensor.dense_dim", torch.Tensor.dense_dim, "x")
+rename("Tensor.to_dense", unpack, "x")
 
 
 @rule("Tensor.nnz")
@@ -301,11 +296,6 @@ def crows(x: Tensor) -> Tensor:
 def cols(x: Tensor) -> Tensor:
     require(is_sparse_csr(x), "a CSR tensor is needed")
     return x.col_indices().flatten()
-
-
-@rule("Tensor.to_dense")
-def to_dense(x: Tensor) -> Tensor:
-    return unpack(x)
 
 
 @rule("Tensor.to_sparse_coo")

@@ -9,7 +9,7 @@ import numpy as np
 from apitest.core.dtypes import Array
 from apitest.ops.operand import NoValidValues, Operand
 from apitest.ops.registry import constraint, op
-from apitest.ops.vision.regions import share_out
+from apitest.ops.vision.regions import set_box_counts
 
 op(
     *(
@@ -40,13 +40,13 @@ def _set_boxes(boxes: Operand, centres: Array, sizes: Array) -> None:
     boxes.set(np.concatenate([centres - sizes / 2, centres + sizes / 2], -1)).no_grad()
 
 
-def _crowd(boxes: Operand, extent: float = 1.0) -> None:
+def _set_overlapping_boxes(boxes: Operand, extent: float = 1.0) -> None:
     """Boxes near enough to each other that some suppress others."""
     shape = _pairs(boxes)
     _set_boxes(boxes, boxes.rng.uniform(0.3, 0.7, shape) * extent, boxes.rng.uniform(0.25, 0.6, shape) * extent)
 
 
-def _rank(scores: Operand) -> None:
+def _set_distinct_scores(scores: Operand) -> None:
     """Distinct probabilities, since the order of equal scores is open. None of them is a round threshold."""
     scores.set((scores.rng.permutation(scores.size) + 1 / math.pi) / max(scores.size, 1))
 
@@ -59,9 +59,9 @@ def nms(
     category_idxs: Operand | None = None,
     categories: Sequence[int] | None = None,
 ) -> None:
-    _crowd(boxes, 100)
+    _set_overlapping_boxes(boxes, 100)
     if scores is not None:
-        _rank(scores)
+        _set_distinct_scores(scores)
     if category_idxs is not None and categories:
         category_idxs.set(boxes.rng.choice(categories, category_idxs.shape))
 
@@ -79,8 +79,8 @@ def matrix_nms(
     background_label: int = 0,
     normalized: bool = True,
 ) -> None:
-    _crowd(bboxes, 1 if normalized else 100)
-    _rank(scores)
+    _set_overlapping_boxes(bboxes, 1 if normalized else 100)
+    _set_distinct_scores(scores)
 
 
 @constraint("vision.ops.box_coder")
@@ -92,11 +92,11 @@ def box_coder(
     box_normalized: bool = True,
 ) -> None:
     extent = 1 if box_normalized else 100
-    _crowd(prior_box, extent)
+    _set_overlapping_boxes(prior_box, extent)
     if isinstance(prior_box_var, Operand):
         prior_box_var.uniform(0.1, 1).within(0.01, 1)
     if code_type == "encode_center_size":
-        _crowd(target_box, extent)
+        _set_overlapping_boxes(target_box, extent)
     else:
         # Further out the size overflows, and a corner may be the difference of two infinities.
         target_box.within(-50, 50)
@@ -107,7 +107,7 @@ def generate_proposals(
     scores: Operand, bbox_deltas: Operand, img_size: Operand, anchors: Operand, variances: Operand
 ) -> None:
     rng, shape = anchors.rng, _pairs(anchors)
-    _rank(scores)
+    _set_distinct_scores(scores)
     img_size.set(rng.integers(64, 80, img_size.shape))
     bbox_deltas.set(rng.uniform(-0.3, 0.3, bbox_deltas.shape))
     variances.set(rng.uniform(0.5, 1, variances.shape))
@@ -132,7 +132,7 @@ def distribute_fpn_proposals(
     sizes = refer_scale * 2 ** (levels - refer_level + rng.uniform(-0.5, 0.5, one_each) * [1, -1])
     sizes = np.maximum(sizes - pixel_offset, 0)
     _set_boxes(fpn_rois, sizes / 2 + rng.uniform(0, 100, shape), sizes)
-    share_out(rois_num, math.prod(one_each))
+    set_box_counts(rois_num, math.prod(one_each))
 
 
 @constraint("vision.ops.yolo_box")

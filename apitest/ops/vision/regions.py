@@ -1,6 +1,7 @@
 """Inputs for regions of interest and deformable convolution."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from apitest.core.dtypes import Array
 from apitest.ops.convolution.convolution import for_each_axis, keep_finite
 from apitest.ops.operand import NoValidValues, Operand
 from apitest.ops.registry import constraint, op
-from apitest.ops.vision.resampling import keep_ordinary, off_the_lattice, set_coordinates
+from apitest.ops.vision.resampling import between_half_pixels, keep_ordinary, set_coordinates
 
 _ATTEMPTS = 50
 
@@ -20,7 +21,7 @@ op(
 op("vision.ops.roi_align", extra_special=("sub-pixel boxes",))
 
 
-def share_out(counts: Any, total: int) -> None:
+def set_box_counts(counts: Any, total: int) -> None:
     """Divides `total` boxes among the images."""
     if not isinstance(counts, Operand):
         return
@@ -37,7 +38,7 @@ def _set_boxes(
     counts = for_each_axis(output_size, 2)
     if x.ndim != 4 or boxes.shape[1:] != (4,) or len(counts) != 2 or min(counts) < 1:
         raise NoValidValues("the call does not have 4-D images, boxes of four coordinates and bins along two axes")
-    share_out(boxes_num, boxes.shape[0])
+    set_box_counts(boxes_num, boxes.shape[0])
     ends = [[choose(max(x.shape[2 + axis], 1), counts[axis]) for axis in (1, 0)] for _ in range(boxes.shape[0])]
     boxes.set(np.reshape(ends, (-1, 2, 2)).transpose(0, 2, 1)).no_grad()
 
@@ -73,10 +74,7 @@ def roi_pool(x: Operand, boxes: Operand, boxes_num: Any, output_size: Any, spati
 
 @constraint("vision.ops.psroi_pool")
 def psroi_pool(x: Operand, boxes: Operand, boxes_num: Any, output_size: Any, spatial_scale: float = 1.0) -> None:
-    def choose(length: int, count: int) -> Array:
-        return _whole_ends(boxes.rng, length, count, spatial_scale, shift=True)
-
-    _set_boxes(x, boxes, boxes_num, output_size, choose)
+    _set_boxes(x, boxes, boxes_num, output_size, partial(_whole_ends, boxes.rng, scale=spatial_scale, shift=True))
 
 
 @constraint("vision.ops.roi_align")
@@ -86,7 +84,7 @@ def roi_align(x: Operand, boxes: Operand, boxes_num: Any, output_size: Any, spat
         low, high = 1, max(length, 2)
         if boxes.special == "sub-pixel boxes":
             low, high, length = 0, 1, min(length, 3)
-        extent = off_the_lattice(boxes.rng, low, high, ())
+        extent = between_half_pixels(boxes.rng, low, high, ())
         start = boxes.rng.random() * (length - extent)
         return np.array([start / spatial_scale, (start + extent) / spatial_scale])
 
@@ -107,7 +105,7 @@ def deform_conv2d(
     groups: int = 1,
     mask: Operand | None = None,
 ) -> None:
-    set_coordinates(offset, off_the_lattice(offset.rng, -2, 2, offset.shape))
+    set_coordinates(offset, between_half_pixels(offset.rng, -2, 2, offset.shape))
     keep_finite(x)
     keep_finite(weight)
     if mask is not None:

@@ -19,7 +19,7 @@ def keep_ordinary(pixels: Operand) -> None:
     pixels.fix()
 
 
-def off_the_lattice(rng: np.random.Generator, low: int, high: int, shape: tuple[int, ...]) -> Array:
+def between_half_pixels(rng: np.random.Generator, low: int, high: int, shape: tuple[int, ...]) -> Array:
     """Coordinates clear of every multiple of a half, where rounding would decide which pixels are read."""
     return rng.integers(2 * low, 2 * high, shape) / 2 + rng.uniform(0.05, 0.45, shape)
 
@@ -51,7 +51,7 @@ def grid_sample(
     coordinates = []
     for length in reversed(x.shape[2:]):
         beyond = length // 8 + 1
-        pixels = off_the_lattice(grid.rng, -beyond, length - 1 + beyond, grid.shape[:-1])
+        pixels = between_half_pixels(grid.rng, -beyond, length - 1 + beyond, grid.shape[:-1])
         coordinates.append(2 * pixels / max(length - 1, 1) - 1 if align_corners else (2 * pixels + 1) / length - 1)
     points = np.stack(coordinates, -1)
     if mode == "nearest":
