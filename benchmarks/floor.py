@@ -1,6 +1,6 @@
 """The least that accuracy mode could cost: Paddle and torch, forward and backward, and one comparison. Nothing else.
 
-Run as `floor.py small|large COUNT`. `bench.py` times it beside `apitest run` on the same cases.
+Run as `floor.py small|large COUNT`. `speed.py` times it beside `apitest run` on the same cases.
 """
 
 import itertools

@@ -67,7 +67,7 @@ def main() -> int:
         runs = [
             threads.submit(run_mode, mode, release, cases, Path(scratch, f"{mode}-{release}"))
             for mode, cases in wanted.items()
-            for release in RELEASES[: 1 + (mode in MODES_ON_BOTH)]
+            for release in (RELEASES if mode in MODES_ON_BOTH else RELEASES[:1])
         ]
         results = {key: value for run in runs for key, value in run.result().items()}
         scripts = dict(scripts_for({key: item for key, item in results.items() if item[0].result.status in FINDINGS}))

@@ -30,7 +30,8 @@ def write_cases(path: Path) -> Path:
     with path.open("w") as file:
         for number, side in enumerate(SIDES):
             tensor = f'Tensor([{side}, {side}],"float{64 if number % 2 else 32}"), '
-            file.writelines(f"paddle.{api}({tensor * (1 + (api in BINARY))})\n" for api in (*UNARY, *OTHERS, *BINARY))
+            file.writelines(f"paddle.{api}({tensor})\n" for api in (*UNARY, *OTHERS))
+            file.writelines(f"paddle.{api}({tensor}{tensor})\n" for api in BINARY)
     return path
 
 

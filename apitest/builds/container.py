@@ -1,27 +1,31 @@
-"""Running an apitest command in a build's image. The paths that it names are mounted where they lie on the host."""
+"""Reaching the Docker engine, and running an apitest command in a build's image."""
 
 import os
 import subprocess
 import sys
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+import requests
 from docker import DockerClient
-from docker.errors import NotFound
+from docker.errors import APIError, DockerException, NotFound
 from docker.types import Mount
 
-from apitest.builds.docker_engine import engine_errors
+from apitest.builds.index import root_cause
 from apitest.builds.schema import DeviceEntry
 from apitest.cases.sources import require_sources, suite_names
-from apitest.core.errors import Exit
+from apitest.core.errors import Exit, IncompleteError
 from apitest.devices import container_access
 from apitest.engine.resources import available_memory
 from apitest.results import known
 from apitest.system.cache import cache_folder
 
+_ANSWER_SECONDS = 10
+# Removing a large image can take minutes.
+_WORK_SECONDS = 600
 _WRITTEN = ("--out", "--record")
 _READ = ("--known", "--tolerances", "--against")
 _CACHE = "/var/cache/apitest"
@@ -30,19 +34,38 @@ _SHARE_OF_MEMORY = 0.9
 _STOP_SECONDS = 6
 
 
+def connect() -> DockerClient:
+    with engine_errors("no Docker engine answers"):
+        client = DockerClient.from_env(timeout=_ANSWER_SECONDS)
+        client.ping()
+    client.api.timeout = _WORK_SECONDS
+    return client
+
+
+@contextmanager
+def engine_errors(what: str) -> Iterator[None]:
+    try:
+        yield
+    except APIError as error:
+        raise IncompleteError(f"{what}: {error.explanation}") from None
+    except (DockerException, requests.RequestException) as error:
+        raise IncompleteError(f"{what}: {root_cause(error)}") from None
+
+
 def run_apitest(
     client: DockerClient,
     image: str,
     device: str,
     entry: DeviceEntry,
     arguments: Sequence[str],
-    stdout: int | None = None,
-    variables: Mapping[str, str] | None = None,
-    log: IO[bytes] | None = None,
+    stdout: int | None,
+    variables: Mapping[str, str],
+    log: IO[bytes] | None,
 ) -> Exit:
+    """The paths that the command names are mounted where they lie on the host."""
     name = f"apitest-{uuid.uuid4().hex[:12]}"
     with engine_errors(f"cannot run a container of {image}"):
-        options = container_options(device, entry, arguments, variables or {})
+        options = container_options(device, entry, arguments, variables)
         # A rootless engine maps its root to the caller.
         is_rootless = any("rootless" in option for option in client.info().get("SecurityOptions") or [])
         user = "0:0" if is_rootless else f"{os.getuid()}:{os.getgid()}"

@@ -18,7 +18,7 @@ from docker.errors import APIError, ImageNotFound
 
 import apitest
 from apitest.builds import install
-from apitest.builds.docker_engine import engine_errors
+from apitest.builds.container import engine_errors
 from apitest.builds.index import without_password
 from apitest.builds.install import Step
 from apitest.builds.lookup import Build
@@ -27,6 +27,7 @@ from apitest.core.errors import IncompleteError
 from apitest.system.messages import say
 from apitest.system.package_path import LAUNCHER
 
+_IMAGES = shipped("images")
 _REPOSITORY = "apitest"
 _LABEL = "apitest."
 _PASSED_ON = ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
@@ -36,9 +37,11 @@ Files = Mapping[str, bytes | Path]
 
 def prepare(client: DockerClient, build: Build, device: DeviceEntry) -> str:
     """The image's tag."""
-    own = shipped("images") / f"{build.device}.Dockerfile"
-    system = {"Dockerfile": own if own.is_file() else own.with_name("cpu.Dockerfile"), **_scripts("ensure-packages")}
-    base = os.environ.get("APITEST_BASE_IMAGE") or device.base_image or _default_base(system["Dockerfile"])
+    own = _IMAGES / f"{build.device}.Dockerfile"
+    dockerfile = own if own.is_file() else _IMAGES / "cpu.Dockerfile"
+    system = {"Dockerfile": dockerfile, "ensure-packages": _IMAGES / "ensure-packages"}
+    base = os.environ.get("APITEST_BASE_IMAGE") or device.base_image
+    base = base or re.findall(r"^ARG BASE_IMAGE=(\S+)", dockerfile.read_text("utf-8"), re.MULTILINE)[0]
     files = _context(build, base)
     with engine_errors(f"cannot build the image of {build.name}"):
         recipe = _digest([_base_id(client, base), install.torch_index(build)], system, files)
@@ -71,8 +74,8 @@ def prune(client: DockerClient, tag: str) -> None:
 
 
 def _context(build: Build, base: str) -> dict[str, bytes | Path]:
-    dockerfile = (shipped("images") / "build.Dockerfile").read_text("utf-8") + _label_line(build, base)
-    files: dict[str, bytes | Path] = {"Dockerfile": dockerfile.encode(), **_scripts("pip-steps")}
+    dockerfile = (_IMAGES / "build.Dockerfile").read_text("utf-8") + _label_line(build, base)
+    files: dict[str, bytes | Path] = {"Dockerfile": dockerfile.encode(), "pip-steps": _IMAGES / "pip-steps"}
     steps = install.paddle_steps(build)
     if build.paddle and build.stamp is not None:
         if "://" in build.paddle:
@@ -89,10 +92,6 @@ def _context(build: Build, base: str) -> dict[str, bytes | Path]:
         if path.is_file() and "__pycache__" not in path.relative_to(package).parts:
             files[f"source/apitest/{path.relative_to(package)}"] = path
     return files | {"source/launch.py": LAUNCHER.encode()}
-
-
-def _scripts(name: str) -> dict[str, Path]:
-    return {name: shipped("images") / name}
 
 
 def _step_files(layer: str, steps: list[Step]) -> dict[str, bytes]:
@@ -113,10 +112,6 @@ def _label_line(build: Build, base: str) -> str:
     }
     quoted = {name: json.dumps(without_password(value) or "none", ensure_ascii=False) for name, value in facts.items()}
     return "LABEL " + " ".join(f"{_LABEL}{name}={value}" for name, value in quoted.items()).replace("$", r"\$") + "\n"
-
-
-def _default_base(dockerfile: Path) -> str:
-    return str(re.findall(r"^ARG BASE_IMAGE=(\S+)", dockerfile.read_text("utf-8"), re.MULTILINE)[0])
 
 
 def _base_id(client: DockerClient, base: str) -> str | None:

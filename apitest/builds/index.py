@@ -3,28 +3,20 @@
 import os
 import platform
 import re
-import threading
-from concurrent.futures import Future, TimeoutError
-from dataclasses import dataclass
+from concurrent.futures import TimeoutError
 from html.parser import HTMLParser
 from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
 from packaging.tags import sys_tags
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
-from packaging.version import Version
+from pebble.concurrent import thread
 
 from apitest.core.errors import IncompleteError
 
 _PADDLE_ROOT = "https://www.paddlepaddle.org.cn/packages"
 _SECONDS = 30
 _PROBE_SECONDS = 3
-
-
-@dataclass(frozen=True)
-class Wheel:
-    version: Version
-    url: str
 
 
 def mirrored(index: str) -> str:
@@ -44,14 +36,12 @@ def without_password(text: str) -> str:
     return re.sub(r"(?<=://)[^/@\s]+@", "", text)
 
 
-def list_wheels(index: str, package: str) -> list[Wheel]:
-    """One for each version, oldest first: those for this Python, or if there are none, for any."""
+def list_versions(index: str, package: str) -> list[str]:
+    """Oldest first: those with a wheel for this Python, or if there are none, for any."""
     with _fetch(project_page(mirrored(index), package), _SECONDS) as page:
         links = _Links()
         links.feed(page.text)
-    supported = set(sys_tags())
-    fitting: dict[Version, Wheel] = {}
-    for_other_pythons: dict[Version, Wheel] = {}
+    supported, fitting, for_other_pythons = set(sys_tags()), set(), set()
     for url in (urljoin(page.url, link) for link in links.found):
         try:
             name, version, _, tags = parse_wheel_filename(wheel_name(url))
@@ -59,17 +49,20 @@ def list_wheels(index: str, package: str) -> list[Wheel]:
             continue
         if name == canonicalize_name(package):
             if tags & supported:
-                fitting[version] = Wheel(version, url)
+                fitting.add(version)
             elif any("linux" in tag.platform and tag.platform.endswith(platform.machine()) for tag in tags):
-                for_other_pythons[version] = Wheel(version, url)
-    if not (wheels := fitting or for_other_pythons):
+                for_other_pythons.add(version)
+    if not (versions := fitting or for_other_pythons):
         raise IncompleteError(f"{without_password(page.url)} lists no wheel of {package} for this kind of machine")
-    return [wheels[version] for version in sorted(wheels)]
+    return list(map(str, sorted(versions)))
 
 
-def stamp_of(url: str) -> str:
+def stamp_of(wheel: str) -> str:
     """Changes when the file does: a wheel from Paddle's CI keeps its address from one commit to the next."""
-    with _fetch(url, _SECONDS, stream=True) as response:
+    if "://" not in wheel:
+        stat = os.stat(wheel)
+        return f"{stat.st_size} {stat.st_mtime_ns}"
+    with _fetch(wheel, _SECONDS, stream=True) as response:
         return " ".join(response.headers.get(name, "") for name in ("ETag", "Last-Modified", "Content-Length"))
 
 
@@ -86,17 +79,8 @@ def is_reachable(index: str) -> bool:
 
 def _fetch(url: str, seconds: float, stream: bool = False) -> requests.Response:
     """A thread sets the limit, since a name look-up takes no timeout."""
-    answer: Future[requests.Response] = Future()
-
-    def ask() -> None:
-        try:
-            answer.set_result(requests.get(url, timeout=seconds, stream=stream))
-        except (OSError, ValueError) as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=ask, daemon=True).start()
     try:
-        response = answer.result(seconds)
+        response: requests.Response = thread(requests.get)(url, timeout=seconds, stream=stream).result(seconds)
     except (TimeoutError, requests.Timeout):
         cause = f"no answer in {seconds} s"
     except (OSError, ValueError) as error:

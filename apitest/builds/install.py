@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from apitest.builds.index import is_reachable, list_wheels, project_page, without_password
+from apitest.builds.index import is_reachable, list_versions, project_page, without_password
 from apitest.builds.lookup import Build
 from apitest.core.errors import IncompleteError
 from apitest.system.messages import say
@@ -63,7 +63,7 @@ def require_on_index(build: Build) -> None:
     """Says at once what pip would say obscurely, after minutes of retries."""
     if build.paddle and build.index:
         try:
-            versions = [str(wheel.version) for wheel in list_wheels(build.index, build.paddle.partition("==")[0])]
+            versions = list_versions(build.index, build.paddle.partition("==")[0])
         except IncompleteError as error:
             raise IncompleteError(f"cannot install {build.name}: {error}") from None
         if not any(build.version in (version, version.partition("+")[0]) for version in versions):

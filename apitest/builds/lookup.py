@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from apitest.builds.index import list_wheels, mirrored, stamp_of, wheel_name
+from apitest.builds.index import list_versions, mirrored, stamp_of, wheel_name
 from apitest.builds.schema import NIGHTLY, BuildEntry, Catalog, Reference
 from apitest.core.errors import IncompleteError, UsageError
 from apitest.core.modes import mode_of
@@ -47,7 +47,7 @@ class Build:
 
 def resolve_build(spec: str, matrix: Catalog, device: str = "cpu") -> Build:
     """`device` chooses the package and the index for a bare version. A nightly build asks its index for the newest."""
-    return build_of(*find_entry(spec, matrix, device), matrix)
+    return _build_of(*find_entry(spec, matrix, device), matrix)
 
 
 def default_build(matrix: Catalog, device: str) -> str:
@@ -60,8 +60,8 @@ def nightly_builds(matrix: Catalog, device: str = "cpu", index: str | None = Non
     entry = _sibling(matrix, device, is_nightly=True) or BuildEntry(device=device, paddle="0")
     if (index := index or entry.index) is None:
         raise UsageError(f"matrix.yaml has no nightly build for {device}")
-    versions = [str(wheel.version) for wheel in list_wheels(index, entry.package_name)]
-    return [build_of(name, entry.model_copy(update={"paddle": name, "index": index}), matrix) for name in versions]
+    versions = list_versions(index, entry.package_name)
+    return [_build_of(name, entry.model_copy(update={"paddle": name, "index": index}), matrix) for name in versions]
 
 
 def find_entry(spec: str, matrix: Catalog, device: str) -> tuple[str, BuildEntry]:
@@ -88,13 +88,13 @@ def pinned(name: str, entry: BuildEntry) -> BuildEntry:
     if entry.paddle != NIGHTLY or entry.index is None:
         return entry
     try:
-        newest = list_wheels(entry.index, entry.package_name)[-1]
+        newest = list_versions(entry.index, entry.package_name)[-1]
     except IncompleteError as error:
         raise IncompleteError(f"cannot find the newest nightly for {name}: {error}") from None
-    return entry.model_copy(update={"paddle": str(newest.version)})
+    return entry.model_copy(update={"paddle": newest})
 
 
-def build_of(name: str, entry: BuildEntry, matrix: Catalog) -> Build:
+def _build_of(name: str, entry: BuildEntry, matrix: Catalog) -> Build:
     entry = pinned(name, entry)
     packages_index = entry.packages_index and mirrored(entry.packages_index)
     build = Build(name, matrix.reference, device=entry.device, packages=entry.packages, packages_index=packages_index)
@@ -102,8 +102,9 @@ def build_of(name: str, entry: BuildEntry, matrix: Catalog) -> Build:
         if (python := _find_interpreter(entry.python)) is None:
             raise UsageError(f"{name}: there is no Python interpreter at {entry.python}")
         return replace(build, python=python)
-    if entry.wheel:
-        build = _with_wheel(build, entry.wheel)
+    if wheel := entry.wheel:
+        version, place = str(_wheel_version(wheel)), wheel if "://" in wheel else os.path.abspath(wheel)
+        build = replace(build, paddle=place, version=version, stamp=stamp_of(wheel))
     else:
         paddle, index = f"{entry.package_name}=={entry.paddle}", entry.index and mirrored(entry.index)
         build = replace(build, paddle=paddle, version=entry.paddle, index=index)
@@ -116,14 +117,6 @@ def _sibling(matrix: Catalog, device: str, is_nightly: bool) -> BuildEntry | Non
     usual = matrix.builds.get(f"{'develop' if is_nightly else 'release'}-{device}")
     entries = (entry for entry in (usual, *matrix.builds.values()) if entry and entry.paddle and entry.device == device)
     return next((entry for entry in entries if (entry.paddle == NIGHTLY) == is_nightly), None)
-
-
-def _with_wheel(build: Build, wheel: str) -> Build:
-    version = str(_wheel_version(wheel))
-    if "://" in wheel:
-        return replace(build, paddle=wheel, version=version, stamp=stamp_of(wheel))
-    stat = os.stat(wheel)
-    return replace(build, paddle=os.path.abspath(wheel), version=version, stamp=f"{stat.st_size} {stat.st_mtime_ns}")
 
 
 def _wheel_version(wheel: str) -> Version:

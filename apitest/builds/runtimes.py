@@ -1,6 +1,7 @@
 """The two places in which a build runs: a cached venv, or a container."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -47,7 +48,7 @@ class Runtime:
     def client(self) -> "DockerClient | None":
         if self._choice == "venv":
             return None
-        from apitest.builds.docker_engine import connect
+        from apitest.builds.container import connect
 
         try:
             client = connect()
@@ -68,11 +69,10 @@ class Runtime:
         elif interpreter and self._choice == "docker":
             raise UsageError(f"{interpreter} is an interpreter, which cannot go into an image; use --runtime venv")
         if interpreter or self.client is None:
-            pythons = venv.prepare_all(builds)
-            return [
-                Runner(build.name, str(python), partial(venv.run_apitest, python))
-                for build, python in zip(builds, pythons, strict=True)
-            ]
+            # Environments that are missing are made side by side.
+            with ThreadPoolExecutor(len(builds)) as threads:
+                pythons = zip(builds, threads.map(venv.prepare, builds), strict=True)
+                return [Runner(build.name, str(python), partial(venv.run_apitest, python)) for build, python in pythons]
         from apitest.builds import container, image
 
         runners = []

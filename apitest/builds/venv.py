@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,13 +36,8 @@ print(json.dumps({str(found.name).lower(): found.version for found in importlib.
 """
 
 
-def prepare_all(builds: Sequence[Build]) -> list[Path]:
-    """Each build's interpreter. Environments that are missing are made side by side."""
-    with ThreadPoolExecutor(len(builds)) as threads:
-        return list(threads.map(prepare, builds))
-
-
 def prepare(build: Build) -> Path:
+    """The build's interpreter."""
     interpreter = _describe(build.python)
     if build.paddle is None and "paddle" not in interpreter["has"]:
         raise UsageError(f"{build.python} has no Paddle installed")
@@ -68,11 +62,7 @@ def prepare(build: Build) -> Path:
 
 
 def run_apitest(
-    python: Path,
-    arguments: Sequence[str],
-    stdout: int | None = None,
-    variables: Mapping[str, str] | None = None,
-    log: IO[bytes] | None = None,
+    python: Path, arguments: Sequence[str], stdout: int | None, variables: Mapping[str, str], log: IO[bytes] | None
 ) -> Exit:
     """Runs this very apitest with a build's interpreter, so that an environment never holds a stale copy.
 

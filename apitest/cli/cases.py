@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from apitest.cases.sources import require_sources
 from apitest.cli import options
 from apitest.core.errors import UsageError
 from apitest.workflows.in_build import continue_in_build
@@ -81,7 +80,8 @@ def mutate(
     matrix: options.MatrixFile = None,
 ) -> None:
     """Derive cases of other sizes that are still valid calls."""
-    from apitest.workflows.corpus.mutate import mutate_files
+    from apitest.cases.sources import require_sources
+    from apitest.workflows.corpus.generate import mutate_files
 
     if zero_size == big_tensor:
         raise UsageError("give either --zero-size or --big-tensor")

@@ -13,8 +13,7 @@ from apitest.core.status import FINDINGS
 from apitest.system.messages import say
 from apitest.system.text_files import decode_argument
 from apitest.workflows.in_build import continue_in_build, prepare_to_run
-from apitest.workflows.option_values import duration_in_seconds, one_of, status_set
-from apitest.workflows.run_options import RunOptions
+from apitest.workflows.run_options import RunOptions, duration_in_seconds, one_of, status_set
 
 _BUILD = "a version, a wheel, a Python interpreter or a build in matrix.yaml."
 _FORMATS = ("jsonl", "csv", "junit", "upstream")
@@ -201,8 +200,7 @@ def bisect(
     from apitest.builds.runtimes import Runtime
     from apitest.builds.schema import load_matrix
     from apitest.devices import require_device
-    from apitest.workflows.bisect.candidates import named_builds, nightlies_between
-    from apitest.workflows.bisect.search import Search, case_of_finding, checked_case
+    from apitest.workflows.bisect import Search, case_of_finding, checked_case, named_builds, nightlies_between
 
     if (case is None) == (finding is None):
         raise UsageError("give either --case TEXT or --finding DIR ID")
@@ -291,8 +289,7 @@ def doctor(
 
 def engine(context: typer.Context) -> None:
     """Run cases with PaddleAPITest's flags, and write its result files."""
-    from apitest.compat.flags import parse_flags, sources_of
-    from apitest.compat.start_up import start_up
+    from apitest.compat.flags import parse_flags, sources_of, start_up
 
     flags = parse_flags(context.args)
     sources = sources_of(flags)

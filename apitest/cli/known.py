@@ -7,7 +7,7 @@ import typer
 
 from apitest.cli import options
 from apitest.system.text_files import decode_argument
-from apitest.workflows.option_values import one_of
+from apitest.workflows.run_options import one_of
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Accept findings, so that they fail no gate.")
 

@@ -148,6 +148,6 @@ def last_night(
 @app.command(hidden=True)
 def apis(out: Annotated[Path, Option()], new: Annotated[bool, Option("--new")] = False) -> None:
     """In a build: list its APIs in `out`. With --new, make cases for those that the list there lacks."""
-    from apitest.workflows.corpus.new_apis import list_apis, write_new_cases
+    from apitest.workflows.corpus.generate import list_apis, write_new_cases
 
     (write_new_cases if new else list_apis)(out)

@@ -10,8 +10,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from apitest.system.text_files import decode_argument
-from apitest.workflows.option_values import one_of
-from apitest.workflows.run_options import KNOWN_HELP, RunOptions
+from apitest.workflows.run_options import KNOWN_HELP, RunOptions, one_of
 
 Sources = Annotated[
     list[str] | None,

@@ -1,16 +1,25 @@
-"""PaddleAPITest's flags, and the options of `run` that they stand for."""
+"""PaddleAPITest's flags, and the device, build and options of `run` that they stand for."""
 
 import argparse
+import importlib.util
 import math
+import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from apitest.core.errors import UsageError
+from apitest.builds import IN_BUILD_VARIABLE
+from apitest.cases.sources import require_sources
+from apitest.core.errors import IncompleteError, UsageError
 from apitest.core.modes import mode_of
-from apitest.workflows.option_values import id_list
-from apitest.workflows.run_options import RunOptions
+from apitest.devices.card import NoDevice
+from apitest.devices.inventory import find_cards
+from apitest.devices.probe import probe_build
+from apitest.system.messages import say
+from apitest.workflows.in_build import prepare_to_run
+from apitest.workflows.run_options import RunOptions, id_list
 
 MODE_FLAGS = {
     "accuracy": "accuracy",
@@ -171,3 +180,38 @@ def translate(flags: argparse.Namespace, device: str) -> tuple[RunOptions, list[
     asked |= {name: getattr(flags, name) is True for name in ignored if _FLAGS[name][0] is _boolean}
     asked["test_backward"] = flags.test_backward is not None
     return chosen, [f"--{name} has no effect: {why}" for name, why in ignored.items() if asked[name]]
+
+
+def start_up(flags: argparse.Namespace, sources: list[str]) -> RunOptions:
+    """Comes before the slow imports of the runner."""
+    require_sources(sources)
+    device, why = _choose_device(flags)
+    chosen, remarks = translate(flags, device)
+    prepare_to_run(flags.build, None, chosen)
+    for line in (f"device: {device}, {why}", *remarks):
+        say(f"apitest: {line}")
+    return chosen
+
+
+def _choose_device(flags: argparse.Namespace) -> tuple[str, str]:
+    """That tool took a card for granted. The first that Paddle can use is taken, and failing that the CPU."""
+    if flags.device or flags.test_cpu:
+        return flags.device or "cpu", "as asked"
+    present = []
+    for kind in ("xpu",) if flags.paddle_custom_device else ("gpu", "xpu"):
+        with suppress(NoDevice):
+            if find_cards(kind):
+                present.append(kind)
+    why = "since this machine has no GPU"
+    is_installed = importlib.util.find_spec("paddle") and (not flags.build or os.environ.get(IN_BUILD_VARIABLE))
+    may_have_plugin = os.environ.get("CUSTOM_DEVICE_ROOT") or importlib.util.find_spec("paddle_custom_device")
+    if is_installed and (present or may_have_plugin):
+        facts = probe_build()
+        why = f"since this Paddle was not built for the machine's {present[0]}" if present else why
+        present = [kind for kind in present if kind in facts.compiled_with]
+        present += [kind for kind, cards in facts.custom_cards.items() if cards]
+    if present:
+        return present[0], "the first that was found; --test_cpu=True would use the CPU"
+    if flags.paddle_custom_device:
+        raise IncompleteError("--paddle_custom_device needs an XPU or a custom device, and Paddle finds neither here")
+    return "cpu", why

@@ -11,18 +11,19 @@ from pathlib import Path
 
 from apitest.cases.line_sets import LineLog, survey
 from apitest.cases.sources import BadLine, CaseFile, numbered_lines, open_sources, read_line, source_names
-from apitest.compat.class_files import (
+from apitest.compat.log_folder import (
     CHECKPOINT,
     CLASSES,
     RENAMED,
+    LogFolder,
     cases_in,
     cases_in_line,
     class_file,
     class_files,
     is_log_folder,
+    open_log_folder,
     text_of,
 )
-from apitest.compat.log_folder import LogFolder, open_log_folder
 from apitest.core.errors import Exit, IncompleteError, UsageError
 from apitest.core.program import Program
 from apitest.core.result import Result, result_id
@@ -38,8 +39,7 @@ from apitest.results.run import Run
 from apitest.results.store import Store, write_store
 from apitest.system.messages import say
 from apitest.system.writing import replacing
-from apitest.workflows.option_values import comma_list
-from apitest.workflows.run_options import RunOptions
+from apitest.workflows.run_options import RunOptions, comma_list
 
 _MOST_SCRIPTS_FOR_AN_API = 20
 _NOTHING_LEFT = f"no case was run: {CHECKPOINT} already lists them all, or --retest found none"
@@ -104,17 +104,13 @@ class _Run:
 
 
 def run_with_logs(flags: Namespace, chosen: RunOptions, sources: list[str]) -> Exit:
-    with open_sources(sources) as files:
-        return _run_files(flags, chosen, files)
-
-
-def _run_files(flags: Namespace, chosen: RunOptions, files: list[CaseFile]) -> Exit:
-    is_single = bool(flags.api_config)
-    known = load_known(chosen.known)
-    names = comma_list("--retest", flags.retest, (*CLASSES, *RENAMED)) if flags.retest else ()
-    if names and not is_log_folder(flags.log_dir):
-        raise UsageError(f"--retest needs the result files of an earlier run, and {flags.log_dir} has none")
     with ExitStack() as cleanup:
+        files = cleanup.enter_context(open_sources(sources))
+        is_single = bool(flags.api_config)
+        known = load_known(chosen.known)
+        names = comma_list("--retest", flags.retest, (*CLASSES, *RENAMED)) if flags.retest else ()
+        if names and not is_log_folder(flags.log_dir):
+            raise UsageError(f"--retest needs the result files of an earlier run, and {flags.log_dir} has none")
         log = cleanup.enter_context(open_log_folder(flags.log_dir))
         if is_single or names:
             lines = [(flags.api_config, "--api_config")] if is_single else _to_retest(log.folder, names, files)

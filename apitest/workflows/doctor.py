@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from apitest.builds.docker_engine import connect
+from apitest.builds.container import connect
 from apitest.builds.schema import PACKAGES
 from apitest.core.errors import IncompleteError
 from apitest.core.modes import MODES

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from apitest.builds import IN_BUILD_VARIABLE
 from apitest.core.errors import IncompleteError
-from apitest.core.modes import MODES
+from apitest.core.modes import MODES, mode_of
 from apitest.system.messages import say
 from apitest.workflows.run_options import RunOptions
 
@@ -54,7 +54,8 @@ def prepare_to_run(spec: str | None, matrix: Path | None, chosen: RunOptions) ->
     from apitest.engine.launching import start_early
 
     require_device(chosen.device, chosen.capacity())
-    continue_in_build(spec, matrix, *chosen.frameworks(), chosen=chosen)
+    frameworks = ["paddle", "torch"] if any(mode_of(mode).needs_torch for mode in chosen.modes()) else ["paddle"]
+    continue_in_build(spec, matrix, *frameworks, chosen=chosen)
     if not chosen.plugin and MODES.keys() >= set(chosen.modes()):
         start_early(chosen.settings_of(chosen.modes()[0]))
 

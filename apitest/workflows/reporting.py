@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from apitest.compat.class_files import as_run_folders, is_log_folder, write_class_files
+from apitest.compat.log_folder import as_run_folders, is_log_folder, write_class_files
 from apitest.core.errors import Exit
 from apitest.report import commands, html, jsonl, junit, markdown, spreadsheet, terminal
 from apitest.report.text import printable

@@ -1,10 +1,13 @@
 """Running cases on this interpreter's own Paddle."""
 
 import itertools
+import os
+import signal
+import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +30,7 @@ from apitest.results.provenance import part_name
 from apitest.results.requests import Request
 from apitest.results.run import Run, why_unchecked
 from apitest.results.store import Store, read_store, write_store
-from apitest.workflows.child_process import in_child_process
+from apitest.system.parent_death import dying_with_the_parent
 from apitest.workflows.run_options import RunOptions, new_report_folder
 
 _CUT_OFF = (
@@ -82,7 +85,14 @@ class _Command:
 
     def _workload(self, mode: str, budget: Budget | None, store: Store) -> Workload:
         if not (self.files or self.lines):
-            entries = _stored_entries(store, mode, self.retest)
+            # A stored line that still does not parse keeps its result, which says where in its file it is.
+            entries = [
+                (entry, [result.variation])
+                for result in store.results(self.retest)
+                if result.mode == mode
+                for entry in read_line(result.case, "")
+                if isinstance(entry, Program)
+            ]
             return Workload(entries, len(entries))
         read, variations = LineLog(), self.chosen.variations()
         given = list(parse_lines(read.noting(self.lines)))
@@ -101,7 +111,7 @@ def run_sources(
     with ExitStack() as cleanup:
         if chosen.ray:
             # Ray ends a process that has lost its head or its own node with status 1, which here means findings.
-            cleanup.enter_context(in_child_process(_CUT_OFF))
+            cleanup.enter_context(_in_child_process())
         files = cleanup.enter_context(open_sources(sources))
         is_kept = bool(out or files)
         if out is None:
@@ -142,19 +152,6 @@ def _run_into(out: Path, is_kept: bool, command: _Command) -> Exit:
         return Exit.FINDINGS if has_findings else Exit.CLEAN
 
 
-def _stored_entries(
-    store: Store, mode: str, statuses: frozenset[Status]
-) -> list[tuple[Program | BadLine, Iterable[str]]]:
-    """A stored line that still does not parse keeps its result, which says where in its file it is."""
-    return [
-        (entry, [result.variation])
-        for result in store.results(statuses)
-        if result.mode == mode
-        for entry in read_line(result.case, "")
-        if isinstance(entry, Program)
-    ]
-
-
 def _print_accounts(
     store: Store, given: list[Program | BadLine], mode: str, variations: tuple[str, ...], acceptance: Acceptance
 ) -> list[Result]:
@@ -178,3 +175,33 @@ def _require_verdicts(run: Run, counts: dict[str, Counter[Status]], is_shard: bo
         raise UsageError("no line could be read as a case")
     if causes := why_unchecked(counts):
         raise IncompleteError("; ".join(causes.values()))
+
+
+@contextmanager
+def _in_child_process() -> Iterator[None]:
+    """The block runs in a child. This process exits as that does, or raises if the block was cut off."""
+    sys.stdout.flush()
+    reader, writer = os.pipe()
+    if child := os.fork():
+        os.close(writer)
+        status = _wait_for(child)
+        if status < 0 or not os.read(reader, 1):
+            raise IncompleteError(_CUT_OFF)
+        sys.exit(status)
+    # Ctrl-C reaches both processes, and a second interrupt would cut the clean-up short.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        with dying_with_the_parent():
+            yield
+    finally:
+        os.write(writer, b"!")
+
+
+def _wait_for(child: int) -> int:
+    def pass_on(*_: object) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(child, signal.SIGTERM)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, pass_on)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

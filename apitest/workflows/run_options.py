@@ -1,9 +1,9 @@
-"""The options of `run`, which `compare` and `bisect` pass on to it."""
+"""The options of `run`, which `compare` and `bisect` pass on to it. Each reader of a value names its flag in errors."""
 
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from pathlib import Path
@@ -12,12 +12,14 @@ from typing import Annotated
 from apitest.core.errors import UsageError
 from apitest.core.modes import MODES, mode_of
 from apitest.core.settings import AMP_DTYPES, VARIATIONS, Capacity, Settings, Tolerance
-from apitest.workflows.option_values import comma_list, duration_in_seconds, id_list, one_of, size_in_bytes
+from apitest.core.status import Status
 
 KNOWN_HELP = "Accepted findings.  [default: reports/known.yaml]"
 _SANITIZERS = ("memcheck", "racecheck", "initcheck", "synccheck")
 _MODE = f"One of {', '.join(MODES)}, or a plug-in's. run and compare take several, with commas."
 _TIME_LIMIT = "Time limit for each stage of a case.  [default: 30, plus 10 a million elements]"
+_BYTES = {"k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
 @dataclass(frozen=True)
@@ -98,9 +100,6 @@ class RunOptions:
 
         alike = tuple(other for other in self.modes() if start_up(other) == start_up(mode))
         return replace(replace(self, mode=mode).settings(explain), preloaded_modes=alike if len(alike) > 1 else ())
-
-    def frameworks(self) -> list[str]:
-        return ["paddle", "torch"] if any(mode_of(mode).needs_torch for mode in self.modes()) else ["paddle"]
 
     def run_arguments(self, out: Path, sources: Sequence[str] = (), cases: Sequence[str] = ()) -> list[str]:
         """The arguments of `apitest run`, in the form that `Runner.run` asks for."""
@@ -207,3 +206,41 @@ def new_report_folder(name: str) -> Path:
     stem = f"{re.sub(r'[^A-Za-z0-9.+-]+', '_', name)}-{datetime.now():%Y%m%d-%H%M%S}"
     folder = Path("reports", stem)
     return Path("reports", f"{stem}-{os.getpid()}") if folder.exists() else folder
+
+
+def one_of(flag: str, value: str, choices: Iterable[str]) -> str:
+    if value not in choices:
+        raise UsageError(f"{flag} does not take {value!r}; choose from {', '.join(choices)}")
+    return value
+
+
+def comma_list(flag: str, text: str, choices: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(one_of(flag, item.strip(), choices) for item in text.split(",")))
+
+
+def status_set(flag: str, text: str, choices: Iterable[Status] = Status) -> frozenset[Status]:
+    return frozenset(map(Status, comma_list(flag, text, list(choices))))
+
+
+def size_in_bytes(flag: str, text: str) -> int:
+    match = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([kmgt])(?:i?b)?", text.strip().lower())
+    if match is None or not float(match[1]):
+        raise UsageError(f"{flag} takes a size such as 512M or 16G, not {text!r}")
+    return int(float(match[1]) * _BYTES[match[2]])
+
+
+def duration_in_seconds(flag: str, text: str) -> float:
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smh]?)", text.strip().lower())
+    if match is None or not float(match[1]):
+        raise UsageError(f"{flag} takes a time such as 90s, 10m or 2h, not {text!r}")
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+def id_list(flag: str, text: str) -> tuple[int, ...]:
+    ids: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"(\d{1,3})(?:-(\d{1,3}))?", part.strip())
+        if match is None or int(match[1]) > int(match[2] or match[1]):
+            raise UsageError(f"{flag} takes numbers and ranges such as 0,2-3, not {text!r}")
+        ids += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return tuple(dict.fromkeys(ids))

@@ -10,8 +10,7 @@ import time
 import pytest
 
 from apitest.builds import image
-from apitest.builds.container import container_options
-from apitest.builds.docker_engine import connect
+from apitest.builds.container import connect, container_options
 from apitest.builds.lookup import resolve_build
 from apitest.builds.schema import DeviceEntry, load_matrix
 from tests.command_line import COMMAND, ROOT, apitest, case_file, stored, unary

@@ -12,9 +12,7 @@ from hypothesis import strategies as st
 
 from apitest.builds.schema import load_matrix
 from apitest.core.errors import IncompleteError
-from apitest.workflows.bisect.boundary import Boundary, find_boundary
-from apitest.workflows.bisect.candidates import named_builds, nightlies_between
-from apitest.workflows.bisect.search import case_of_finding
+from apitest.workflows.bisect import Boundary, case_of_finding, find_boundary, named_builds, nightlies_between
 from apitest.workflows.run_options import RunOptions
 from tests.command_line import apitest, make_run, result, unary
 from tests.matrix_files import serving
@@ -73,8 +71,9 @@ def test_nightlies_between_two_dates(tmp_path):
     links = [f'<a href="{name}">{name}</a>' for name in (f"paddlepaddle-{v}-py3-none-any.whl" for v in versions)]
     (tmp_path / "paddlepaddle" / "index.html").write_text("\n".join(links))
     with serving(tmp_path) as index:
-        builds = nightlies_between(load_matrix(), RunOptions(), index, "2026-03-02", "20260303")
+        builds = nightlies_between(load_matrix(), RunOptions(plugin=[tmp_path]), index, "2026-03-02", "20260303")
     assert [build.name for build in builds] == versions[1:3]
+    assert all(build.needs_compiler for build in builds)
 
 
 def test_a_finding_brings_its_settings(tmp_path):

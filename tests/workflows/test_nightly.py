@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from apitest.builds import NEW_CASES, install
-from apitest.builds.index import list_wheels
+from apitest.builds.index import list_versions
 from apitest.builds.lookup import nightly_builds, resolve_build
 from apitest.builds.schema import load_matrix
 from apitest.core.errors import IncompleteError, UsageError
@@ -185,7 +185,7 @@ def test_pip_takes_a_nightly_from_its_index_alone(publish):
 
 def test_an_unreachable_index_is_an_error_and_nothing_is_installed(tmp_path):
     with serving(tmp_path) as address, pytest.raises(IncompleteError, match=r"cannot reach http://127.*HTTP 404"):
-        list_wheels(address.replace("//", "//user:secret@"), "paddlepaddle")
+        list_versions(address.replace("//", "//user:secret@"), "paddlepaddle")
     variables = {"APITEST_PADDLE_MIRROR": address, "APITEST_CACHE": str(tmp_path / "cache")}
     arguments = ["--only=develop-cpu.onnx", "--runtime=venv", "--allow-findings", "--out", tmp_path / "night"]
     finished = apitest("matrix", "run", *arguments, env=variables)

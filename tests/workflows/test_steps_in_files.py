@@ -2,13 +2,12 @@
 
 import pytest
 
-from apitest.compat.class_files import as_run_folders
-from apitest.compat.log_folder import open_log_folder
+from apitest.compat.log_folder import as_run_folders, open_log_folder
 from apitest.core.result import Result
 from apitest.core.status import Status
 from apitest.workflows.corpus import coverage
 from apitest.workflows.corpus.case_files import move_cases, print_statistics, tidy_files
-from apitest.workflows.corpus.mutate import mutate_files
+from apitest.workflows.corpus.generate import mutate_files
 from tests.command_line import case_file, make_run, rows, stored, unary
 
 STEPS = 'x = Tensor([4, 8],"float32"); y = paddle.sin(x, ); z = paddle.pow(y, 2.0, ); tuple(y,z,)'
@@ -38,7 +37,7 @@ def test_statistics_count_every_call(cases, capsys):
 
 
 def test_mutate_says_that_it_leaves_steps_out(cases, capsys, monkeypatch):
-    monkeypatch.setattr("apitest.workflows.corpus.mutate.gather", lambda task, texts, **_: [[text] for text in texts])
+    monkeypatch.setattr("apitest.workflows.corpus.generate.gather", lambda task, texts, **_: [[text] for text in texts])
     mutate_files([str(cases)], "zero-size", None, None)
     printed = capsys.readouterr()
     assert printed.out.splitlines() == [ABS]

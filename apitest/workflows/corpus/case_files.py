@@ -17,7 +17,7 @@ from apitest.results.store import read_store
 from apitest.system.messages import say
 from apitest.system.text_files import decode_argument
 from apitest.workflows.in_build import continue_in_build
-from apitest.workflows.option_values import status_set
+from apitest.workflows.run_options import status_set
 
 
 def read_sources(sources: list[str]) -> tuple[list[Program], list[BadLine]]:

@@ -3,8 +3,8 @@
 import json
 import textwrap
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from apitest.cases.editing import tidy
 from apitest.cases.sources import read_line
@@ -22,16 +22,7 @@ _MOST_NAMES = 30
 _REPLAYED_PER_API = 40
 _MOST_REPLAYED_ELEMENTS = 1_000_000
 
-
-@dataclass
-class Coverage:
-    paddle: str
-    apis: set[str]
-    with_rule: set[str]
-    with_cases: set[str]
-    reached: set[str]
-    kernels: set[str]
-    kernels_reached: set[str]
+Rows = list[dict[str, Any]]
 
 
 def print_coverage(sources: list[str], run: Path | None, in_full: bool, as_json: bool) -> None:
@@ -40,19 +31,25 @@ def print_coverage(sources: list[str], run: Path | None, in_full: bool, as_json:
             cases = [case for result in store.results() for case in _cases_of(result)]
         else:
             cases, _ = read_sources(sources or ["core"])
-        measured = _measure(cases, store)
+        found = inventory("probing:inventory")
+        if store is not None and store.provenance.paddle != found["paddle"]:
+            theirs = store.provenance.paddle
+            raise UsageError(f"{store.folder} is a run of Paddle {theirs}, not {found['paddle']}: add --build {theirs}")
+        reached, kernels_reached = _reach(cases, store)
+    called = {api for case in cases for api in apis_of(case)}
+    apis = [
+        {"kind": "api", "name": api, "rule": has_rule, "cases": api in called, "reached": api in reached}
+        for api, has_rule in sorted(found["has_rule"].items())
+    ]
+    kernels = [{"kind": "kernel", "name": name, "reached": name in kernels_reached} for name in found["kernels"]]
     if as_json:
-        _print_rows(measured)
+        print(*map(json.dumps, apis + kernels), sep="\n")
     else:
-        _print_summary(measured, in_full)
+        _print_summary(found["paddle"], apis, kernels, in_full)
 
 
-def _measure(cases: list[Program], run: Store | None) -> Coverage:
+def _reach(cases: list[Program], run: Store | None) -> tuple[set[str], set[str]]:
     """With a run, an API is reached if it got a verdict there. Without, if Paddle carries out one of its cases."""
-    found = inventory("probing:inventory")
-    if run is not None and run.provenance.paddle != found["paddle"]:
-        advice = f"add --build {run.provenance.paddle}"
-        raise UsageError(f"{run.folder} is a run of Paddle {run.provenance.paddle}, not {found['paddle']}: {advice}")
     replayed = tidy((case for case in cases if elements_of(case) <= _MOST_REPLAYED_ELEMENTS), _REPLAYED_PER_API)
     if run is not None:
         survived = {result.case for result in run.results(VERDICTS - {Status.CRASH, Status.TIMEOUT})}
@@ -64,12 +61,7 @@ def _measure(cases: list[Program], run: Store | None) -> Coverage:
         kernels_reached |= kernels
     if run is not None:
         reached = {api for result in run.results(VERDICTS) for api in _judged_apis(result)}
-    public, registered = set(found["has_rule"]), set(found["kernels"])
-    with_rule = {api for api in public if found["has_rule"][api]}
-    with_cases = public & {api for case in cases for api in apis_of(case)}
-    return Coverage(
-        found["paddle"], public, with_rule, with_cases, reached & public, registered, kernels_reached & registered
-    )
+    return reached, kernels_reached
 
 
 def _cases_of(result: Result) -> list[Program]:
@@ -83,37 +75,26 @@ def _judged_apis(result: Result) -> list[str]:
     return [result.api, *(api for case in _cases_of(result) for api in apis_of(case))]
 
 
-def _print_rows(measured: Coverage) -> None:
-    for api in sorted(measured.apis):
-        facts = {
-            "rule": api in measured.with_rule,
-            "cases": api in measured.with_cases,
-            "reached": api in measured.reached,
-        }
-        print(json.dumps({"kind": "api", "name": api, **facts}))
-    for kernel in sorted(measured.kernels):
-        print(json.dumps({"kind": "kernel", "name": kernel, "reached": kernel in measured.kernels_reached}))
-
-
-def _print_summary(measured: Coverage, in_full: bool) -> None:
+def _print_summary(paddle: str, apis: Rows, kernels: Rows, in_full: bool) -> None:
     gaps = {
-        "APIs with no rule": measured.apis - measured.with_rule,
-        "APIs with no cases": measured.apis - measured.with_cases,
-        "APIs with cases, but not reached": measured.with_cases - measured.reached,
-        "Kernels not reached": measured.kernels - measured.kernels_reached,
+        "APIs with no rule": [api for api in apis if not api["rule"]],
+        "APIs with no cases": [api for api in apis if not api["cases"]],
+        "APIs with cases, but not reached": [api for api in apis if api["cases"] and not api["reached"]],
+        "Kernels not reached": [kernel for kernel in kernels if not kernel["reached"]],
     }
-    for title, names in gaps.items():
-        if names:
-            shown = sorted(names)[: None if in_full else _MOST_NAMES]
-            rest = f" and {len(names) - len(shown):,} more (--missing lists them)" if len(names) > len(shown) else ""
+    for title, rows in gaps.items():
+        if rows:
+            shown = [row["name"] for row in rows[: None if in_full else _MOST_NAMES]]
+            rest = f" and {len(rows) - len(shown):,} more (--missing lists them)" if len(rows) > len(shown) else ""
             print(f"{title}:\n{textwrap.indent(textwrap.fill(' '.join(shown) + rest, 116), '  ')}\n")
 
-    def share(part: set[str], whole: set[str], what: str) -> None:
-        print(f"{len(part):>9,} {len(part) / max(len(whole), 1):>7.1%}  {what}")
+    def share(rows: Rows, fact: str, what: str) -> None:
+        count = sum(row[fact] for row in rows)
+        print(f"{count:>9,} {count / max(len(rows), 1):>7.1%}  {what}")
 
-    print(f"Paddle {measured.paddle} has {len(measured.apis):,} public tensor APIs")
-    share(measured.with_rule, measured.apis, "have a rule")
-    share(measured.with_cases, measured.apis, "have cases")
-    share(measured.reached, measured.apis, "are reached")
-    print(f"and {len(measured.kernels):,} CPU kernels")
-    share(measured.kernels_reached, measured.kernels, "are reached")
+    print(f"Paddle {paddle} has {len(apis):,} public tensor APIs")
+    share(apis, "rule", "have a rule")
+    share(apis, "cases", "have cases")
+    share(apis, "reached", "are reached")
+    print(f"and {len(kernels):,} CPU kernels")
+    share(kernels, "reached", "are reached")

@@ -1,21 +1,22 @@
-"""Making the built-in suites from the installed Paddle."""
+"""Making cases: the built-in suites, `zero-size` and `big-tensor` cases from others, and cases for new APIs."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from apitest.builds import NEW_CASES
 from apitest.cases.editing import save_lines, tidy
 from apitest.cases.parser import parse_case
-from apitest.core.program import Program
+from apitest.core.program import Call, Program
 from apitest.core.result import Result
 from apitest.core.settings import Capacity, Settings
 from apitest.core.status import VERDICTS, Status
 from apitest.engine.job import Job
 from apitest.engine.pool import open_pool
 from apitest.engine.resource_estimate import elements_of
+from apitest.report.text import printable
 from apitest.system.messages import say
-from apitest.workflows.corpus.case_files import read_sources
-from apitest.workflows.corpus.mutate import mutate
+from apitest.workflows.corpus.case_files import read_sources, read_with_plugins, write_lines
 from apitest.workflows.corpus.run_tasks import gather, inventory
 
 _SEEDS_PER_API = 5
@@ -26,11 +27,13 @@ _MUTATED_PER_API = 3
 _MUTANTS_PER_API = {"zero-size": 5, "big-tensor": 2}
 _MOST_SECONDS, _BATCH = 3, 400
 _MOST_ELEMENTS = 300_000
+_BASE_APIS = "base-apis.txt"
+_CASES_PER_NEW_API = 24
 
 
 def generate_suites(out: Path) -> None:
     """Writes `core`, `zero-size` and `big-tensor` under `out`."""
-    seeds = seeds_among(_trace_paddle() + read_sources(["smoke"])[0])
+    seeds = _seeds_among(_trace_paddle() + read_sources(["smoke"])[0])
     say(f"widening {len(seeds):,} seeds")
     widened = _accepted(tidy(map(parse_case, gather("widening:widen", seeds)), 3 * _CASES_PER_API), keep=set(seeds))
     functions = tidy(map(parse_case, {*seeds, *widened}), _CASES_PER_API)
@@ -41,10 +44,10 @@ def generate_suites(out: Path) -> None:
     _save(out / "core", core)
     sample = _sample_to_mutate(core)
     for kind, cap in _MUTANTS_PER_API.items():
-        _save(out / kind, mutate(sample, kind, cap)[0])
+        _save(out / kind, _mutate(sample, kind, cap)[0])
 
 
-def seeds_among(cases: Iterable[Program]) -> list[str]:
+def _seeds_among(cases: Iterable[Program]) -> list[str]:
     """A few small cases of each API, to be widened."""
     return tidy((case for case in cases if elements_of(case) <= _MOST_ELEMENTS), _SEEDS_PER_API)
 
@@ -92,3 +95,48 @@ def _save(folder: Path, lines: list[str]) -> None:
     for namespace, own in files.items():
         save_lines(folder / f"{namespace}.txt", own)
     say(f"{folder}: {len(lines):,} cases of {len({line.partition('(')[0] for line in lines}):,} APIs")
+
+
+def mutate_files(sources: list[str], kind: str, out: Path | None, cap: int | None) -> None:
+    cases, bad = read_with_plugins(sources)
+    for line in bad:
+        say(printable(f"left out: {line.message}"))
+    calls = [case for case in cases if isinstance(case, Call)]
+    if len(calls) < len(cases):
+        say(f"left out: {len(cases) - len(calls):,} in the form of steps, since only a single call can be resized")
+    originals = tidy(calls)
+    lines, parents = _mutate(originals, kind, cap)
+    write_lines(lines, out)
+    say(f"{len(lines):,} cases from {parents:,} of {len(originals):,}; the rest have no valid form or no rule")
+
+
+def _mutate(texts: list[str], kind: str, cap: int | None) -> tuple[list[str], int]:
+    """The cases that derive from canonical texts, and how many of the texts gave at least one."""
+    families = gather(f"mutation:{kind.replace('-', '_')}", texts, preload="reference-only", chunk=20, seconds=40)
+    return tidy((parse_case(text) for family in families for text in family), cap), sum(map(bool, families))
+
+
+def list_apis(folder: Path) -> None:
+    """In a pair's base. Its head then runs `write_new_cases` on the same folder."""
+    save_lines(folder / _BASE_APIS, sorted(inventory("harvest:examples_by_api")))
+
+
+def write_new_cases(folder: Path) -> None:
+    """Cases for the APIs that this build has and the base lacks."""
+    examples = inventory("harvest:examples_by_api")
+    new = set(examples) - set((folder / _BASE_APIS).read_text().split())
+    cases = _cases_for(new, examples) if new else []
+    save_lines(folder / NEW_CASES, cases)
+    say(f"{len(new):,} new APIs, {len(cases):,} cases")
+    if without := sorted(new - {parse_case(text).api for text in cases}):
+        say(f"No example gave a case for {', '.join(without)}")
+
+
+def _cases_for(apis: set[str], examples: dict[str, list[str]]) -> list[str]:
+    """Traced from their docstring examples, or taken from `core`, and then widened."""
+    written = [case for case in read_sources(["core"])[0] if case.api in apis]
+    traced = gather("harvest:trace_examples", sorted({code for api in apis for code in examples[api]}), fresh=True)
+    # A new method or in-place form often has only its function's example.
+    traced += gather("widening:other_forms", _seeds_among(map(parse_case, traced)))
+    seeds = _seeds_among(case for case in map(parse_case, traced) if case.api in apis)
+    return tidy([*written, *map(parse_case, seeds + gather("widening:widen", seeds))], _CASES_PER_NEW_API)

@@ -51,9 +51,6 @@ class Plan(Catalog):
         require_matches(only, self.cells)
         return [job for job in jobs if not only or any(is_named(cell, only, [job.shard]) for cell in job.cells)]
 
-    def has(self, pattern: str) -> bool:
-        return any(is_named(cell, [pattern]) for cell in self.cells)
-
     def with_nightlies_pinned(self, names: Sequence[str]) -> "Plan":
         """So that all shards test one wheel, even if another is published meanwhile."""
         builds, unavailable = dict(self.builds), dict(self.unavailable)

@@ -11,8 +11,7 @@ from apitest.builds.schema import Catalog, Matrix, no_such_build, open_matrix, p
 from apitest.cases.sources import require_sources
 from apitest.core.errors import UsageError
 from apitest.system.yaml_files import suggest
-from apitest.workflows.matrix.cells import NEW_APIS, RUN_FLAGS, Cell, check_options
-from apitest.workflows.matrix.expansion import expand
+from apitest.workflows.matrix.cells import NEW_APIS, RUN_FLAGS, Cell, check_options, expand
 from apitest.workflows.matrix.plan import FORMAT_VERSION, Job, Plan, is_named, load_plan, require_matches
 
 
@@ -63,7 +62,8 @@ class Request:
         plan = self.plan()
         if self.saved:
             return plan.jobs(_items(self.only))
-        return plan.jobs([] if self.build else [name for name in _items(self.only) if plan.has(name)])
+        names = [name for name in _items(self.only) if any(is_named(cell, [name]) for cell in plan.cells)]
+        return plan.jobs([] if self.build else names)
 
     def require_files(self) -> None:
         """Those on the command line, before anything is installed or written."""

@@ -1,15 +1,26 @@
-"""Deriving 0-size and big-tensor cases that are still valid calls."""
+"""Deriving 0-size and big-tensor cases that are still valid calls, as their torch rules see it."""
 
+import itertools
+import signal
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from typing import Any
 
+import numpy as np
+import torch
+
+# Meta operators import this on first use, which must not count against their time.
+import torch._dynamo
+
+from apitest.backends.torch import reference as torch_reference
 from apitest.cases.parser import parse_case
 from apitest.cases.printer import format_case
 from apitest.cases.resizing import Link, guess_links, resize
-from apitest.core.program import Call
+from apitest.core.program import Call, DtypeSpec, PlaceSpec, TensorSpec, map_leaves
 from apitest.engine.resource_estimate import elements_of
+from apitest.generate.draft import Source
 from apitest.ops.output_size import shape_elements
-from apitest.paddle2torch import has_rule
-from apitest.workflows.corpus.tasks.validity import is_valid_unallocated, output_elements
+from apitest.paddle2torch import convert, has_rule
 
 BIG_SIZES = (2**31, 2**32)
 _MOST_EMPTIED, _MOST_ENLARGED = 4, 2
@@ -17,6 +28,9 @@ _MOST_EMPTIED, _MOST_ENLARGED = 4, 2
 _REAL_ELEMENTS = 1_000_000
 # A size times this equals no other by chance, and keeps its divisors.
 _TRIAL_FACTOR = 7
+# What torch says when an operator needs the values that a meta tensor does not have.
+_NEEDS_VALUES = ("meta", "Meta", "data-dependent", "data-independent")
+_MOST_CPU_SECONDS = 1.0
 
 
 def zero_size(texts: list[str]) -> list[list[str]]:
@@ -31,10 +45,8 @@ def _derive(text: str, mutate: Callable[[Call, Link], list[Call]], most_dimensio
     case = parse_case(text)
     if not isinstance(case, Call) or not has_rule(case.api) or not _is_valid(case):
         return []
-    derived: list[Call] = []
-    for _, cases in zip(range(most_dimensions), for_each_dimension(case, mutate), strict=False):
-        derived += cases
-    return [format_case(mutant) for mutant in derived]
+    families = itertools.islice(for_each_dimension(case, mutate), most_dimensions)
+    return [format_case(mutant) for family in families for mutant in family]
 
 
 def for_each_dimension(case: Call, mutate: Callable[[Call, Link], list[Call]]) -> Iterator[list[Call]]:
@@ -53,7 +65,7 @@ def for_each_dimension(case: Call, mutate: Callable[[Call, Link], list[Call]]) -
 def _is_valid(case: Call) -> bool:
     if elements_of(case) <= _REAL_ELEMENTS:
         return output_elements(case) is not None
-    return is_valid_unallocated(case) is not False
+    return _is_valid_unallocated(case) is not False
 
 
 def _emptied(case: Call, link: Link) -> list[Call]:
@@ -81,8 +93,10 @@ def _enlarged(case: Call, link: Link) -> list[Call]:
         # An output that grows faster than the inputs, as an outer product's does, would fit no machine.
         if before is None or after is None or after > 3 * growth * max(before, 1):
             return []
-    mutants = [times(_least_factor(times, size)) for size in BIG_SIZES]
-    verdicts = [is_valid_unallocated(mutant) for mutant in mutants]
+    # The least factors that take it past each size.
+    factors = [bisect_right(range(size + 1), size, 1, key=lambda factor: _largest(times(factor))) for size in BIG_SIZES]
+    mutants = list(map(times, factors))
+    verdicts = [_is_valid_unallocated(mutant) for mutant in mutants]
     return [
         mutant for mutant, verdict in zip(mutants, verdicts, strict=True) if verdict or (verdict is None and is_tried)
     ]
@@ -92,9 +106,40 @@ def _largest(case: Call) -> int:
     return max([shape_elements(case) or 0, *(tensor.size for tensor in case.tensors)])
 
 
-def _least_factor(times: Callable[[int], Call], size: int) -> int:
-    low, high = 1, size + 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (low, middle) if _largest(times(middle)) > size else (middle + 1, high)
-    return low
+def output_elements(case: Call) -> int | None:
+    """How many elements the rule returns for real inputs, or None if its forward or backward pass fails."""
+    try:
+        outcome = torch_reference.run(Source(case, format_case(case), seed=0).draw())
+    except Exception:
+        return None
+    if outcome.backward_failure:
+        return None
+    return sum(leaf.size for leaf in outcome.outputs if isinstance(leaf, np.ndarray))
+
+
+def _is_valid_unallocated(case: Call) -> bool | None:
+    """Runs the rule on torch's meta device. None if it cannot tell without values."""
+
+    def argument(value: Any) -> Any:
+        if isinstance(value, TensorSpec):
+            return torch.empty(value.shape, dtype=getattr(torch, value.dtype))
+        if isinstance(value, PlaceSpec):
+            return "meta"
+        return value.name if isinstance(value, DtypeSpec) else value
+
+    # A rule that loops over a dimension would take for ever.
+    signal.signal(signal.SIGVTALRM, _give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _MOST_CPU_SECONDS)
+    try:
+        with torch.device("meta"):
+            args, kwargs = map_leaves((case.args, case.kwargs), argument)
+            convert(case.api)(*args, **kwargs)
+    except Exception as error:
+        return None if any(phrase in str(error) for phrase in _NEEDS_VALUES) else False
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    return True
+
+
+def _give_up(number: int, frame: object) -> None:
+    raise TimeoutError

@@ -16,8 +16,7 @@ from apitest.core.program import FLOAT_DTYPES, Call, TensorSpec, map_leaves
 from apitest.engine.resource_estimate import elements_of
 from apitest.ops.aliases import related_names, short_name
 from apitest.paddle2torch import convert, has_rule
-from apitest.workflows.corpus.tasks.mutation import for_each_dimension
-from apitest.workflows.corpus.tasks.validity import output_elements
+from apitest.workflows.corpus.tasks.mutation import for_each_dimension, output_elements
 
 MOST_ELEMENTS = 50_000
 _OTHER_DTYPES = ("float32", "float64", "float16", "bfloat16", "complex64", "int32", "int64", "bool")

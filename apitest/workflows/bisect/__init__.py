@@ -1,1 +1,0 @@
-"""Finding the first build on which a case fails."""
