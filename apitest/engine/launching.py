@@ -96,13 +96,12 @@ class Launcher:
 
     @contextmanager
     def _waiting_for_server(self) -> Iterator[None]:
-        alarm = threading.Timer(START_SECONDS, _Server.kill)
+        began, alarm = time.monotonic(), threading.Timer(START_SECONDS, _Server.kill)
         self._is_waiting_for_server = True
         try:
             _Server.ensure_running(self._preloaded)
             if self._is_cancelled:
                 raise InterruptedError
-            began = time.monotonic()
             alarm.start()
             yield
         except (EOFError, ConnectionError):

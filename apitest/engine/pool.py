@@ -123,5 +123,5 @@ def open_pool(settings: Settings, capacity: Capacity, expected_jobs: int, confir
         finally:
             table.stop()
             threads.shutdown()
-            table.retire()
+            table.close()
             sys.setswitchinterval(usual_interval)

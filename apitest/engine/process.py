@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -19,8 +20,8 @@ from apitest.engine.deaths import Death
 from apitest.engine.job import Job
 from apitest.engine.journal import Journal, Position
 from apitest.engine.launching import START_SECONDS, Launcher
-from apitest.engine.remote import Remote, WorkerDied
-from apitest.engine.watchdog import StuckInHandler, Watchdog
+from apitest.engine.remote import Remote, WorkerDied, start_supervisor
+from apitest.engine.watchdog import Watchdog
 from apitest.engine.worker import CaseWorker, Worker, WorkerState
 from apitest.results.provenance import Provenance
 
@@ -58,6 +59,7 @@ class WorkerProcess:
         self._settings = settings
         self._launcher = Launcher(settings, pinning)
         self.stopped = threading.Event()
+        self._supervisor: socket.socket | None = None
         self._remote: Remote | None = None
         # Whether the process has run a job.
         self._is_used = False
@@ -123,6 +125,12 @@ class WorkerProcess:
             self._remote.close()
         self._remote, self._is_used = None, False
 
+    def close(self) -> None:
+        """Ends the supervisor too."""
+        self.retire()
+        if self._supervisor is not None:
+            self._supervisor.close()
+
     def retire_if_used(self) -> None:
         if self._is_used:
             self.retire()
@@ -140,14 +148,19 @@ class WorkerProcess:
         temporary.mkdir(exist_ok=True)
         self._journal.clear()
         log.unlink(missing_ok=True)
-        wrapper = () if self._launcher.forks else sanitizer.command(self._settings.sanitizer)
-        remote = self._remote = Remote(self._launcher, wrapper, log)
+        if not self._launcher.forks:
+            # A card's worker shares nothing with the one before it.
+            self.close()
+        if self._supervisor is None or self._supervisor.fileno() < 0:
+            wrapper = () if self._launcher.forks else sanitizer.command(self._settings.sanitizer)
+            self._supervisor = start_supervisor(self._launcher, wrapper, log)
+        remote = self._remote = Remote(self._supervisor)
         try:
             remote.pid = self._answer(remote)
             remote.call(kind, self._journal, settings, temporary)
             self._answer(remote)
         except Exception:
-            self.retire()
+            self.close()
             raise
         return remote
 
@@ -212,7 +225,7 @@ class WorkerProcess:
                     return self._death(None, seconds)
                 on_progress(position)
             return remote.answer()
-        except (StuckInHandler, WorkerDied) as death:
+        except WorkerDied as death:
             return self._death(death.exit_code, watchdog.waited)
 
     def _offer(self, jobs: list[Job], position: Position, seconds: float, hand_over: HandOver) -> None:

@@ -1,22 +1,22 @@
 """An object in a worker process, whose methods the coordinator calls.
 
-pebble runs a supervisor, which forks the worker and returns its exit status. Asking multiprocessing for the status
-would not do: it gives 255 to one of two threads that ask at once, and starting any process is such a question.
+pebble runs a supervisor, which forks a slot's workers one after another and reports how each ended. Asking
+multiprocessing for the status would not do: it gives 255 to one of two threads that ask at once, and starting any
+process is such a question.
 """
 
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
 
-import psutil
 from pebble import concurrent
 
 from apitest.engine.launching import Launcher
@@ -24,6 +24,7 @@ from apitest.system.parent_death import become_worker, dying_with_the_parent
 
 # A process inside a driver that has failed may be beyond SIGKILL.
 _DYING_SECONDS = 30
+_MESSAGE_BYTES = 16
 
 
 class WorkerDied(Exception):
@@ -32,17 +33,28 @@ class WorkerDied(Exception):
         self.exit_code = exit_code
 
 
+def start_supervisor(launcher: Launcher, wrapper: Sequence[str], log: Path) -> socket.socket:
+    """It ends when the socket is closed. Workers run under the command `wrapper`, which prints to `log`."""
+    ours, theirs = socket.socketpair()
+    with theirs, launcher.starting() as context:
+        # pebble's documentation and code call it `context`, and its type hints `mp_context`.
+        in_a_process = concurrent.process(context=context)  # type: ignore[call-overload]
+        in_a_process(_supervise)(theirs, wrapper, log)
+    return ours
+
+
 class Remote:
     """The first answer comes unasked, and is for `pid`. The first call makes the object, and the others are on it."""
 
-    def __init__(self, launcher: Launcher, wrapper: Sequence[str], log: Path) -> None:
-        """`wrapper` is a command under which the worker's interpreter is to run. What that prints goes to `log`."""
+    def __init__(self, supervisor: socket.socket) -> None:
         self.pid = 0
+        self._supervisor = supervisor
+        # The kernel kills a worker whose supervisor is lost.
+        self._exit_code: int = -signal.SIGKILL
         self._connection, theirs = multiprocessing.Pipe()
-        with theirs, launcher.starting() as context:
-            # pebble's documentation and code call it `context`, and its type hints `mp_context`.
-            in_a_process = concurrent.process(context=context)  # type: ignore[call-overload]
-            self._exit: Future[int] = in_a_process(_supervise)(theirs, wrapper, log)
+        # If the supervisor is lost, the answer says so.
+        with theirs, suppress(ConnectionError):
+            socket.send_fds(supervisor, [b"fork"], [theirs.fileno()])
 
     def call(self, function: Callable[..., object], *args: object) -> None:
         # If the worker is dead, the answer says so.
@@ -52,7 +64,7 @@ class Remote:
     def poll(self, seconds: float) -> bool:
         """Whether `answer` need not wait."""
         # A child of the worker can hold the connection open after its death.
-        return self._connection.poll(seconds) or self._exit.done() or not psutil.pid_exists(self.pid or os.getpid())
+        return bool(wait([self._connection, self._supervisor], seconds))
 
     def answer(self) -> Any:
         """What the latest call returned. Raises what it raised, or `WorkerDied`."""
@@ -73,36 +85,48 @@ class Remote:
                 os.killpg(group, signal.SIGKILL)
 
     def close(self) -> int:
-        """Ends the worker, and gives its exit code."""
+        """Ends the worker, and gives its exit code. A supervisor that does not report it is closed too."""
         if not self._connection.closed:
             self.kill()
             self._connection.close()
-            # One that is still starting ends when it finds the connection closed.
-            wait([self._exit], _DYING_SECONDS if self.pid else 0)
+            report = b""
+            with suppress(ConnectionError):
+                # One that is still starting ends when it finds the connection closed.
+                if wait([self._supervisor], _DYING_SECONDS if self.pid else 0):
+                    report = self._supervisor.recv(_MESSAGE_BYTES)
+            if report:
+                self._exit_code = int(report)
+            else:
+                self._supervisor.close()
             self.pid = 0
-        # The kernel kills a worker whose supervisor is lost.
-        return self._exit.result() if self._exit.done() and not self._exit.exception() else -signal.SIGKILL
+        return self._exit_code
 
 
-def _supervise(connection: Connection, wrapper: Sequence[str], log: Path) -> int:
+def _supervise(coordinator: socket.socket, wrapper: Sequence[str], log: Path) -> None:
+    while descriptors := socket.recv_fds(coordinator, _MESSAGE_BYTES, 1)[1]:
+        with Connection(descriptors[0]) as connection:
+            if not (pid := os.fork()):
+                try:
+                    coordinator.close()
+                    _work(connection, wrapper, log)
+                finally:
+                    os._exit(1)
+        coordinator.sendall(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def _work(connection: Connection, wrapper: Sequence[str], log: Path) -> None:
     output = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     os.dup2(output, 1)
     os.dup2(output, 2)
-    if pid := os.fork():
-        connection.close()
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    try:
-        coordinator = multiprocessing.parent_process()
-        assert coordinator is not None
-        with dying_with_the_parent():
-            if wrapper:
-                descriptors = connection.fileno(), coordinator.sentinel
-                for descriptor in descriptors:
-                    os.set_inheritable(descriptor, True)
-                os.execv(wrapper[0], [*wrapper, sys.executable, "-m", __name__, *map(str, descriptors)])
-            _serve(connection, coordinator.sentinel)
-    finally:
-        os._exit(1)
+    coordinator = multiprocessing.parent_process()
+    assert coordinator is not None
+    with dying_with_the_parent():
+        if wrapper:
+            descriptors = connection.fileno(), coordinator.sentinel
+            for descriptor in descriptors:
+                os.set_inheritable(descriptor, True)
+            os.execv(wrapper[0], [*wrapper, sys.executable, "-m", __name__, *map(str, descriptors)])
+        _serve(connection, coordinator.sentinel)
 
 
 def _serve(connection: Connection, coordinator_pipe: int) -> None:

@@ -79,9 +79,9 @@ class SlotTable:
             for slot in self._slots:
                 slot.process.stop()
 
-    def retire(self) -> None:
+    def close(self) -> None:
         for slot in self._slots:
-            slot.process.retire()
+            slot.process.close()
 
     def _acquire(self) -> WorkerSlot:
         with self._changed:
@@ -118,7 +118,7 @@ class SlotTable:
                 self._slots.remove(idle)
             self._changed.notify_all()
         for idle in dropped:
-            idle.process.retire()
+            idle.process.close()
 
     def _announce(self, lost: dict[Card, str]) -> None:
         """Only once a card has worked: until then, the fault may be the build's."""

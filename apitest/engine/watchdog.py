@@ -10,6 +10,7 @@ import psutil
 
 from apitest.engine.deaths import FATAL_SIGNALS
 from apitest.engine.journal import Position
+from apitest.engine.remote import WorkerDied
 
 # Paddle's handler needs a tenth of a second to print a stack.
 _HANDLER_SECONDS = 3.0
@@ -51,17 +52,11 @@ class Watchdog:
             elif self._used_before_handler is None:
                 self._used_before_handler = self._used
             elif state == psutil.STATUS_SLEEPING or self._used - self._used_before_handler > _HANDLER_SECONDS:
-                raise StuckInHandler(number)
+                # Paddle's handler allocates, so on a damaged heap it may never return.
+                raise WorkerDied(-number)
 
     def is_past(self, time_limit: float) -> bool:
         return self._used > time_limit and self._used_before_handler is None
-
-
-class StuckInHandler(Exception):
-    """Paddle's handler for a fatal signal allocates, so on a damaged heap it may never return."""
-
-    def __init__(self, number: int) -> None:
-        self.exit_code = -number
 
 
 def _fatal_signal_in_hand(pid: int) -> int | None:

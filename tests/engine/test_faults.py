@@ -8,6 +8,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from apitest.core.errors import IncompleteError
@@ -86,6 +87,21 @@ def test_a_worker_that_is_killed_while_idle_is_no_cases_fault(pool, folder):
     run(pool, [job("fault_allocate", 1)])
     os.kill(logged(folder, "tries")[0]["pid"], signal.SIGKILL)
     assert run(pool, [job("abs")])[job("abs")].status == "pass"
+
+
+def test_one_supervisor_forks_a_slots_workers_until_it_is_lost_or_the_pool_ends(folder):
+    def supervisor_after_a_crash(pool):
+        assert [result.status for result in run(pool, [job("fault_segfault")]).values()] == ["crash"]
+        return psutil.Process(pool.submit(lambda slot: slot.process.start().pid).result()).ppid()
+
+    with faulty_pool(folder, Capacity(workers=1)) as pool:
+        first = supervisor_after_a_crash(pool)
+        assert supervisor_after_a_crash(pool) == first
+        pool.submit(lambda slot: slot.process.retire()).result()
+        os.kill(first, signal.SIGKILL)
+        second = supervisor_after_a_crash(pool)
+    assert second != first
+    assert not survivors([second])
 
 
 def test_a_killed_fork_server_is_replaced(pool):
