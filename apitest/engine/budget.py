@@ -1,7 +1,6 @@
 """`--budget`: the most varied cases first, an equal share of the time for each API, and an account of the rest."""
 
 import heapq
-import itertools
 import math
 import re
 import sqlite3
@@ -108,9 +107,7 @@ class Budget:
         """Each of the API's cases, with the cost of all up to and including it."""
         rows = scratch.execute("SELECT line, origin FROM lines WHERE api = ? ORDER BY repeat, lot", (api,))
         spent = 0
-        for number in itertools.count():
-            if not (lines := rows.fetchmany(_CHUNK)):
-                return
+        for number, lines in enumerate(iter(lambda: rows.fetchmany(_CHUNK), [])):
             entries = [entry for line, origin in lines for entry in read_line(line, origin)]
             self._cases += len(entries) - len(lines)
             yield from ((spent, entry) for entry in entries if isinstance(entry, BadLine))

@@ -1,4 +1,4 @@
-"""Where pebble's processes come from: forked from a server that has the frameworks loaded, or spawned for a card.
+"""How processes start, and in what environment: forked from a server with the frameworks, or spawned for a card.
 
 It imports next to nothing, so that the server can be started before anything else is loaded.
 """
@@ -20,12 +20,42 @@ from types import ModuleType
 
 import psutil
 
+from apitest.core.modes import mode_of
 from apitest.core.settings import Settings
-from apitest.engine.environment import SETTINGS_VARIABLE, can_fork, worker_environment
+from apitest.devices.numerics import numeric_switches
+
+SETTINGS_VARIABLE = "APITEST_PRELOAD_SETTINGS"
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 START_SECONDS = 300
 # The server listens on a socket under the temporary folder, and a socket's path must be short.
 _LONGEST_TEMPORARY_PATH = 70
+
+
+def can_fork(settings: Settings) -> bool:
+    """A device's runtime starts when Paddle is imported, and does not survive a fork."""
+    return settings.device == settings.reference_device == "cpu"
+
+
+def _environment_for(settings: Settings) -> dict[str, str]:
+    """What is added to the coordinator's own, but for the card."""
+    # With more threads, the order of a sum, and so its bits, would depend on the machine.
+    environment = dict.fromkeys(_THREAD_VARIABLES, str(settings.threads))
+    if can_fork(settings):
+        # Otherwise a wheel that was built for cards opens them.
+        environment |= {"CUDA_VISIBLE_DEVICES": "", "XPU_VISIBLE_DEVICES": ""}
+    return environment | recorded_flags(settings) | mode_of(settings.mode).environment
+
+
+def recorded_flags(settings: Settings) -> dict[str, str]:
+    """The variables that change results. Those of a mode are left out, so that modes can share a run folder."""
+    flags = numeric_switches(settings.device)
+    if settings.reference_device != "cpu":
+        flags |= numeric_switches(settings.reference_device)
+    if settings.sanitizer in ("memcheck", "initcheck"):
+        # Within Paddle's pooled memory, an access past a tensor's end looks valid.
+        flags["FLAGS_use_system_allocator"] = "1"
+    return dict(sorted((flags | settings.flags).items()))
 
 
 class _Server:
@@ -66,7 +96,7 @@ class Launcher:
         first_mode = next(iter(settings.preloaded_modes), settings.mode)
         # Without what no import depends on, so that one server does for runs that differ only in that.
         self._preloaded = replace(settings, mode=first_mode, explain=False, seed=0, tolerances={})
-        self._environment = worker_environment(settings) | (pinning or {})
+        self._environment = _environment_for(settings) | (pinning or {})
         self._environment[SETTINGS_VARIABLE] = pickle.dumps(self._preloaded).hex()
         # Workers then import what the coordinator would, whatever lies in the working folder.
         self._environment |= {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "PYTHONSAFEPATH": "1"}

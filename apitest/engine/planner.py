@@ -2,6 +2,7 @@
 
 import itertools
 import sqlite3
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -14,8 +15,7 @@ from apitest.core.reason import Kind, Reason
 from apitest.core.result import Result, result_id
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
-from apitest.engine.batch_size import MOST_JOBS, BatchSize
-from apitest.engine.budget import Budget, Entry
+from apitest.engine.budget import SECONDS_PER_ELEMENT, Budget, Entry
 from apitest.engine.job import Job
 from apitest.engine.resource_estimate import cost_of, elements_of, estimate_resources, time_limit
 from apitest.engine.shards import HEAVY_COST, HeavyCases, shard_by_hash
@@ -23,6 +23,18 @@ from apitest.generate.variations import may_apply
 from apitest.ops.output_size import COUNTLESS
 from apitest.results.provenance import Provenance
 from apitest.results.store import Store
+
+_MOST_JOBS = 400
+_MOST_COST = 20_000_000
+_BATCHES_PER_WORKER = 4
+# A batch is what an interruption loses, so slow modes get shorter ones. Each pays for confirming its findings, though.
+_MOST_SECONDS = 10.0
+_FEWEST_JOBS = 25
+# Batches are handed out a little ahead of the work, and all of them are finished, so they shrink toward a deadline.
+_BATCHES_BEFORE_A_DEADLINE = 8
+_FEWEST_SECONDS = 0.2
+# Until the rate is known.
+_FIRST_JOBS, _FIRST_JOBS_IN_A_BUDGET = 50, 8
 
 # Cases, each with the variations to run.
 Entries = Iterable[tuple[Entry, Iterable[str]]]
@@ -33,6 +45,38 @@ _Item = tuple[Entry, str, tuple[str, ...]]
 _PROVISIONAL = frozenset({Status.SKIPPED, Status.TOO_BIG})
 # The store is asked about so many cases at once.
 _CASES_IN_A_QUERY = 100
+
+
+class _BatchSize:
+    """How much goes into a batch."""
+
+    def __init__(self, expected_jobs: int, workers: int, budget: Budget | None) -> None:
+        self._most_jobs = max(1, min(_MOST_JOBS, expected_jobs // (workers * _BATCHES_PER_WORKER)))
+        self._workers = workers
+        self._budget = budget
+        self._started: float | None = None
+        self._finished_jobs = 0
+        self._jobs_per_second: float | None = None
+
+    def start(self) -> None:
+        self._started = self._started or time.monotonic()
+        if self._budget:
+            self._budget.start()
+
+    def note_finished(self, jobs: int) -> None:
+        self._finished_jobs += jobs
+        if self._started is not None:
+            self._jobs_per_second = self._finished_jobs / max(time.monotonic() - self._started, 1e-6) / self._workers
+
+    def limits(self) -> tuple[int, int]:
+        """The most jobs and the most cost for the next batch."""
+        rate = self._jobs_per_second
+        if self._budget is None:
+            jobs = _FIRST_JOBS if rate is None else max(_FEWEST_JOBS, int(rate * _MOST_SECONDS))
+            return min(jobs, self._most_jobs), _MOST_COST
+        seconds = min(max(self._budget.remaining / _BATCHES_BEFORE_A_DEADLINE, _FEWEST_SECONDS), _MOST_SECONDS)
+        jobs = _FIRST_JOBS_IN_A_BUDGET if rate is None else max(1, int(rate * seconds))
+        return min(jobs, self._most_jobs), min(int(seconds / SECONDS_PER_ELEMENT), _MOST_COST)
 
 
 @dataclass(frozen=True)
@@ -76,7 +120,7 @@ class Planner:
         self._settings = settings
         self._selection = selection
         self._pool = pool
-        self._batch_size = BatchSize(expected, pool.workers, selection.budget)
+        self._batch_size = _BatchSize(expected, pool.workers, selection.budget)
         # The cases and variations of which the store does not know yet.
         self._in_flight: set[tuple[str, str]] = set()
         self._settled: list[Result] = []
@@ -137,7 +181,7 @@ class Planner:
             for entry, jobs in planned:
                 if budget is None or budget.admit(entry, jobs):
                     yield from jobs
-            if len(self._settled) >= MOST_JOBS:
+            if len(self._settled) >= _MOST_JOBS:
                 self.record([], [])
             on_progress()
             if budget and budget.remaining <= 0:

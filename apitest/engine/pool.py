@@ -1,12 +1,16 @@
 """Spreading batches over several worker slots."""
 
+import os
 import queue
+import shutil
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
 
 from apitest.core.result import Result
@@ -14,16 +18,18 @@ from apitest.core.settings import Capacity, Settings
 from apitest.engine.job import Job
 from apitest.engine.launching import start_early
 from apitest.engine.sanitizer import require_sanitizer
-from apitest.engine.scratch import scratch_folder
 from apitest.engine.slot_table import SlotTable
 from apitest.engine.worker_slot import WorkerSlot
 from apitest.results.provenance import Provenance
+from apitest.system.folder_lock import locked
 
 T = TypeVar("T")
 Batch = list[Job]
 
 # A worker idles while its slot waits for the interpreter lock, a dozen times a batch, and the planner holds that.
 _SWITCH_SECONDS = 0.0002
+
+_SCRATCH_PREFIX = "apitest-workers-"
 
 
 @dataclass
@@ -111,7 +117,7 @@ class Pool:
 def open_pool(settings: Settings, capacity: Capacity, expected_jobs: int, confirms: bool = True) -> Iterator[Pool]:
     """However the block ends, no worker outlives it."""
     start_early(settings)
-    with scratch_folder() as scratch:
+    with _scratch_folder() as scratch:
         table = SlotTable(settings, capacity, expected_jobs, scratch, confirms)
         if settings.sanitizer:
             require_sanitizer()
@@ -125,3 +131,18 @@ def open_pool(settings: Settings, capacity: Capacity, expected_jobs: int, confir
             threads.shutdown()
             table.close()
             sys.setswitchinterval(usual_interval)
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """It is locked while in use, so that a later run can tell, and remove, one whose coordinator was killed."""
+    for other in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*"):
+        with suppress(OSError), locked(other, follow_link=False):
+            if other.stat().st_uid == os.getuid():
+                shutil.rmtree(other)
+    with ExitStack() as cleanup:
+        unlocked = Path(tempfile.mkdtemp(prefix="apitest-"))
+        cleanup.enter_context(locked(unlocked, follow_link=False))
+        folder = unlocked.rename(unlocked.with_name(unlocked.name.replace("apitest-", _SCRATCH_PREFIX, 1)))
+        cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+        yield folder

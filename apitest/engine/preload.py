@@ -9,7 +9,7 @@ import signal
 import warnings
 from contextlib import suppress
 
-from apitest.engine.environment import SETTINGS_VARIABLE
+from apitest.engine.launching import SETTINGS_VARIABLE
 from apitest.system.parent_death import dying_with_the_parent
 
 

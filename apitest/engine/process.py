@@ -185,11 +185,16 @@ class WorkerProcess:
         self._journal.clear(len(jobs))
         self._is_used = True
         remote.call(CaseWorker.run_jobs, jobs, grant)
-        began = time.monotonic()
+        began, worth = time.monotonic(), _FORK_WORTH_SECONDS if self._launcher.forks else _SPAWN_WORTH_SECONDS
 
         def offer(position: Position) -> None:
-            if hand_over is not None and position.steps:
-                self._offer(jobs, position, time.monotonic() - began, hand_over)
+            """Half of the jobs that are still to begin, if at the rate so far they would take long."""
+            begun = position.done + 1
+            kept = begun + (len(jobs) - begun) // 2
+            is_slow = (time.monotonic() - began) / begun * (len(jobs) - kept) > worth
+            if hand_over is not None and position.steps and is_slow and hand_over(jobs[kept:]):
+                self._journal.set_limit(kept)
+                del jobs[kept:]
 
         try:
             ending: WorkerState | Death = self._watch(
@@ -227,15 +232,6 @@ class WorkerProcess:
             return remote.answer()
         except WorkerDied as death:
             return self._death(death.exit_code, watchdog.waited)
-
-    def _offer(self, jobs: list[Job], position: Position, seconds: float, hand_over: HandOver) -> None:
-        """Half of the jobs that are still to begin, if at the rate so far they would take long."""
-        begun = position.done + 1
-        kept = begun + (len(jobs) - begun) // 2
-        worth = _FORK_WORTH_SECONDS if self._launcher.forks else _SPAWN_WORTH_SECONDS
-        if seconds / begun * (len(jobs) - kept) > worth and hand_over(jobs[kept:]):
-            self._journal.set_limit(kept)
-            del jobs[kept:]
 
     def _death(self, exit_code: int | None, seconds: float) -> Death:
         self.retire()

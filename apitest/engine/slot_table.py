@@ -14,7 +14,7 @@ from apitest.devices.card import Card
 from apitest.devices.inventory import cards_for
 from apitest.devices.placement import Placement
 from apitest.engine.admission import HostMemory, MemoryBudget, workers_that_fit
-from apitest.engine.environment import can_fork
+from apitest.engine.launching import can_fork
 from apitest.engine.process import CannotStart, Stopped, WorkerProcess
 from apitest.engine.resources import default_workers
 from apitest.engine.slot_resources import SlotResources

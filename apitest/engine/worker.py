@@ -1,17 +1,22 @@
 """What lives in a worker process."""
 
+import ctypes
 import gc
 import importlib
 import os
 import platform
+import re
 import signal
 import sys
 import tempfile
 from contextlib import nullcontext, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import Enum, auto
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 import apitest
 from apitest.backends import poison
@@ -19,21 +24,30 @@ from apitest.cases.parser import ParseError, parse_case
 from apitest.core.errors import ApitestError, IncompleteError
 from apitest.core.modes import mode_of
 from apitest.core.outcome import describe_error
+from apitest.core.reason import Kind, Reason
 from apitest.core.result import Result
 from apitest.core.settings import Settings
-from apitest.core.status import Stage, Status
-from apitest.engine import card_health, sanitizer
+from apitest.core.status import FINDINGS, Stage, Status
+from apitest.engine import sanitizer
 from apitest.engine.admission import Grant
 from apitest.engine.deaths import FATAL_SIGNALS
-from apitest.engine.environment import recorded_flags
 from apitest.engine.job import Job
 from apitest.engine.journal import Journal, JournalWriter
+from apitest.engine.launching import recorded_flags
 from apitest.engine.resources import data_size, limit_data
-from apitest.engine.stack_names import name_frames
 from apitest.modes.loading import prepare
 from apitest.modes.runner import run_case
 from apitest.plugins import loading as plugins
 from apitest.results.provenance import Provenance
+
+# google::InstallSymbolizeOpenObjectFileCallback
+_GLOG_HOOK = "_ZN6google38InstallSymbolizeOpenObjectFileCallbackEPFimRmS0_PciE"
+
+# A kernel's bad address or instruction. On the CPU, the same would be a fatal signal.
+_CARD_FAULT = re.compile(r"CUDA error ?\((700|71[4-8])\)|illegal memory access|illegal instruction|misaligned address")
+# After these too, every later CUDA call of the process fails: a failed assertion, a watchdog, damaged memory.
+_STICKY_CARD_ERROR = re.compile(r"CUDA error ?\((214|702|710|719|999)\)|device-side assert|unspecified launch failure")
+_CARD_TEST_VALUES = np.arange(16, dtype="float32")
 
 
 class WorkerState(Enum):
@@ -75,7 +89,7 @@ class CaseWorker(Worker):
         if mode_of(settings.mode).is_graph:
             # Paddle formats the Python stack for each operator that it adds, which is a fifth of a graph's time.
             sys.tracebacklimit = 1
-        if settings.device != "cpu" and (trouble := card_health.card_trouble()):
+        if settings.device != "cpu" and (trouble := _card_trouble()):
             raise IncompleteError(f"the card does not work: {trouble}")
         # A sanitizer that cannot attach says so and lets the program run, which would pass every case unchecked.
         if refusals := [line for line in sanitizer.take_report(journal.sanitizer_path) if line.startswith("Error")]:
@@ -123,20 +137,18 @@ class CaseWorker(Worker):
     def _last_result_on_card(self, result: Result) -> Result | None:
         # Waiting for the card is waiting for this case's kernels.
         self._writer.enter(Stage.FORWARD)
-        last = card_health.after_case(result)
+        last = _checked_for_card_fault(result)
         if self._settings.sanitizer:
             return sanitizer.with_report(result, sanitizer.take_report(self._journal.sanitizer_path)) or last
         return last
 
     def describe_build(self) -> Provenance:
-        paddle, torch, numpy = (sys.modules.get(name) for name in ("paddle", "torch", "numpy"))
-        assert paddle is not None
-        assert numpy is not None
+        paddle, torch = sys.modules["paddle"], sys.modules.get("torch")
         return Provenance(
             paddle=paddle.__version__,
             paddle_commit=paddle.version.commit,
             torch=str(torch.__version__) if torch else None,
-            numpy=numpy.__version__,
+            numpy=np.__version__,
             python=platform.python_version(),
             apitest=apitest.__version__,
             device=self._settings.device,
@@ -176,3 +188,45 @@ def _processor_name() -> str:
             if line.startswith("model name"):
                 return line.partition(":")[2].strip()
     return platform.machine()
+
+
+def name_frames(enabled: bool) -> None:
+    """Looking up the names for glog's stack takes most of a crash's time.
+
+    After a signal Paddle discards them and prints a stack of its own. Only a failed `CHECK` shows them.
+    """
+    if (install := _glog_hook()) is not None:
+        # glog gives up on a frame if the callback returns -1, as this harmless function does when given an address.
+        install(None if enabled else ctypes.CDLL(None).sched_get_priority_max)
+
+
+@cache
+def _glog_hook() -> Any:
+    library = getattr(sys.modules.get("paddle.base.libpaddle"), "__file__", None)
+    return getattr(ctypes.CDLL(library), _GLOG_HOOK, None) if library else None
+
+
+def _card_trouble() -> str | None:
+    """Why numbers do not come back from the card. It waits for running kernels, and needs none of its own."""
+    try:
+        if np.array_equal(sys.modules["paddle"].to_tensor(_CARD_TEST_VALUES).numpy(), _CARD_TEST_VALUES):
+            return None
+    except Exception as error:
+        return describe_error(error)
+    return "numbers that are copied to it come back changed"
+
+
+def _checked_for_card_fault(result: Result) -> Result | None:
+    """None if the process can go on. Otherwise the result to record, the last of this process."""
+    trouble = _card_trouble() or ""
+    own = result.reason or Reason(Kind.ERROR)
+    for reason in (own, Reason(Kind.ERROR, result.detail), Reason(Kind.ERROR, trouble)):
+        if _CARD_FAULT.search(reason.text):
+            stage = Stage.BACKWARD if result.stage is Stage.BACKWARD else Stage.FORWARD
+            kind = Kind.DEVICE_FAULT if reason.kind is Kind.ERROR else reason.kind
+            fault = replace(reason, kind=kind, text=reason.text[:600])
+            return replace(result, status=Status.CRASH, stage=stage, reason=fault, outputs=None, sketch=None)
+    if trouble and result.status not in FINDINGS | {Status.INVALID, Status.OOM}:
+        reason = Reason(Kind.ERROR, f"the card no longer works after it: {trouble}")
+        return replace(result, status=Status.PADDLE_ERROR, stage=Stage.FORWARD, reason=reason)
+    return result if trouble or _STICKY_CARD_ERROR.search(f"{own.text}\n{result.detail}") else None

@@ -11,8 +11,7 @@ from apitest.core.status import FINDINGS, Stage, Status
 from apitest.engine.admission import refused_size, tells_of_refused_memory
 from apitest.engine.deaths import Death
 from apitest.engine.job import Job
-from apitest.engine.process import HandOver, WorkerProcess
-from apitest.engine.repeatability import is_same_outcome, with_repeats
+from apitest.engine.process import BatchOutcome, HandOver, WorkerProcess
 from apitest.engine.slot_resources import SlotResources
 
 
@@ -156,7 +155,7 @@ class WorkerSlot:
 
     def _may_need_all(self, attempt: Attempt) -> bool:
         """Whether the whole budget, for which every other slot must stop, could make a difference."""
-        if attempt.result is not None and attempt.lacks_memory:
+        if attempt.lacks_memory:
             return self.resources.could_hold(refused_size(attempt.error_text))
         # A kernel that does not check an allocation dies of its failure without a word.
         return attempt.has_crashed and self.resources.is_large(attempt.job)
@@ -164,7 +163,6 @@ class WorkerSlot:
     def _settle(self, first: Attempt) -> dict[Job, Result | None]:
         """Runs a suspect alone. Gives its final result, and a new one for a job that turns out to be the cause."""
         job, alone = first.job, self._attempt_alone(first)
-        assert first.result is not None
         if alone.is_suspect:
             result = self._blame(alone)
             # A first attempt that was short of memory says nothing about the second.
@@ -172,18 +170,18 @@ class WorkerSlot:
             return {job: with_repeats(result, [])}
         if self._may_need_all(first):
             return {job: alone.result}
-        if first.result.status is Status.OOM:
+        if first.outcome.status is Status.OOM:
             return {job: first.result}
         if first.has_crashed and (culprit := self._find_culprit(first.earlier, job)):
-            crash = culprit.result(self._settings.mode, Status.CRASH, Stage.FORWARD, first.result.reason)
+            crash = culprit.result(self._settings.mode, Status.CRASH, Stage.FORWARD, first.outcome.reason)
             crash = crash.amended(damages_process=True, victim=job.text[:200])
-            crash = replace(crash, detail=first.result.detail, confirmed=True, is_erratic=True)
+            crash = replace(crash, detail=first.outcome.detail, confirmed=True, is_erratic=True)
             if self._is_against_eager and self._death_of([culprit, job], "paddle-only"):
                 crash = _as_eager_death(crash)
             return {job: alone.result, culprit: crash}
-        if first.result.status not in FINDINGS:
+        if first.outcome.status not in FINDINGS:
             return {job: alone.result}
-        found = first.result.amended(unrepeated=first.result.status)
+        found = first.outcome.amended(unrepeated=first.outcome.status)
         flaky = job.result(self._settings.mode, Status.FLAKY, found.stage, found.reason)
         return {job: replace(flaky, detail=found.detail, inputs=found.inputs, seconds=found.seconds)}
 
@@ -208,11 +206,7 @@ class WorkerSlot:
         """The second try that mode `inference` gives its findings, for one that left no process to give it."""
         if (self._settings.mode, self._settings.device) != ("inference", "cpu"):
             return result
-        self.process.retire()
-        with self.resources.admitting([job], self.process, wants_all=False) as grant:
-            self.process.start(replace(self._settings, without_onednn=True))
-            results, death, _ = self.process.run([job], grant)
-            self.process.retire()
+        results, death, _ = self._run_in_own_process([job], replace(self._settings, without_onednn=True))
         second = death.to_result(job, self._settings.mode) if death else results[0]
         assert second is not None
         tried = result.amended(without_onednn=retry_of(result.status, second.status))
@@ -229,15 +223,45 @@ class WorkerSlot:
 
     def _death_of(self, jobs: Sequence[Job], mode: str | None = None) -> Death | None:
         """In a fresh process. Another mode than the run's is run on the CPU."""
+        plain = replace(self._settings, amp=None, dynamic_shapes=False, record=None, against=None, device="cpu")
+        death = self._run_in_own_process(jobs, None if mode is None else replace(plain, mode=mode)).death
+        return None if death is None or death.was_killed else death
+
+    def _run_in_own_process(self, jobs: Sequence[Job], settings: Settings | None) -> BatchOutcome:
         self.process.retire()
         with self.resources.admitting(jobs, self.process, wants_all=False) as grant:
-            if mode is not None:
-                plain = replace(self._settings, amp=None, dynamic_shapes=False, record=None, against=None)
-                self.process.start(replace(plain, mode=mode, device="cpu"))
-            death = self.process.run(jobs, grant).death
+            self.process.start(settings)
+            outcome = self.process.run(jobs, grant)
             self.process.retire()
-        return None if death is None or death.was_killed else death
+        return outcome
 
 
 def _as_eager_death(result: Result) -> Result:
     return replace(result, status=Status.REFERENCE_ERROR, stage=Stage.REFERENCE).amended(is_eager_death=True)
+
+
+def is_same_outcome(first: Result, second: Result) -> bool:
+    return _outcome(first) == _outcome(second) and first.reason == second.reason
+
+
+def with_repeats(result: Result, alike: Sequence[Result], refilled: Sequence[Result] = ()) -> Result:
+    """Keeps of a finding's wrong values only what every run agrees on.
+
+    `alike` are further runs under the same conditions. In those of `refilled`, fresh memory held other bytes, and
+    without one nothing counts as repeating.
+    """
+    others = [*alike, *refilled]
+    is_erratic = any(other.is_erratic or _outcome(other) != _outcome(result) for other in (result, *alike))
+    is_tried = bool(refilled) and not is_erratic
+    faults = result.faults and tuple(
+        fault._replace(repeats=is_tried and all(fault in (other.faults or ()) for other in others))
+        for fault in result.faults
+    )
+    is_same = is_tried and all(_outcome(other) == _outcome(result) for other in others)
+    is_digested = result.withheld is None and not is_erratic
+    withheld = result.withheld if is_same or is_digested or result.outputs is None else ""
+    return replace(result, faults=faults, withheld=withheld, is_erratic=is_erratic, confirmed=True)
+
+
+def _outcome(result: Result) -> tuple[object, ...]:
+    return result.status, result.stage, result.outputs, result.withheld, result.faults

@@ -1,25 +1,74 @@
 """The process that runs plug-ins for the coordinator, and reports what they register. See `plugin_discovery.py`."""
 
+import faulthandler
 import json
 import os
 import sys
+import threading
+import time
+import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from apitest.cases.names import PLUGIN_APIS
 from apitest.core.errors import ApitestError
 from apitest.core.modes import MODES
-from apitest.plugins.alarm import alarm
 from apitest.plugins.loading import load
 from apitest.plugins.registry import ADDITIONS
 from apitest.system.parent_death import die_with_pipe
 
+_COMPILERS = ("apitest.plugins.operators", "paddle.utils.cpp_extension")
+_LIBRARIES = ("apitest", "paddle", "torch")
+# How long after its start a plug-in may still be compiling operators, or importing those libraries.
+_COMPILE_SECONDS, _IMPORT_SECONDS = 3600, 300
+_POLL_SECONDS = 0.25
+
+
+@contextmanager
+def _alarm(name: str, seconds: float, record: Path) -> Iterator[None]:
+    """Ends the process if a plug-in takes too long to load. `record` has the name, and then also the stack.
+
+    faulthandler's timer needs no interpreter lock, so it also ends a hang in native code.
+    """
+    began, is_done = time.monotonic(), threading.Event()
+    with record.open("w", encoding="utf-8", errors="surrogateescape") as file:
+        print(name, file=file, flush=True)
+
+        def restart() -> None:
+            faulthandler.dump_traceback_later(seconds, file=file, exit=True)
+
+        def extend_for_slow_work(thread: int) -> None:
+            while not is_done.wait(_POLL_SECONDS):
+                stack = traceback.walk_stack(sys._current_frames()[thread])
+                if any(time.monotonic() - began < _allowance(frame) for frame, _ in stack):
+                    restart()
+
+        restart()
+        watcher = threading.Thread(target=extend_for_slow_work, args=[threading.get_ident()])
+        watcher.start()
+        try:
+            yield
+        finally:
+            is_done.set()
+            watcher.join()
+            faulthandler.cancel_dump_traceback_later()
+
+
+def _allowance(frame: FrameType) -> float:
+    module = str(frame.f_globals.get("__name__"))
+    if frame.f_code.co_name == "<module>":
+        return _IMPORT_SECONDS if module.partition(".")[0] in _LIBRARIES else 0
+    return _COMPILE_SECONDS if module.startswith(_COMPILERS) else 0
+
 
 def _inspect(files: list[str], seconds: float, record: Path) -> dict[str, Any]:
-    limited = partial(alarm, seconds=seconds, record=record)
+    limited = partial(_alarm, seconds=seconds, record=record)
     try:
         load([], limited)
         for file in files:

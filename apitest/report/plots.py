@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from apitest.core.status import FINDINGS, VERDICTS, Status
 from apitest.results.measures import MEASURING_MODES
@@ -40,22 +41,18 @@ class Plot:
     def marks(self, api: str) -> list[tuple[Series, float]]:
         return [(series, series.values[api]) for series in self.series if api in series.values]
 
-    def axis(self) -> "Axis":
+    @cached_property
+    def ticks(self) -> range:
         exponents = [self.exponent(value) for series in self.series for value in series.values.values()]
         exponents = [exponent for exponent in exponents if exponent < math.inf] or [0.0]
         low = math.floor(min(exponents))
         decades = max(1, math.ceil(max(exponents)) - low)
         step = math.ceil(decades / (_MOST_TICKS - 1))
-        return Axis(range(low, low + math.ceil(decades / step) * step + 1, step))
+        return range(low, low + math.ceil(decades / step) * step + 1, step)
 
     def exponent(self, value: float) -> float:
         """Infinite for a value that is off the axis, and is drawn at its end."""
         return math.log10(max(value, self.limits[0])) if value <= self.limits[1] else math.inf
-
-
-@dataclass(frozen=True)
-class Axis:
-    ticks: range
 
     def percent(self, exponent: float) -> float:
         return round(min(104, 100 * (exponent - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])), 1)

@@ -1,5 +1,6 @@
 """Summaries for a person at a terminal."""
 
+from itertools import islice
 from textwrap import indent
 
 from rich.console import Console
@@ -60,7 +61,7 @@ def print_run(console: Console, run: Run, known: Known) -> Summary:
 
 def print_summary(console: Console, summary: Summary) -> None:
     _print_body(console, summary)
-    _print_totals(console, summary)
+    _print_remarks(console, summary)
     if regressions := [section for section in summary.sections if section.kind in REGRESSIONS]:
         console.print()
         for section in regressions:
@@ -69,14 +70,8 @@ def print_summary(console: Console, summary: Summary) -> None:
 
 
 def print_verdict(console: Console, summary: Summary) -> None:
-    _print_totals(console, summary)
-    _print_headline(console, summary)
-
-
-def _print_totals(console: Console, summary: Summary) -> None:
-    if summary.totals:
-        console.print(summary.totals)
     _print_remarks(console, summary)
+    _print_headline(console, summary)
 
 
 def _print_headline(console: Console, summary: Summary) -> None:
@@ -140,7 +135,7 @@ def _print_group(console: Console, group: Group, cases: int, places: list[str], 
 def _print_statuses(console: Console, run: Run) -> None:
     counts = run.counts
     bad_lines = run.store.results([Status.PARSE_ERROR]) if counts[Status.PARSE_ERROR] else ()
-    for _, bad in zip(range(_MOST_BAD_LINES), bad_lines, strict=False):
+    for bad in islice(bad_lines, _MOST_BAD_LINES):
         console.print(Text.assemble(_status(bad.status), " ", one_line(bad.message, _WIDTH)))
     console.print(f"{counts.total():,} results for {printable(run.provenance.title)}", style="bold")
     for status in Status:
@@ -158,6 +153,8 @@ def _print_grid(console: Console, summary: Summary) -> None:
 
 
 def _print_remarks(console: Console, summary: Summary) -> None:
+    if summary.totals:
+        console.print(summary.totals)
     for note in summary.notes:
         console.print(f"note: {one_line(note, 1000)}", style="yellow")
     for use in summary.stale:

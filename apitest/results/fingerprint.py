@@ -25,42 +25,32 @@ class Fingerprint:
         self._inputs = xxhash.xxh3_64()
         self._outputs = xxhash.xxh3_64()
         self._withheld = xxhash.xxh3_64()
-        self._has_inputs = self._has_outputs = self._has_withheld = False
         self._rows: list[bytes] = []
+        self.inputs: str | None = None
+        self.outputs: str | None = None
+        # Of the values that `outputs` leaves out, if there are any.
+        self.withheld: str | None = None
         self.returned: str | None = None
-
-    @property
-    def inputs(self) -> str | None:
-        return self._inputs.hexdigest() if self._has_inputs else None
-
-    @property
-    def outputs(self) -> str | None:
-        return self._outputs.hexdigest() if self._has_outputs else None
-
-    @property
-    def withheld(self) -> str | None:
-        """Of the values that `outputs` leaves out, if there are any."""
-        return self._withheld.hexdigest() if self._has_withheld else None
 
     @property
     def sketch(self) -> bytes | None:
         return b"".join(self._rows) or None
 
     def add_inputs(self, arrays: Iterable[Array]) -> None:
-        self._has_inputs = True
         for array in arrays:
             _digest(self._inputs, array)
             if len(self._rows) < _MOST_INPUT_ROWS:
                 self._rows.append(_sketch_row(array, False))
+        self.inputs = self._inputs.hexdigest()
 
     def add_outcome(self, outcome: Outcome, trusts_outputs: bool = True, trusts_gradients: bool = True) -> None:
         """Of what is wrong, uninitialised or meaningless, only shapes and dtypes count: it may be stale memory."""
-        self._has_outputs = True
         self.returned = outcome.returned
         with np.errstate(all="ignore"):
             for leaves, is_trusted in ((outcome.outputs, trusts_outputs), (outcome.gradients, trusts_gradients)):
                 for leaf in leaves:
                     self._add_output(leaf, is_trusted and trusts_outputs)
+        self.outputs = self._outputs.hexdigest()
 
     def _add_output(self, leaf: Leaf, with_values: bool) -> None:
         if not isinstance(leaf, np.ndarray):
@@ -74,8 +64,8 @@ class Fingerprint:
             if len(self._rows) < _MOST_ROWS:
                 self._rows.append(_sketch_row(leaf, True))
         elif leaf.size:
-            self._has_withheld = True
             _digest(self._withheld, leaf)
+            self.withheld = self._withheld.hexdigest()
 
 
 def digest_of(leaf: Leaf) -> str:

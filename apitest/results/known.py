@@ -253,9 +253,7 @@ def load_known(path: Path | None) -> Known:
         return Known()
     file = YamlFile(path or DEFAULT_PATH)
     entries = () if file.is_empty else file.parse(_File, FORMAT_VERSION).findings
-    # An error's text starts with the file and the line.
-    places = [str(file.error(["findings", number], "")).partition(": findings.")[0] for number in range(len(entries))]
-    return Known(entries, places)
+    return Known(entries, [file.place(["findings", number]) for number in range(len(entries))])
 
 
 def as_mapping(entry: Entry) -> dict[str, Any]:

@@ -35,10 +35,10 @@ class Origin:
     amp: str | None
 
 
+@dataclass(frozen=True)
 class Recording:
-    def __init__(self, folder: Path, origin: Origin) -> None:
-        self.folder = folder
-        self.origin = origin
+    folder: Path
+    origin: Origin
 
     @classmethod
     def for_writing(cls, folder: Path, origin: Origin) -> "Recording":

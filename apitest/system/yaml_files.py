@@ -52,8 +52,9 @@ class YamlFile:
         text = "".join(read_lines(path, str(path))).translate(_PASTED)
         try:
             self._root = yaml.compose(text, _TextLoader)
-            self._refuse_runaway_aliases()
-            self._refuse_repeated_keys(self._root, set())
+            for node in self._distinct_nodes():
+                if isinstance(node, yaml.MappingNode):
+                    self._refuse_repeated_keys(node)
             self._data = yaml.load(text, _TextLoader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -89,6 +90,11 @@ class YamlFile:
             raise self.error(location, cause) from None
 
     def error(self, location: Location, cause: str) -> UsageError:
+        where = ".".join(map(str, location)) + ": " if location else ""
+        return UsageError(f"{self.place(location)}: {where}{cause}")
+
+    def place(self, location: Location) -> str:
+        """The file and the line."""
         node, line = self._root, 0
         for part in location:
             if isinstance(node, yaml.MappingNode):
@@ -97,10 +103,10 @@ class YamlFile:
             elif isinstance(node, yaml.SequenceNode) and isinstance(part, int):
                 node = node.value[part]
                 line = node.start_mark.line
-        where = ".".join(map(str, location)) + ": " if location else ""
-        return UsageError(f"{self.path}:{line + 1}: {where}{cause}")
+        return f"{self.path}:{line + 1}"
 
-    def _refuse_runaway_aliases(self) -> None:
+    def _distinct_nodes(self) -> list[yaml.Node]:
+        """Refuses aliases that repeat too much."""
         sizes: dict[yaml.Node, float] = {}
         repeated = 0.0
 
@@ -123,19 +129,14 @@ class YamlFile:
 
         if self._root is not None:
             measure(self._root)
+        return list(sizes)
 
-    def _refuse_repeated_keys(self, node: yaml.Node | None, visited: set[int]) -> None:
-        if id(node) in visited or not isinstance(node, yaml.CollectionNode):
-            return
-        visited.add(id(node))
+    def _refuse_repeated_keys(self, mapping: yaml.MappingNode) -> None:
         seen: list[Any] = []
-        for item in node.value:
-            if isinstance(node, yaml.MappingNode):
-                key, item = item
-                if key.value in seen:
-                    raise UsageError(f"{self.path}:{key.start_mark.line + 1}: the key {key.value} is given twice")
-                seen.append(key.value)
-            self._refuse_repeated_keys(item, visited)
+        for key, _ in mapping.value:
+            if key.value in seen:
+                raise UsageError(f"{self.path}:{key.start_mark.line + 1}: the key {key.value} is given twice")
+            seen.append(key.value)
 
 
 def suggest(word: str, choices: Sequence[str]) -> str:

@@ -17,7 +17,7 @@ from apitest.devices.card import Card
 from apitest.devices.inventory import cards_for, choose_cards, find_cards
 from apitest.devices.placement import Placement
 from apitest.devices.probe import BuildFacts
-from apitest.engine.environment import recorded_flags
+from apitest.engine.launching import recorded_flags
 from apitest.engine.sanitizer import with_report
 from tests import fake_device
 from tests.command_line import apitest, result, rows, unary

@@ -147,7 +147,6 @@ def test_a_node_with_another_build_is_refused(cluster, add_node, tmp_path):
 def test_a_batch_that_takes_its_node_with_it_is_tried_twice_and_no_more(monkeypatch, nodes, finished, cause):
     from apitest.engine import cluster as spreading
     from apitest.engine.node import NodeFacts
-    from apitest.engine.ray_nodes import RayNode
 
     def answer(batch):
         if batch[0] == "deadly":
@@ -159,7 +158,7 @@ def test_a_batch_that_takes_its_node_with_it_is_tried_twice_and_no_more(monkeypa
     monkeypatch.setattr(spreading.ray, "wait", lambda calls: (sorted(calls)[:1], None))
     monkeypatch.setattr(spreading.ray, "get", answer)
     actor = SimpleNamespace(run=SimpleNamespace(remote=tuple))
-    joined = [RayNode(str(number), actor, NodeFacts(None, 1, 1, None)) for number in range(nodes)]
+    joined = [spreading.RayNode(str(number), actor, NodeFacts(None, 1, 1, None)) for number in range(nodes)]
     batches = [["deadly"], *([f"sound {number}"] for number in range(finished))]
     with pytest.raises(IncompleteError, match=cause):
         done.extend(spreading.Cluster(joined).run(batches))

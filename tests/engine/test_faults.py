@@ -13,7 +13,7 @@ import pytest
 
 from apitest.core.errors import IncompleteError
 from apitest.core.settings import Capacity
-from apitest.engine.stack_names import name_frames
+from apitest.engine.worker import name_frames
 from apitest.results.store import FILE_NAME, read_store
 from tests.command_line import COMMAND, apitest, case_file, make_run, result, stored, unary
 from tests.workers import descendants, faulty, faulty_pool, job, logged, run, running, survivors

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from apitest.core.settings import Capacity, Settings
-from apitest.engine import admission, cgroups, resources
+from apitest.engine import admission, resources
 from apitest.engine.admission import HostMemory, MemoryBudget, refused_size
 from apitest.engine.pool import open_pool
 
@@ -30,7 +30,7 @@ def test_v2_takes_the_tightest_group_above_less_its_usage_but_for_cached_files(t
     files |= {"fs/a/memory.max": 1000, "fs/a/memory.current": 700, "fs/a/cpu.max": "150000 100000"}
     files |= {"fs/a/memory.stat": "anon 500\nactive_file 50\ninactive_file 150"}
     process = machine(tmp_path, "0::/a/b\n", [("/", "fs", "cgroup2", "rw")], files)
-    assert (cgroups.memory_left(process), cgroups.cpu_quota(process)) == (500, 1.5)
+    assert (resources.memory_left(process), resources.cpu_quota(process)) == (500, 1.5)
 
 
 def test_v1_in_a_container_that_sees_only_its_own_group(tmp_path):
@@ -39,15 +39,15 @@ def test_v1_in_a_container_that_sees_only_its_own_group(tmp_path):
     files |= {"memory/memory.stat": "inactive_file 1\ntotal_inactive_file 100"}
     files |= {"cpu/cpu.cfs_quota_us": 300000, "cpu/cpu.cfs_period_us": 100000}
     process = machine(tmp_path, "4:memory:/docker/x\n2:cpu,cpuacct:/docker/x\n", mounts, files)
-    assert (cgroups.memory_left(process), cgroups.cpu_quota(process)) == (700, 3)
+    assert (resources.memory_left(process), resources.cpu_quota(process)) == (700, 3)
     (tmp_path / "cpu/cpu.cfs_quota_us").write_text("-1\n")
-    assert cgroups.cpu_quota(process) is None
-    assert cgroups.memory_left(tmp_path / "nowhere") is None
+    assert resources.cpu_quota(process) is None
+    assert resources.memory_left(tmp_path / "nowhere") is None
 
 
 def test_the_defaults_follow_the_control_group(monkeypatch):
-    monkeypatch.setattr(cgroups, "cpu_quota", lambda: 0.5)
-    monkeypatch.setattr(cgroups, "memory_left", lambda: GIB)
+    monkeypatch.setattr(resources, "cpu_quota", lambda: 0.5)
+    monkeypatch.setattr(resources, "memory_left", lambda: GIB)
     assert resources.default_workers() == 1
     assert HostMemory(None, 1, forks=True).budget < GIB / 2
     assert HostMemory(100 * GIB, 1, forks=True).budget < GIB / 2

@@ -10,7 +10,7 @@ import pytest
 from apitest.core.settings import Capacity
 from apitest.core.status import Stage
 from apitest.engine.deaths import Death
-from apitest.engine.repeatability import with_repeats
+from apitest.engine.worker_slot import with_repeats
 from apitest.report.matrix import report_matrix
 from apitest.results.changes import ChangedResult, classify
 from apitest.results.grid import GridCell
