@@ -181,4 +181,8 @@ def test_compare_under_a_budget_runs_the_same_cases_on_both_sides(tmp_path):
     with read_store(folders[0]) as base, read_store(folders[1]) as head:
         assert base.provenance == head.provenance
         assert base.provenance.left_out["paddle-only 1/2"] > 2500
-    assert apitest("diff", *folders).returncode == 0
+    compared = apitest("diff", *folders)
+    assert compared.returncode == 3
+    assert [line for line in compared.stdout.splitlines() if line.startswith("incomplete")] == [
+        f"incomplete: {side}: missing shards: paddle-only 2/2, stable 2/2" for side in ("base", "head")
+    ]
