@@ -1,6 +1,7 @@
 """The one walk over a program's calls, for Paddle and for torch, eagerly or inside a graph."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, Protocol
 
 from apitest.core.instructions import Instruction, Slot
@@ -13,7 +14,7 @@ Function = Callable[..., Any]
 Reader = Callable[[Sequence[Any]], Any]
 # An instruction for one framework: the function; readers of its arguments, its keywords and what it writes to; and
 # the type of a result that is the new value of the first of those.
-Operation = tuple[Function, Reader, Reader, Reader, Any]
+Operation = tuple[Function, Reader, Reader, Reader | None, Any]
 
 
 class Framework(Protocol):
@@ -29,9 +30,12 @@ class Framework(Protocol):
 
 
 def operation(call: Instruction, framework: Framework) -> Operation:
-    function, literal = framework.function(call), framework.literal
-    new_value = framework.tensor_type if call.written and framework.returns_new_value(call) else None
-    return function, reader(call.args, literal), reader(call.kwargs, literal), reader(list(call.written)), new_value
+    function, args = framework.function(call), reader(call.args, framework.literal)
+    kwargs = reader(call.kwargs, framework.literal) if call.kwargs else _no_keywords
+    if not call.written:
+        return function, args, kwargs, None, None
+    new_value = framework.tensor_type if framework.returns_new_value(call) else None
+    return function, args, kwargs, reader(list(call.written)), new_value
 
 
 def operations(draw: Draw, framework: Framework) -> list[Operation]:
@@ -45,23 +49,20 @@ def walk(program: list[Operation], slots: list[Any]) -> list[Any]:
     return slots
 
 
-def store(result: Any, written: Reader, new_value: Any, slots: list[Any]) -> None:
-    afterwards = written(slots)
-    if new_value is not None and isinstance(result, new_value):
-        afterwards[0] = result
+def store(result: Any, written: Reader | None, new_value: Any, slots: list[Any]) -> None:
     slots.append(result)
-    slots.extend(afterwards)
+    if written is not None:
+        afterwards = written(slots)
+        if new_value is not None and isinstance(result, new_value):
+            afterwards[0] = result
+        slots.extend(afterwards)
 
 
 def reader(value: Any, literal: Callable[[Any], Any] = lambda value: value) -> Reader:
     """Types are looked at here and not in the walk, which SOT has to simulate."""
     kind = type(value)
     if kind is Slot:
-        number, path = value.number, value.path
-        if not path:
-            return lambda slots: slots[number]
-        sequence, position = reader(Slot(number, path[:-1])), path[-1]
-        return lambda slots: sequence(slots)[position]
+        return _slot_reader(value)
     if kind is list or kind is tuple:
         items = [reader(item, literal) for item in value]
         return lambda slots: kind([item(slots) for item in items])
@@ -75,6 +76,19 @@ def reader(value: Any, literal: Callable[[Any], Any] = lambda value: value) -> R
     return lambda slots: constant
 
 
+@cache
+def _slot_reader(slot: Slot) -> Reader:
+    number, path = slot
+    if not path:
+        return lambda slots: slots[number]
+    sequence, position = _slot_reader(Slot(number, path[:-1])), path[-1]
+    return lambda slots: sequence(slots)[position]
+
+
+def _no_keywords(slots: Sequence[Any]) -> dict[str, Any]:
+    return {}
+
+
 def returns_its_argument(draw: Draw, result: Any) -> bool:
     """Whether the case is one in-place call, whose result says no more than its argument does."""
     return draw.is_one_call and bool(draw.written) and is_in_place(draw.api) and not isinstance(result, (tuple, list))
@@ -82,7 +96,8 @@ def returns_its_argument(draw: Draw, result: Any) -> bool:
 
 def outputs_of(draw: Draw, slots: Sequence[Any], tensor_type: Any) -> list[Any]:
     """The last step's value, flattened, and then the inputs that the program wrote to."""
-    return laid_out(draw, reader(draw.result)(slots), reader(draw.written)(slots), tensor_type)
+    written = reader(draw.written)(slots) if draw.written else []
+    return laid_out(draw, reader(draw.result)(slots), written, tensor_type)
 
 
 def laid_out(draw: Draw, result: Any, written: list[Any], tensor_type: Any) -> list[Any]:

@@ -3,19 +3,16 @@
 The inputs fill the first slots. Each call then adds one for its result, and one for each tensor that it writes to.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     number: int
     # For an item of a sequence, its position at each level.
     path: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
-class Instruction:
+class Instruction(NamedTuple):
     """A call whose tensors are slots."""
 
     api: str

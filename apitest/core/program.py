@@ -104,6 +104,18 @@ class Call(Program):
     def steps(self) -> tuple[Step, ...]:  # type: ignore[override]
         return (Step(None, self),)
 
+    @property
+    def calls(self) -> list["Call"]:
+        """A call that holds another is a case only as `Steps`."""
+        return [self]
+
+    @property
+    def tensors(self) -> list[TensorSpec]:
+        # Asked of every case, and most arguments are plain tensors.
+        if not self.kwargs and set(map(type, self.args)) == {TensorSpec}:
+            return list(self.args)
+        return find_all(self, TensorSpec)
+
 
 @dataclass(frozen=True)
 class Steps(Program):

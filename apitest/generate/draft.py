@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -21,9 +20,9 @@ from apitest.core.program import (
     is_in_place,
     map_leaves,
 )
-from apitest.generate.draw import Draw
+from apitest.generate.draw import Draw, op_of
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.ops.registry import op_for
+from apitest.ops.registry import Op, op_for
 
 # Runs the calls of one program in turn, and gives each result with a `TensorSpec` for every tensor in it.
 ShapeProbe = Callable[[Instruction, Sequence[Operand]], Any]
@@ -31,8 +30,7 @@ ShapeProbe = Callable[[Instruction, Sequence[Operand]], Any]
 UNKNOWN = TensorSpec((), "float32")
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """All that the inputs of a case depend on."""
 
     case: Program
@@ -54,6 +52,7 @@ class Draft:
         case = source.case
         self.key = xxhash.xxh3_64_intdigest(f"{source.seed}|{salt}|{source.text}".encode(errors="replace"))
         self.special = special
+        self._op = op_of(case)
         self.operands: list[Operand] = []
         self._rng = np.random.Generator(np.random.PCG64(self.key))
         self._calls: list[Instruction] = []
@@ -78,21 +77,24 @@ class Draft:
                 self._named[name] = self._result
                 if type(self._result) is Slot and not self._result.path:
                     self._slot_names.setdefault(self._result.number, name)
-        self._stop_gradients()
+        if self._without_gradient or self._latest:
+            self._mark_inputs()
         for operand in self.operands:
             # Reading the values draws the defaults, which must happen in this order.
             _ = operand.values
 
     def finished(self, **fields: Any) -> Draw:
-        written = [Slot(number) for number, operand in enumerate(self.operands) if operand.is_mutated]
+        inputs = sorted(slot for slot in self._latest if slot.number < self._input_count)
         return Draw(
             self.operands,
             self._calls,
             self._now(self._result),
-            self._now(written),
+            [self._latest[slot] for slot in inputs],
             self.key,
             self._rng.bit_generator.state,
+            self._op,
             is_one_call=self._probe is None,
+            has_writing_step=bool(self._probe and self._latest),
             names=self._slot_names,
             writes_through_view=self.writes_through_view,
             special=self.special,
@@ -133,37 +135,41 @@ class Draft:
 
     def _add(self, call: Call) -> Slot:
         """Gives the tensor that the call returns."""
-        tensors = self._constrain(call)
+        op, result = op_for(call.api), Slot(self._slot_count)
+        tensors = self._constrain(call, op)
         written = [slot for slot, operand in tensors.items() if operand.is_mutated]
-        computed = {slot: operand for slot, operand in tensors.items() if slot.number >= self._input_count}
-        result = Slot(self._slot_count)
+        # Pairs of a tensor that an earlier call computed, and its stand-in.
+        computed = [pair for pair in tensors.items() if pair[0].number >= self._input_count] if self._calls else []
         args, kwargs, targets = self._now((call.args, call.kwargs, tuple(written)))
-        domains = tuple((self._now(slot), *operand.domain) for slot, operand in computed.items())
+        domains = tuple([(self._now(slot), *operand.domain) for slot, operand in computed])
         self._calls.append(Instruction(call.api, args, kwargs, result, targets, domains))
         self._slot_count += 1 + len(written)
-        form = self._forms[result.number] = self._probe(self._calls[-1], self.operands) if self._probe else UNKNOWN
         for number, slot in enumerate(written, result.number + 1):
             self._note_write(slot, Slot(number), list(tensors))
-
-        op = op_for(call.api)
-        self._computed_from[result.number] += tensors
-        self._without_gradient += [slot for slot, item in computed.items() if item.is_inexact and not item.needs_grad]
-        # One call's gradient is checked as a sample. Among steps, that needs noise which the result gives away.
-        is_noisy = self._probe and op.output != "determined" and not op.is_sometimes_determined
-        if (op.no_backward or is_noisy) and any(spec.dtype in INEXACT_DTYPES for spec in find_all(form, TensorSpec)):
-            self._without_gradient += tensors
         if self._probe is None:
             self._slot_names = {slot.number: name for name, slot in call.kwargs.items() if type(slot) is Slot}
-        elif written and is_in_place(call.api) and not isinstance(form, (list, tuple)):
+            self._without_gradient += tensors if op.no_backward else ()
+            return result
+
+        form = self._forms[result.number] = self._probe(self._calls[-1], self.operands)
+        self._computed_from[result.number] += tensors
+        self._without_gradient += [slot for slot, item in computed if item.is_inexact and not item.needs_grad]
+        # One call's gradient is checked as a sample. Among steps, that needs noise which the result gives away.
+        is_noisy = op.output != "determined" and not op.is_sometimes_determined
+        if (op.no_backward or is_noisy) and any(spec.dtype in INEXACT_DTYPES for spec in find_all(form, TensorSpec)):
+            self._without_gradient += tensors
+        if written and is_in_place(call.api) and not isinstance(form, (list, tuple)):
             return written[0]
-        elif op.is_view and tensors:
+        if op.is_view and tensors:
             base = self._bases[result.number] = next(iter(tensors))
             self._viewed.add(base.number)
         return result
 
-    def _constrain(self, call: Call) -> dict[Slot, Operand]:
+    def _constrain(self, call: Call, op: Op) -> dict[Slot, Operand]:
         """The call's tensors, each marked if this call writes to it. One that was computed has a stand-in."""
         tensors: dict[Slot, Operand] = {}
+        if not (self._probe or op.constraint or op.no_backward or call.kwargs or is_in_place(call.api)):
+            return tensors
 
         def operand_in(value: Any) -> Any:
             if type(value) is not Slot:
@@ -188,9 +194,8 @@ class Draft:
             _first_operand(args, kwargs, operands).mutated()
         for operand in find_all(kwargs.get("out"), Operand):
             operand.mutated().no_grad()
-        constraint = op_for(call.api).constraint
-        if constraint and not any(operand.spec is UNKNOWN for operand in operands):
-            constraint.apply(args, kwargs)
+        if op.constraint and not any(operand.spec is UNKNOWN for operand in operands):
+            op.constraint.apply(args, kwargs)
         for operand, earlier in indices.items():
             # Indices that two calls share must fit the shorter axis.
             if np.abs(earlier).max() < np.abs(operand.values).max():
@@ -208,8 +213,8 @@ class Draft:
         # An input is written to as soon as one of its views is.
         self._latest.setdefault(Slot(number), Slot(number))
 
-    def _stop_gradients(self) -> None:
-        """For every input that reaches an argument, or a call, for which Paddle has no gradient."""
+    def _mark_inputs(self) -> None:
+        """Those that are written to, and those that reach an argument or a call for which Paddle has no gradient."""
         seen, waiting = set(), self._without_gradient
         while waiting:
             if (number := waiting.pop().number) not in seen:

@@ -12,7 +12,7 @@ import numpy as np
 from apitest.core.dtypes import Array, dtype_name, is_inexact
 from apitest.core.instructions import Instruction, Slot
 from apitest.core.outcome import Leaf
-from apitest.core.program import map_leaves
+from apitest.core.program import Call, Program, map_leaves
 from apitest.core.reason import GRADIENT_OF
 from apitest.ops.operand import Operand, draw_uniform
 from apitest.ops.registry import Op, op_for
@@ -33,7 +33,11 @@ class Draw:
     key: int
     # The state from which output gradients are drawn, each time afresh.
     gradient_state: Mapping[str, Any]
+    # What holds for the program as a whole.
+    op: Op
     is_one_call: bool = True
+    # Whether one of several steps writes to a tensor.
+    has_writing_step: bool = False
     # What the case calls its inputs and results, by slot.
     names: Mapping[int, str] = field(default_factory=dict)
     # Whether a call writes to memory that another value shares.
@@ -52,19 +56,11 @@ class Draw:
         return self.calls[-1].api
 
     @cached_property
-    def op(self) -> Op:
-        return op_of([call.api for call in self.calls], self.is_one_call)
-
-    @cached_property
     def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """Of a case that is one call, with an `Operand` for each tensor."""
         (call,) = self.calls
         args, kwargs = map_leaves((call.args, call.kwargs), self._operand_in)
         return args, kwargs
-
-    @cached_property
-    def has_writing_step(self) -> bool:
-        return not self.is_one_call and any(call.written for call in self.calls)
 
     @property
     def differentiated(self) -> list[Operand]:
@@ -115,11 +111,11 @@ class Draw:
         return self.operands[value.number] if type(value) is Slot else value
 
 
-def op_of(apis: Sequence[str], is_one_call: bool) -> Op:
-    """What holds for a program as a whole: steps have every exemption that one of their calls has."""
-    if is_one_call:
-        return op_for(apis[0])
-    ops = [op_for(api) for api in dict.fromkeys(apis)]
+def op_of(case: Program) -> Op:
+    """Steps have every exemption that one of their calls has."""
+    if type(case) is Call:
+        return op_for(case.api)
+    ops = [op_for(api) for api in dict.fromkeys(call.api for call in case.calls)]
     return Op(
         output=next((op.output for op in ops if op.output != "determined"), "determined"),
         no_widening=next((op.no_widening for op in ops if op.no_widening), ""),

@@ -4,12 +4,11 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from apitest.core.program import INEXACT_DTYPES, Call, Program
+from apitest.core.program import INEXACT_DTYPES, Program
 from apitest.generate import special
 from apitest.generate.draft import Draft, Source
 from apitest.generate.draw import Draw, op_of
 from apitest.generate.layouts import LAYOUTS, lay_out, lay_out_as_written
-from apitest.ops.registry import Op
 
 # Each with the fields of `Draw` that set it apart.
 _Drafts = Iterator[tuple[Draft, dict[str, Any]]]
@@ -38,16 +37,12 @@ def draws(source: Source, variation: str) -> Iterator[Draw]:
         yield draft.finished(**fields)
 
 
-def op_of_case(case: Program) -> Op:
-    return op_of([call.api for call in case.calls], type(case) is Call)
-
-
 def _plain(source: Source) -> _Drafts:
     yield Draft(source), {}
 
 
 def _special(source: Source) -> _Drafts:
-    op = op_of_case(source.case)
+    op = op_of(source.case)
     if op.output != "determined" and not op.is_sometimes_determined:
         return
     rounds = special.rounds_needed(Draft(source).operands)
@@ -65,7 +60,7 @@ def _special(source: Source) -> _Drafts:
 
 
 def _strided(source: Source) -> _Drafts:
-    if op_of_case(source.case).no_strided:
+    if op_of(source.case).no_strided:
         return
     for layout in LAYOUTS:
         draft = Draft(source, layout)

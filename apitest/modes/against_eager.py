@@ -157,7 +157,7 @@ class _Comparison:
     def _judged(self, outcome: Outcome, rerun: Backend) -> Verdict:
         """By values alone: contracts and failed backward passes are dealt with elsewhere."""
         draw = self.trial.draw
-        trial = replace(self.trial, settings=replace(self.trial.settings, explain=False))
+        trial = self.trial._replace(settings=replace(self.trial.settings, explain=False))
         gradients = outcome.gradients if self.subject.gradients and self.reference.gradients else []
         # A graph shows only its outputs. Before those, it is taken to make the choices that the baseline made.
         seen = outcome.intermediates or self.reference.intermediates

@@ -11,7 +11,8 @@ from apitest.core.program import Program
 from apitest.core.result import Fault, Result
 from apitest.core.settings import Settings
 from apitest.core.status import FINDINGS, GAPS, Stage, Status
-from apitest.generate.variations import draws, op_of_case
+from apitest.generate.draw import op_of
+from apitest.generate.variations import draws
 from apitest.modes.loading import load_check, source_of
 from apitest.modes.trial import Trial
 from apitest.ops.operand import NoValidValues
@@ -100,7 +101,7 @@ def _verdicts(
 
 def _is_defined(case: Program, settings: Settings) -> bool:
     """Some random APIs ignore the seed. A mode that compares no values would not notice, and would show false drift."""
-    output = op_of_case(case).output
+    output = op_of(case).output
     return output == "determined" or (output == "random" and mode_of(settings.mode).compares)
 
 

@@ -172,8 +172,8 @@ class _Sampler:
         if place is None:
             return self.draw
         if isinstance(place, int):
-            return replace(self.draw, calls=[replace(call, args=(*call.args[:place], seed, *call.args[place + 1 :]))])
-        return replace(self.draw, calls=[replace(call, kwargs={**call.kwargs, place: seed})])
+            return replace(self.draw, calls=[call._replace(args=(*call.args[:place], seed, *call.args[place + 1 :]))])
+        return replace(self.draw, calls=[call._replace(kwargs={**call.kwargs, place: seed})])
 
     def _values(self, outcome: Outcome) -> list[Leaf]:
         pairs = zip(outcome.gradients, self.draw.differentiated, strict=False)

@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from apitest.core.outcome import EnterStage, Failure, Outcome
@@ -15,8 +14,7 @@ from apitest.oracle.verdict import Verdict
 Backend = Callable[[Draw, EnterStage, int | None], Outcome]
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     """One draw of one case, as a mode sees it."""
 
     draw: Draw

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,8 +43,7 @@ class Difference:
     among: int = 0
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(NamedTuple):
     """The terms on which one array is judged."""
 
     evidence: Evidence
@@ -116,7 +116,7 @@ def _in_chunks(actual: Array, native: Array, terms: Terms) -> tuple[float, Diffe
         if not suspects.size:
             continue
         positions = np.concatenate([sample, suspects])
-        picked = replace(terms, evidence=PickedEvidence(terms.evidence, positions), judged_from=sample.size)
+        picked = terms._replace(evidence=PickedEvidence(terms.evidence, positions), judged_from=sample.size)
         error, found = _in_full(take(actual, positions), take(native, positions), picked)
         largest_error = max(largest_error, error)
         if found is None:

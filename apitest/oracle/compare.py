@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from apitest.core.dtypes import Array, as_bytes, dtype_name, epsilon, is_inexact
+from apitest.core.dtypes import Array, as_bytes, dtype_name, epsilon, is_inexact, same_bits
 from apitest.core.outcome import Leaf, Outcome
 from apitest.core.program import INEXACT_DTYPES
 from apitest.core.reason import Kind, Reason
@@ -91,6 +91,8 @@ def _judge_slots(
                 yield None, replace(finding, wrong=(WrongValues(slot, title, Status.MISMATCH),))
                 continue
         if not isinstance(actual, np.ndarray) or not isinstance(expected, np.ndarray):
+            continue
+        if not draw.special and same_bits(actual, expected):
             continue
         error, difference = compare_arrays(actual, expected, terms_for(draw, subject, slot, actual, evidence, fixed))
         if difference is None:

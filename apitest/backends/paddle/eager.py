@@ -141,7 +141,7 @@ class Run(Paddle):
         placement.seed(seed)
         slots = walk(program, inputs)
         self.results = outputs_of(draw, slots, paddle.Tensor)
-        if returns_its_argument(draw, result := reader(draw.result)(slots)):
+        if draw.written and returns_its_argument(draw, result := reader(draw.result)(slots)):
             self.returned = "none" if result is None else "argument" if _is_alias(result, self.results[0]) else "other"
         return [to_leaf(item, shared=not self.leaves) for item in self.results]
 

@@ -160,8 +160,8 @@ class Torch:
         return partial(rule, **defaults) if (defaults := self.widened_defaults(call)) else rule
 
     def widened_defaults(self, call: Instruction) -> dict[str, str]:
-        parameters = convert(call.api).rule_signature.parameters
-        if not self.wide or "dtype" not in parameters or "dtype" in (*call.kwargs, *list(parameters)[: len(call.args)]):
+        parameters = convert(call.api).rule_signature.parameters if self.wide else {}
+        if "dtype" not in parameters or "dtype" in (*call.kwargs, *list(parameters)[: len(call.args)]):
             return {}
         default = parameters["dtype"].default
         return {"dtype": WIDER_DTYPES[default]} if default in WIDER_DTYPES else {}
@@ -216,12 +216,14 @@ class Run(Torch):
         return step
 
     def walk(self) -> list[Any]:
-        with saving_copies() if self.draw.has_writing_step else nullcontext():
+        if not self.draw.has_writing_step:
+            return walk(operations(self.draw, self), self.inputs())
+        with saving_copies():
             return walk(operations(self.draw, self), self.inputs())
 
     def _forward(self) -> list[Any]:
         slots = self.walk()
-        if not self.wide:
+        if not (self.wide or self.draw.is_one_call):
             require_defined(self.draw, slots)
         return outputs_of(self.draw, slots, torch.Tensor)
 

@@ -52,7 +52,7 @@ class Reference:
                 origin = Origin(rng.bit_generator.state, -1, 1)
                 self.output_gradients.append(form and (draw_uniform(rng, *form, -1.0, 1.0), origin))
         else:
-            self.trial = replace(trial, draw=replace(draw, used_outputs=0))
+            self.trial = trial._replace(draw=replace(draw, used_outputs=0))
         self._has_backward = has_backward
         if has_backward or self.follows_choices:
             self.native = torch_reference.run(self.trial.draw, self.native)
