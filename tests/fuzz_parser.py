@@ -1,4 +1,4 @@
-"""Fuzzes the parser with atheris, which is not a dependency. `docs/scale.md` has the command."""
+"""Fuzzes the parser with atheris, which is not a dependency. `docs/guides/contributing.md` has the command."""
 
 import sys
 

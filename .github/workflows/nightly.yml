@@ -1,4 +1,4 @@
-# Paddle's develop against its release and against the last complete night. docs/nightly.md describes it.
+# Paddle's develop against its release and against the last complete night. docs/guides/running-a-nightly.md describes it.
 name: nightly
 
 on:

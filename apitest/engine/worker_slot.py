@@ -14,6 +14,8 @@ from apitest.engine.job import Job
 from apitest.engine.process import BatchOutcome, HandOver, WorkerProcess
 from apitest.engine.slot_resources import SlotResources
 
+_REPEATS = 16
+
 
 @dataclass(slots=True)
 class Attempt:
@@ -172,13 +174,14 @@ class WorkerSlot:
             return {job: alone.result}
         if first.outcome.status is Status.OOM:
             return {job: first.result}
-        if first.has_crashed and (culprit := self._find_culprit(first.earlier, job)):
+        if first.has_crashed and (jobs := self._fatal_sequence(first.earlier, job)):
+            culprit = jobs[0]
             crash = culprit.result(self._settings.mode, Status.CRASH, Stage.FORWARD, first.outcome.reason)
-            crash = crash.amended(damages_process=True, victim=job.text[:200])
+            crash = crash.amended(damages_process=True, victim="" if culprit is job else job.text[:200])
             crash = replace(crash, detail=first.outcome.detail, confirmed=True, is_erratic=True)
-            if self._is_against_eager and self._death_of([culprit, job], "paddle-only"):
+            if self._is_against_eager and self._death_of(jobs, "paddle-only"):
                 crash = _as_eager_death(crash)
-            return {job: alone.result, culprit: crash}
+            return {job: alone.result} | {culprit: crash}
         if first.outcome.status not in FINDINGS:
             return {job: alone.result}
         found = first.outcome.amended(unrepeated=first.outcome.status)
@@ -212,14 +215,17 @@ class WorkerSlot:
         tried = result.amended(without_onednn=retry_of(result.status, second.status))
         return replace(tried, blame=tried.reason.blame if tried.reason else None)
 
-    def _find_culprit(self, earlier: Sequence[Job], victim: Job) -> Job | None:
-        """The one earlier job after which the victim dies, by halving."""
+    def _fatal_sequence(self, earlier: Sequence[Job], victim: Job) -> list[Job]:
+        """A few jobs that end a fresh process, the one at fault first. Empty if there are none."""
+        # Whether a stray write is fatal depends on the heap, and so on earlier jobs that do nothing wrong.
+        if self._death_of(repeated := [victim] * _REPEATS):
+            return repeated
         if not earlier or not self._death_of([*earlier, victim]):
-            return None
+            return []
         while len(earlier) > 1:
             halves = (earlier[len(earlier) // 2 :], earlier[: len(earlier) // 2])
             earlier = next((half for half in halves if self._death_of([*half, victim])), ())
-        return earlier[0] if earlier else None
+        return [earlier[0], victim] if earlier else []
 
     def _death_of(self, jobs: Sequence[Job], mode: str | None = None) -> Death | None:
         """In a fresh process. Another mode than the run's is run on the CPU."""

@@ -50,6 +50,10 @@ def why_no_reference(draw: Draw) -> str | None:
     if draw.writes_through_view and any(operand.view and operand.is_mutated for operand in draw.operands):
         return "which calls give a view of a strided input is not documented, and a step writes to one"
     for call in draw.calls:
+        if draw.writes_through_view and any(
+            type(part.step) is int and part.step < 0 for part in find_all(call.args, slice)
+        ):
+            return "torch has no view with a negative step, and a step writes through a view"
         if not has_rule(call.api):
             return f"there is no torch rule for {call.api}"
         is_free = not draw.is_one_call and op_for(call.api).output != "determined"

@@ -85,7 +85,7 @@ def _digest(digest: xxhash.xxh3_64, array: Array) -> None:
 
 def _sketch_row(array: Array, is_output: bool) -> bytes:
     step = array.size // _SAMPLES or 1
-    samples = [value.real for value in array.flat[: step * _SAMPLES : step].tolist()]
+    samples = array.flat[: step * _SAMPLES : step].real.tolist()
     total = squares = 0.0
     if is_output:
         for chunk in chunks(array) if array.size > CHUNK else [array.reshape(-1)]:

@@ -83,6 +83,12 @@ def test_inputs_do_not_depend_on_the_mode():
         (f"{X}y = x.exp(); y.uniform_(); y.abs()", "accuracy", "no_reference", "not determined"),
         (f"{X}y = paddle.scale(x.floor(), 99.0, ); y.exp()", "accuracy", "invalid", "as at a pole"),
         (f"{X}{F}.dropout(paddle.subtract(x, x.detach(), ), 0.3, )", "accuracy", "invalid", "what it drew"),
+        (
+            f"{X}v = x.__getitem__(slice(None,None,-1), ); v.zero_(); x.sum()",
+            "accuracy",
+            "no_reference",
+            "negative step",
+        ),
         (THROUGH_A_VIEW, "static", "unsupported", "a view and its base"),
     ],
 )

@@ -2,9 +2,10 @@
 
 import pytest
 
+from apitest.core.settings import Capacity
 from apitest.results.store import write_store
 from tests.command_line import apitest, case_file, stored, unary
-from tests.workers import faulty
+from tests.workers import faulty, faulty_pool, job, run
 
 REAL_SEGFAULT = 'paddle.Tensor.__getitem__(Tensor([3, 4],"float32"), tuple(slice(None,None,-1),list[2,0,],), )'
 FAULTS = ["segfault", "segfault_in_backward", "hang", "exit_zero", "double_free", "flood", "go_static"]
@@ -60,6 +61,13 @@ def test_a_fault_is_pinned_on_its_case(troubled, fault, status, stage, message):
     result = troubled[1][unary(f"fault_{fault}")]
     assert (result.status, result.stage) == (status, stage)
     assert message in result.message
+
+
+def test_a_call_that_kills_its_own_repeats_is_not_pinned_on_an_earlier_case(tmp_path):
+    earlier, stray = job("fault_damage"), job("fault_stray_write")
+    with faulty_pool(tmp_path, Capacity(workers=1)) as pool:
+        results = run(pool, [earlier, stray])
+    assert (results[earlier].status, results[stray].status, results[stray].is_erratic) == ("pass", "crash", True)
 
 
 def test_a_bad_line_names_its_file_line_and_column(troubled):

@@ -79,6 +79,12 @@ def victim(x):
     return segfault(x) if state["is_damaged"] else x.clone()
 
 
+def stray_write(x):
+    """Fatal only in a heap that has been used, by anything."""
+    was_damaged, state["is_damaged"] = state["is_damaged"], True
+    return segfault(x) if was_damaged else x.clone()
+
+
 def segfault_in_backward(x):
     result = x.clone()
     result.register_hook(segfault)
@@ -221,6 +227,7 @@ def overrun(x):
 FAULTS = [segfault, hang, exit_zero, segfault_once, segfault_in_backward, double_free, raise_once, killed_once, damage]
 FAULTS += [
     victim,
+    stray_write,
     flood,
     go_static,
     endless_flood,
