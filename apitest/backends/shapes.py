@@ -20,6 +20,8 @@ class EagerFramework(Framework, Protocol):
 
     def to_leaf(self, value: Any) -> Leaf: ...
 
+    def seed(self, number: int) -> object: ...
+
 
 class Probe:
     def __init__(self, framework: EagerFramework, enter: Callable[[], None]) -> None:
@@ -28,6 +30,8 @@ class Probe:
         self._enter = enter
         self._slots: list[Any] = []
         self._has_failed = False
+        # A shape may depend on random values.
+        framework.seed(0)
 
     def __call__(self, call: Instruction, operands: Sequence[Operand]) -> Any:
         slots = self._slots

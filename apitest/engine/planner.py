@@ -253,8 +253,9 @@ class Planner:
             api = text.partition("(")[0][:100]
             unreadable = Reason(Kind.ERROR, entry.message)
             return Result(text, api, mode, variation, Status.PARSE_ERROR, Stage.PARSE, unreadable)
-        if selection.skip and (reason := selection.skip(self._build, entry.api, text, mode, variation)) is not None:
-            return Result(text, entry.api, mode, variation, Status.SKIPPED, Stage.NONE, Reason(Kind.ERROR, reason))
+        for api in dict.fromkeys(call.api for call in entry.calls):
+            if selection.skip and (reason := selection.skip(self._build, api, text, mode, variation)) is not None:
+                return Result(text, entry.api, mode, variation, Status.SKIPPED, Stage.NONE, Reason(Kind.ERROR, reason))
         elements, cost, host, card = estimate_resources(entry, self._settings, variation)
         if elements == COUNTLESS:
             cause = "it has 2^64 elements or more"

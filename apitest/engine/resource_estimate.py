@@ -42,7 +42,7 @@ def estimate_resources(case: Program, settings: Settings, variation: str = "plai
     else:
         outputs, converted = sum(_step_sizes(case)) * _item_size(case), 0
     gradients = sum(size for size, tensor in zip(sizes, case.tensors, strict=True) if tensor.dtype in INEXACT_DTYPES)
-    has_backward = bool(gradients) and not op_for(case.api).no_backward
+    has_backward = bool(gradients) and not all(op_for(call.api).no_backward for call in case.calls)
     # Paddle works on copies. Before a backward pass the outputs are copied, and both sides hold their gradient.
     kept = 2 * outputs + gradients if has_backward else outputs
     subject = inputs * (2 if has_backward and is_in_place(case.api) else 1) + kept + converted

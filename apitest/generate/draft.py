@@ -77,6 +77,8 @@ class Draft:
                 self._named[name] = self._result
                 if type(self._result) is Slot and not self._result.path:
                     self._slot_names.setdefault(self._result.number, name)
+        if self._probe and not self._latest and not any(map(self._is_computed, find_all(self._result, Slot))):
+            raise NoValidValues("the last step holds nothing that a call computed, so there is nothing to check")
         if self._without_gradient or self._latest:
             self._mark_inputs()
         for operand in self.operands:
@@ -128,6 +130,10 @@ class Draft:
             form = form if form is UNKNOWN else form[position]  # type: ignore[index]
         return form
 
+    def _is_computed(self, slot: Slot) -> bool:
+        """By a call, which may have written to an input."""
+        return slot.number in self._forms
+
     def _now(self, value: Any) -> Any:
         if not self._latest:
             return value
@@ -139,7 +145,7 @@ class Draft:
         tensors = self._constrain(call, op)
         written = [slot for slot, operand in tensors.items() if operand.is_mutated]
         # Pairs of a tensor that an earlier call computed, and its stand-in.
-        computed = [pair for pair in tensors.items() if pair[0].number >= self._input_count] if self._calls else []
+        computed = [pair for pair in tensors.items() if self._is_computed(pair[0])] if self._calls else []
         args, kwargs, targets = self._now((call.args, call.kwargs, tuple(written)))
         domains = tuple([(self._now(slot), *operand.domain) for slot, operand in computed])
         self._calls.append(Instruction(call.api, args, kwargs, result, targets, domains))
@@ -159,7 +165,14 @@ class Draft:
         if (op.no_backward or is_noisy) and any(spec.dtype in INEXACT_DTYPES for spec in find_all(form, TensorSpec)):
             self._without_gradient += tensors
         if written and is_in_place(call.api) and not isinstance(form, (list, tuple)):
-            return written[0]
+            target = written[0]
+            if type(form) is TensorSpec and not target.path:
+                self._forms[target.number] = form
+            # As `set_` does, it makes its target a view of another tensor.
+            if op.is_view and op.no_strided and (source := next((item for item in tensors if item != target), None)):
+                self._bases[target.number] = source
+                self._viewed.add(source.number)
+            return target
         if op.is_view and tensors:
             base = self._bases[result.number] = next(iter(tensors))
             self._viewed.add(base.number)
@@ -174,7 +187,7 @@ class Draft:
         def operand_in(value: Any) -> Any:
             if type(value) is not Slot:
                 return value
-            if value.number < self._input_count:
+            if not self._is_computed(value):
                 return tensors.setdefault(value, self.operands[value.number])
             form = self._form(value)
             if isinstance(form, (list, tuple)):
@@ -207,7 +220,9 @@ class Draft:
         number = tensor.number
         self.writes_through_view |= bool(tensor.path) or number in self._bases or number in self._viewed
         self._computed_from[number] += sources
-        while number in self._bases:
+        seen = set()
+        while number in self._bases and number not in seen:
+            seen.add(number)
             number = self._bases[number].number
             self._computed_from[number] += sources
         # An input is written to as soon as one of its views is.

@@ -13,7 +13,7 @@ from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes import paddle_only
 from apitest.modes.evidence import TorchEvidence
-from apitest.modes.intermediates import why_steps_may_differ
+from apitest.modes.intermediates import is_each_step_right, why_no_gradient
 from apitest.modes.sampling import check_random
 from apitest.modes.trial import Backend, Checked, Trial, paddle_error, verdict_of
 from apitest.ops.operand import Operand
@@ -64,6 +64,20 @@ def why_no_reference(draw: Draw) -> str | None:
 
 def judge_by_rule(trial: Trial, subject: Outcome, rerun: Backend = eager.run) -> Verdict:
     """The verdict on an outcome of any backend, which `rerun` gives again under another seed."""
+    draw, verdict = trial.draw, _judge_whole(trial, subject, rerun)
+    is_wrong = verdict.status in (Status.MISMATCH, Status.IMPRECISE)
+    if draw.is_one_call or not is_wrong or check_contracts(draw, subject) or trial.settings.tolerance_for(draw.api):
+        return verdict
+    trial.enter(Stage.REFERENCE)
+    if is_each_step_right(draw, subject):
+        failure = subject.backward_failure
+        return verdict_of(failure) if failure else Verdict(Status.PASS, remark="each step is right on its own inputs")
+    if why := why_no_gradient(draw, subject):
+        return Verdict.stated(Status.INVALID, Stage.REFERENCE, why)
+    return verdict
+
+
+def _judge_whole(trial: Trial, subject: Outcome, rerun: Backend) -> Verdict:
     draw = trial.draw
     trial.enter(Stage.REFERENCE)
     try:
@@ -97,10 +111,7 @@ def _judge(trial: Trial, subject: Outcome, reference: Outcome, rerun: Backend) -
     if not _is_comparable(draw):
         return Verdict(Status.PASS)
     evidence = TorchEvidence(trial, subject, reference)
-    verdict = compare_outcomes(draw, subject, reference, evidence, trial.settings.tolerance_for(draw.api))
-    if verdict.wrong and not draw.is_one_call and (why := why_steps_may_differ(draw, subject, verdict.stage)):
-        return Verdict.stated(Status.INVALID, Stage.REFERENCE, why)
-    return verdict
+    return compare_outcomes(draw, subject, reference, evidence, trial.settings.tolerance_for(draw.api))
 
 
 def _is_comparable(draw: Draw) -> bool:
@@ -110,6 +121,9 @@ def _is_comparable(draw: Draw) -> bool:
 def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
     """Paddle raised. That is a finding only if the reference accepts the call."""
     if failure.status in (Status.UNSUPPORTED, Status.OOM, Status.INPUT_ERROR):
+        return verdict_of(failure)
+    if not trial.draw.is_one_call and trial.draw.op.output != "determined" and failure.status is Status.INVALID:
+        # The rules would draw other numbers, on which the later steps may well be valid.
         return verdict_of(failure)
     trial.enter(Stage.REFERENCE)
     try:

@@ -1,45 +1,81 @@
-"""Values between two steps that right kernels treat differently, so that all after them may differ too."""
+"""A second look at steps whose result is not the reference's: a value between two of them may explain that."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from typing import Any
 
 import numpy as np
 import torch
 
-from apitest.backends.interpreter import outputs_of, reader
-from apitest.backends.torch.reference import Run
-from apitest.core.dtypes import dtype_name, float_info, is_inexact, widen
-from apitest.core.outcome import Leaf, Outcome
-from apitest.core.status import Stage
+from apitest.backends.interpreter import Function, outputs_of, reader
+from apitest.backends.torch.reference import Run, to_tensor
+from apitest.core.dtypes import same_bits
+from apitest.core.instructions import Instruction
+from apitest.core.outcome import Leaf, Outcome, flatten
 from apitest.generate.draw import Draw
 from apitest.ops.registry import op_for
+from apitest.oracle.arrays import is_within_rounding
 
 
-def why_steps_may_differ(draw: Draw, subject: Outcome, stage: Stage) -> str | None:
-    """For steps whose values in that pass are not the reference's."""
-    passed = [(call.api, slot) for call in draw.calls for slot, _, _ in call.domains]
+def is_each_step_right(draw: Draw, subject: Outcome) -> bool:
+    """Whether each one is, to rounding, on the values that Paddle gave it; and so are the gradients.
+
+    A comparison, a sort or an underflow can turn the last bit of an earlier step into any difference at all.
+    """
     with suppress(Exception):
-        run = Run(draw, subject)
+        reference = _OnPaddlesValues(draw, subject).outcome(lambda stage: nullcontext())
+        gradients = zip(subject.gradients, reference.gradients if subject.gradients else [], strict=True)
+        outputs = zip(subject.outputs, reference.outputs, strict=True)
+        return all(_agree(*pair) for pair in outputs) and all(_agree_as_gradients(*pair) for pair in gradients)
+    return False
+
+
+def why_no_gradient(draw: Draw, subject: Outcome) -> str | None:
+    """Why right kernels may give different gradients for steps that are right in the forward pass."""
+    with suppress(Exception):
+        run = _OnPaddlesValues(draw, subject)
         slots = run.walk()
-        if draw.special:
-            wide = Run(draw, subject, wide=True).walk()
-            for api, slot in passed:
-                native, exact = (run.to_leaf(reader(slot)(values)) for values in (slots, wide))
-                if any(_is_out_of_range(leaf, native) for leaf in (exact, *subject.intermediates.get(slot.number, ()))):
-                    return f"an earlier step gives {api} values beyond the range of their dtype"
-        if stage is Stage.BACKWARD:
-            computed = [(api, tensor) for api, slot in passed if (tensor := reader(slot)(slots)).requires_grad]
-            for api, tensor in computed:
-                if op_for(api).output == "random" and not tensor.all():
-                    return f"an earlier step gives {api} zeros, at which its result does not show what it drew"
-            run.leaves = [tensor for _, tensor in computed]
-            gradients = run.backward(outputs_of(draw, slots, torch.Tensor), subject.outputs)
-            if not all(np.isfinite(leaf).all() for leaf in gradients if isinstance(leaf, np.ndarray)):
-                return "the gradient between two steps is infinite or NaN, as at a pole"
+        if not all(map(_agree, subject.outputs, map(run.to_leaf, outputs_of(draw, slots, torch.Tensor)))):
+            return None
+        passed = ((call.api, reader(slot)(slots)) for call in draw.calls for slot, _, _ in call.domains)
+        computed = [(api, tensor) for api, tensor in passed if tensor.requires_grad]
+        for api, tensor in computed:
+            if op_for(api).output == "random" and not tensor.all():
+                return f"an earlier step gives {api} zeros, at which its result does not show what it drew"
+            if draw.special and ((tensor != 0) & (tensor.abs() < torch.finfo(tensor.dtype).tiny)).any():
+                return f"an earlier step gives {api} values that have underflowed"
+        run.leaves = [tensor for _, tensor in computed]
+        gradients = run.backward(outputs_of(draw, slots, torch.Tensor), subject.outputs)
+        if not all(np.isfinite(leaf).all() for leaf in gradients if isinstance(leaf, np.ndarray)):
+            return "the gradient between two steps is infinite or NaN, as at a pole"
     return None
 
 
-def _is_out_of_range(values: Leaf, native: Leaf) -> bool:
-    if not (isinstance(values, np.ndarray) and isinstance(native, np.ndarray) and is_inexact(native)):
-        return False
-    size, limits = np.abs(widen(values)), float_info(dtype_name(native))
-    return bool((((size > 0) & (size < float(limits.tiny))) | ((size > float(limits.max)) & np.isfinite(size))).any())
+class _OnPaddlesValues(Run):
+    """Raises at the first step that is wrong. The result of each other one takes Paddle's bits."""
+
+    def function(self, call: Instruction) -> Function:
+        assert self.answer is not None
+        step, given = super().function(call), self.answer.intermediates[call.result.number]
+
+        def following(*args: Any, **kwargs: Any) -> Any:
+            result = step(*args, **kwargs)
+            for own, values in zip(flatten(result, torch.Tensor), given, strict=True):
+                if not _agree(values, leaf := self.to_leaf(own)):
+                    raise ValueError(f"{call.api} is wrong on its own inputs")
+                if isinstance(own, torch.Tensor) and isinstance(values, np.ndarray) and not same_bits(leaf, values):
+                    own.data.copy_(to_tensor(values))
+            return result
+
+        return following
+
+
+def _agree(actual: Leaf, expected: Leaf) -> bool:
+    if isinstance(actual, np.ndarray) and isinstance(expected, np.ndarray):
+        return is_within_rounding(actual, expected)
+    return type(actual) is type(expected) and actual == expected
+
+
+def _agree_as_gradients(actual: Leaf, expected: Leaf) -> bool:
+    if actual is None or expected is None:
+        return not any(leaf.any() for leaf in (actual, expected) if isinstance(leaf, np.ndarray))
+    return _agree(actual, expected)

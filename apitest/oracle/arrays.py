@@ -75,6 +75,17 @@ def compare_arrays(actual: Array, native: Array, terms: Terms) -> tuple[float, D
         return _in_full(actual, native, terms)
 
 
+def is_within_rounding(actual: Array, expected: Array) -> bool:
+    """By the least that the oracle allows, before it takes in any evidence."""
+    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+        return False
+    if not is_inexact(actual):
+        return same_bits(actual, expected)
+    with np.errstate(all="ignore"):
+        bound = Allowance(widen(expected), expected, False, 1.0).bound(dtype_name(actual))
+        return bool((_distance(widen(actual), widen(expected)) <= bound).all())
+
+
 def _must_ask_float64(actual: Array, terms: Terms) -> bool:
     """Torch has bugs at special values too, so there agreeing with it settles nothing."""
     return terms.is_special and is_inexact(actual) and dtype_name(actual) not in _DOUBLE and not terms.fixed

@@ -34,12 +34,39 @@ def test_steps_pass(text, mode):
         f"{X}paddle.log(paddle.exp(x, ), )",
         f'{X}y = x.clone(); paddle.Tensor.__setitem__(y, slice(None,2,None), Tensor([8],"float32"), ); y',
         THROUGH_A_VIEW,
+        'x = Tensor([4, 8],"int32"); rows = x.unbind(); x.add_(x.abs(), ); rows',
+        f'{X}x.reshape_(list[2,16,], ); paddle.index_select(x, Tensor([9],"int64"), )',
     ],
 )
 def test_no_false_alarm(text):
     assert_status(text, "pass")
     for variation in ("special", "strided", "partial-grad"):
         assert (result := check(text, variation)) is None or result.status == "pass", result.message
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f'paddle.topk({F}.gelu(Tensor([200, 300],"float32"), ), 100, largest=False, )',
+        f'paddle.unique({F}.gelu(Tensor([200, 300],"float32"), ), )',
+        f"{X}paddle.equal(x.exp().log(), x, )",
+        f'{X}y = Tensor([4, 8],"float32"); x.set_(y, ); x.add_(x.abs(), ); x',
+    ],
+)
+def test_the_last_bit_of_an_earlier_step_is_no_finding(text):
+    assert_status(text, "pass")
+
+
+def test_a_wrong_step_is_not_excused_by_what_follows(plant):
+    plant(f"{F}.gelu", lambda real, x: real(x) * 1.0001)
+    assert_status(f"{X}paddle.unique({F}.gelu(x, ), )", "mismatch")
+
+
+def test_a_shape_that_depends_on_random_values_gives_the_same_inputs():
+    text = 'kept = paddle.nonzero(paddle.bernoulli(paddle.full(list[300,], 0.5, ), ), ); paddle.index_select(kept, Tensor([50],"int64"), )'
+    results = [check(text) for _ in range(3)]
+    assert len({result.inputs for result in results}) == 1
+    assert {result.status for result in results} <= {"pass", "invalid"}
 
 
 @pytest.mark.parametrize("mode", ["accuracy", "static", "to-static"])
@@ -89,6 +116,8 @@ def test_inputs_do_not_depend_on_the_mode():
             "no_reference",
             "negative step",
         ),
+        (f"{X}y = x.exp(); x", "accuracy", "invalid", "nothing to check"),
+        (f"{X}y = x.exp(); paddle.Tensor.backward(y, ); y", "paddle-only", "invalid", "backward"),
         (THROUGH_A_VIEW, "static", "unsupported", "a view and its base"),
     ],
 )

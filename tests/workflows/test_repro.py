@@ -300,6 +300,17 @@ def test_a_script_is_no_stricter_than_the_oracle(mode, plant, ends):
     assert ends(script) == (0, "OK\n")
 
 
+def test_a_script_calls_no_method_of_an_array(ends, tmp_path):
+    text = f'x = Tensor([2],"float32"); a = x.numpy(); paddle.Tensor.tofile(a, "{tmp_path}/made", )'
+    assert "tofile" in ends(script_of(check(text, mode="paddle-only")))[1]
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_script_grows_only_as_its_steps_do():
+    text = 'x = Tensor([2],"float32"); ' + "x = x.sin(); " * 1000 + "x"
+    assert len(script_of(result(text, "pass", "paddle-only"))) < 60_000
+
+
 def test_a_script_holds_the_backends_own_code():
     script = script_of(result(TANH, "paddle_error", "inference", stage=Stage.FORWARD))
     for function in (nodes.is_cast_of, nodes.further, inference.load_predictor):

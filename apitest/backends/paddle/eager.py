@@ -20,6 +20,7 @@ from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand
 
+_FREE_THE_GRAPH = ("paddle.Tensor.backward", "paddle.autograd.backward", "paddle.grad")
 _OVERWRITTEN = "has been modified by an inplace operation"
 
 
@@ -76,8 +77,9 @@ def _backward(this: "Run", outputs: list[Leaf], enter: EnterStage) -> tuple[list
         size = sum(leaf.size for leaf in outputs if isinstance(leaf, np.ndarray))
         return this.backward(unpoisoned(size, this.draw.output_gradients, outputs)), None
     except (Exception, SystemExit) as error:
-        # Steps may overwrite what an earlier one saved for this pass, and Paddle is right to refuse that.
-        if _OVERWRITTEN in str(error) and this.draw.has_writing_step:
+        # A step may overwrite or free what an earlier one saved for this pass, and Paddle is right to refuse that.
+        is_freed = not this.draw.is_one_call and any(call.api in _FREE_THE_GRAPH for call in this.draw.calls)
+        if is_freed or (_OVERWRITTEN in str(error) and this.draw.has_writing_step):
             return [], Failure(Status.INVALID, Stage.BACKWARD, describe_error(error))
         return [], classify(error, Stage.BACKWARD)
 
@@ -98,6 +100,7 @@ class Paddle:
     literal = staticmethod(to_argument)
     scratch_tensor = staticmethod(operand_to_tensor)
     to_leaf = staticmethod(to_leaf)
+    seed = staticmethod(placement.seed)
 
     def function(self, call: Instruction) -> Function:
         return resolve(call.api)

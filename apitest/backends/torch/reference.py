@@ -102,9 +102,7 @@ def run(
     `answer` is the subject's outcome, for choice rules to follow. `nudge` is applied to the inputs and output
     gradients of a wide run. `watch` gives a context for each pass.
     """
-    torch.default_generator.manual_seed(draw.key if seed is None else seed)
-    if _setup.device != "cpu":
-        torch.cuda.manual_seed(draw.key if seed is None else seed)
+    Torch.seed(draw.key if seed is None else seed)
     make_run = _MixedRun if _setup.amp else Run
     if not wide:
         outcome = None
@@ -165,6 +163,12 @@ class Torch:
             return {}
         default = parameters["dtype"].default
         return {"dtype": WIDER_DTYPES[default]} if default in WIDER_DTYPES else {}
+
+    @staticmethod
+    def seed(number: int) -> None:
+        torch.default_generator.manual_seed(number)
+        if _setup.device != "cpu":
+            torch.cuda.manual_seed(number)
 
     def returns_new_value(self, call: Instruction) -> bool:
         return is_in_place(call.api)

@@ -121,7 +121,9 @@ def dsplit(x: Tensor, num_or_indices: Ints) -> list[Tensor]:
 @rule("unbind")
 def unbind(input: Tensor, axis: int = 0) -> list[Tensor]:
     require(isinstance(axis, int), "the axis is not an integer")
-    return list(input.unbind(_existing_axis(input, axis)))
+    axis = _existing_axis(input, axis)
+    # Autograd forbids writes through the views that torch's own `unbind` gives.
+    return [input.select(axis, index) for index in range(input.shape[axis])]
 
 
 @rule("unstack")

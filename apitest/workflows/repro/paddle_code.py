@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from apitest.backends.paddle.dynamic_shapes import Dynamic, input_specs
+from apitest.cases.names import tensor_methods
 from apitest.core.dtypes import BIT_CARRIERS
 from apitest.core.instructions import Instruction, Slot
 from apitest.core.program import DtypeSpec, PlaceSpec, is_in_place
@@ -181,13 +182,17 @@ class PaddleCode:
             if ADDITIONS[plan.plugin_mode].kind == "mode":
                 return f"{plugin}({arguments([Code(function), *args], kwargs)})"
             function = f"{plugin}({function})"
-        elif namespace == "paddle.Tensor" and args and type(call.args[0]) is Slot:
+        elif namespace == "paddle.Tensor" and args and self._is_method_of(call.args[0], name):
             if name == "__getitem__" and len(args) == 2 and not kwargs:
                 return f"{args[0]}[{subscript(args[1])}]"
             if name != "__setitem__" or not is_in_graph:
                 return f"{args[0]}.{name}({arguments(args[1:], kwargs)})"
             function = "set_item" if plan.is_simulated else "paddle.static.setitem"
         return f"{function}({arguments(args, kwargs)})"
+
+    def _is_method_of(self, value: Any, name: str) -> bool:
+        """A step's result may be an array, whose own methods can write files."""
+        return type(value) is Slot and (value.number < len(self._draw.operands) or name in tensor_methods())
 
     def _tensor(self, operand: Operand) -> Iterator[str]:
         name, array, view = self._variables.tensor(operand), self._variables.array(operand), operand.view

@@ -3,6 +3,7 @@
 import builtins
 import keyword
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -32,6 +33,7 @@ class Variables:
         functions = (f"paddle_{call.api.rpartition('.')[2]}" for call in draw.calls)
         taken = (*OWN_NAMES, *reserved_names(), *keyword.kwlist, *vars(builtins), *functions)
         self._taken = {name.lower() for name in taken} - {"input"}
+        self._uses = Counter[str]()
         self._names = {item: self._new(parameters.get(item, draw.label(item))) for item in draw.operands}
         self._slots = [self.passed(operand) for operand in draw.operands]
         for number, call in enumerate(draw.calls, 1):
@@ -81,8 +83,9 @@ class Variables:
 
     def _new(self, wanted: str) -> str:
         name = wanted.replace(" ", "").lower()
-        name = name if re.fullmatch(r"[a-z][a-z\d_]*", name) else "tensor"
+        name = stem = name if re.fullmatch(r"[a-z][a-z\d_]*", name) else "tensor"
         while not self._taken.isdisjoint(family := {name, f"{name}_copy", f"{name}_storage"}):
-            name += "_"
+            self._uses[stem] += 1
+            name = f"{stem}_{self._uses[stem]}"
         self._taken |= family
         return name
