@@ -1,12 +1,14 @@
 """The graph and export modes on real Paddle: that each is engaged, catches a fault, and passes nothing else."""
 
 import gc
+import weakref
 
 import numpy as np
 import paddle
 import pytest
 from paddle.jit.sot.utils.envs import min_graph_size_guard
 
+from apitest.backends.paddle import eager, to_static
 from apitest.backends.paddle.cinn import was_taken_by
 from apitest.backends.paddle.dynamic_shapes import declared_shape
 from apitest.backends.paddle.nodes import is_cast_of
@@ -265,6 +267,22 @@ def test_a_graph_leaves_no_tensor_behind(mode):
 
     first, *_, last = (allocated_after(100_000 + extra) for extra in range(4))
     assert last - first < 100_000
+
+
+def test_a_compiled_function_lives_until_its_backward_pass():
+    built = []
+
+    class Watched(to_static.Run):
+        def prove(self, compiled, tensors):
+            built.append(weakref.ref(compiled))
+
+        def run_backward(self, gradients):
+            gc.collect()
+            built.append(built[0]())
+            return super().run_backward(gradients)
+
+    eager.run(draw_of(SOFTMAX), lambda stage: None, make_run=Watched)
+    assert built[1] is not None
 
 
 def test_a_further_operator_may_see_a_float16_value_before_its_rounding_but_no_other():

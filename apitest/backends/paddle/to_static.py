@@ -41,7 +41,8 @@ class Run(GraphRun):
             if not api.startswith("paddle."):
                 # A plug-in's function may have control flow to convert.
                 self.functions[api] = paddle.jit.dy2static.Call(function)
-        compiled = self.build(self.graph, self.specs)
+        # Kept, since the backward pass reads its program and does not keep it alive.
+        compiled = self._compiled = self.build(self.graph, self.specs)
         placement.seed(seed)
         outputs = list(compiled(tensors))
         self.prove(compiled, tensors)

@@ -15,6 +15,9 @@ from apitest.workflows.repro.helpers.tensors import form, gradient_of, to_numpy,
 
 Function = Callable[..., Any]
 
+# A backward pass reads the program of a `to_static` function, and does not keep it alive.
+BUILT: list[Function] = []
+
 
 def flat_results(results: list[Any], tensor_type: Any) -> list[Any]:
     return [leaf for result in results for leaf in flatten(result, tensor_type)]
@@ -38,7 +41,8 @@ def in_graph(build: Function, program: Function, specs: Specs, inputs: list[Any]
         outputs = nodes_in(flat_results(program(*nodes), NODE_TYPES), layout)
         return [*outputs, *map(further, outputs)]
 
-    return as_declared(list(build(graph, specs)(inputs)), layout)
+    BUILT.append(build(graph, specs))
+    return as_declared(list(BUILT[-1](inputs)), layout)
 
 
 def in_sot(build: Function, program: Function, specs: Specs, inputs: list[Any]) -> list[Any]:
