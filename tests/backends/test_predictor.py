@@ -65,7 +65,7 @@ def test_the_samples_of_a_random_api_come_from_one_predictor(monkeypatch):
     made, real = [], paddle.inference.create_predictor
     monkeypatch.setattr(paddle.inference, "create_predictor", lambda config: made.append(config) or real(config))
     assert check("paddle.log_normal(0.2, 0.6, list[190,], )", mode="inference").status == "pass"
-    assert len(made) == 2
+    assert len(made) == 1
 
 
 def test_a_crash_gets_the_second_try_and_joins_its_twin(tmp_path):
