@@ -269,6 +269,12 @@ def test_a_graph_leaves_no_tensor_behind(mode):
     assert last - first < 100_000
 
 
+@pytest.mark.skipif(paddle.__version__ != "3.3.1", reason="a later release may have fixed it")
+def test_an_error_inside_sot_is_told_by_its_cause_and_not_its_traceback():
+    result = assert_status('paddle.nn.init.ones_(Tensor([2, 3],"float32"), )', "paddle_error", mode="sot")
+    assert result.message.startswith("InnerError: HasNoAttributeError: ")
+
+
 def test_a_compiled_function_lives_until_its_backward_pass():
     built = []
 

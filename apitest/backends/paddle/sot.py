@@ -25,7 +25,7 @@ from apitest.core.outcome import Leaf
 from apitest.core.settings import Settings
 
 _EAGER = "SOT ran the call eagerly"
-_ERROR_LINE = re.compile(r"^\s*(\w*(?:Error|Exception): .*)", re.MULTILINE)
+_ERROR_LINE = re.compile(r"^\s*(?:\w+\.)*(\w*(?:Error|Exception): .*)", re.MULTILINE)
 _CACHES = ("CompileSIRCache", "InferMetaCache", "OpcodeExecutorCache", "SIRToCodeMap", "VariableCreator")
 
 
