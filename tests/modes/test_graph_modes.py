@@ -275,6 +275,12 @@ def test_an_error_inside_sot_is_told_by_its_cause_and_not_its_traceback():
     assert result.message.startswith("InnerError: HasNoAttributeError: ")
 
 
+def test_sot_of_paddle_2_stops_the_run_and_is_no_finding(monkeypatch):
+    monkeypatch.setattr("apitest.backends.paddle.sot.OpcodeExecutorCache", lambda: None)
+    with pytest.raises(IncompleteError, match=r"Paddle 3\.0 or later"):
+        prepare(Settings(mode="sot"))
+
+
 def test_a_compiled_function_lives_until_its_backward_pass():
     built = []
 

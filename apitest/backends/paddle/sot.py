@@ -46,6 +46,8 @@ class Run(GraphRun):
 
     @classmethod
     def why_unavailable(cls, settings: Settings) -> str | None:
+        if not hasattr(type(OpcodeExecutorCache), "_instances"):
+            return "it needs Paddle 3.0 or later, whose SOT can be made to forget its translations"
         if settings.dynamic_shapes and not hasattr(getattr(paddle.jit, "marker", None), "dynamic_dims"):
             return "--dynamic-shapes needs paddle.jit.marker.dynamic_dims, which this build lacks"
         return super().why_unavailable(settings)
