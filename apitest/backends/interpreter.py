@@ -29,6 +29,11 @@ class Framework(Protocol):
         """Whether a call that writes to an argument may leave it alone, and return what it would have written."""
 
 
+def returns_new_value_in_graph(call: Instruction) -> bool:
+    """As is documented for in-place APIs in a graph. A call with `inplace=True` or `output=` does so too."""
+    return is_in_place(call.api) or len(call.written) == 1
+
+
 def operation(call: Instruction, framework: Framework) -> Operation:
     function, args = framework.function(call), reader(call.args, framework.literal)
     kwargs = reader(call.kwargs, framework.literal) if call.kwargs else _no_keywords

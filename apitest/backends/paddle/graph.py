@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import paddle
 
-from apitest.backends.interpreter import Function, operations, outputs_of, walk
+from apitest.backends.interpreter import Function, operations, outputs_of, returns_new_value_in_graph, walk
 from apitest.backends.paddle import eager
 from apitest.backends.paddle.dynamic_shapes import Dynamic, input_specs
 from apitest.backends.paddle.graph_errors import as_failure, unsupported
@@ -19,7 +19,6 @@ from apitest.backends.paddle.nodes import NODE_TYPES, arranged, fits, further, i
 from apitest.core.dtypes import Array, dtype_name
 from apitest.core.instructions import Instruction
 from apitest.core.outcome import Failure, Leaf
-from apitest.core.program import is_in_place
 from apitest.core.reason import Kind, Reason
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
@@ -108,8 +107,7 @@ class GraphRun(eager.Run, ABC):
         return method if namespace == "paddle.Tensor" else function
 
     def returns_new_value(self, call: Instruction) -> bool:
-        """As is documented for in-place APIs in a graph. A call with `inplace=True` or `output=` does so too."""
-        return is_in_place(call.api) or len(call.written) == 1
+        return returns_new_value_in_graph(call)
 
     def _problem(self, dtype: str, shape: list[int], value: Array, cast: Leaf) -> Reason | None:
         if not fits(value.shape, shape):

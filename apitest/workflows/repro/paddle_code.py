@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from apitest.backends.interpreter import returns_new_value_in_graph
 from apitest.backends.paddle.dynamic_shapes import Dynamic, input_specs
 from apitest.cases.names import tensor_methods
 from apitest.core.dtypes import BIT_CARRIERS
 from apitest.core.instructions import Instruction, Slot
-from apitest.core.program import DtypeSpec, PlaceSpec, is_in_place
+from apitest.core.program import DtypeSpec, PlaceSpec
 from apitest.core.reason import CRASHES, Kind
 from apitest.ops.operand import Operand
 from apitest.oracle.account import form_of
@@ -128,8 +129,7 @@ class PaddleCode:
         if plan.is_exported:
             yield from (f"{name} = paddle.assign({name})" for name in variables.written)
         for call in self._draw.calls:
-            returns_new_value = is_in_place(call.api) or len(call.written) == 1
-            yield from variables.step(call, self._call(call, is_in_graph=True), returns_new_value)
+            yield from variables.step(call, self._call(call, is_in_graph=True), returns_new_value_in_graph(call))
         last = [] if plan.returns_its_argument else [variables.last_value(_literal)]
         yield f"return [{', '.join(last + variables.written)}]"
 
