@@ -12,11 +12,15 @@ from apitest.core.outcome import Leaf
 from apitest.core.program import TensorSpec, find_all
 from apitest.generate.draft import UNKNOWN
 from apitest.ops.operand import Operand
+from apitest.ops.registry import op_for
 
 
 class EagerFramework(Framework, Protocol):
     def scratch_tensor(self, operand: Operand) -> Any:
         """A copy of the values, without a gradient."""
+
+    def differentiable(self, tensor: Any, is_leaf: bool) -> Any:
+        """It keeps its gradient, for steps that read one. Unless it `is_leaf`, a step may write to it."""
 
     def to_leaf(self, value: Any) -> Leaf: ...
 
@@ -24,7 +28,8 @@ class EagerFramework(Framework, Protocol):
 
 
 class Probe:
-    def __init__(self, framework: EagerFramework, enter: Callable[[], None]) -> None:
+    def __init__(self, framework: EagerFramework, enter: Callable[[], None], takes_gradients: bool = False) -> None:
+        self._takes_gradients = takes_gradients
         self._framework = framework
         # Notes the stage, since a call may crash here already.
         self._enter = enter
@@ -46,7 +51,10 @@ class Probe:
             for number in inputs:
                 if slots[number] is None:
                     slots[number] = self._framework.scratch_tensor(operands[number])
-            return self._form(walk([operation(call, self._framework)], slots)[call.result.number])
+                    if self._takes_gradients and operands[number].needs_grad:
+                        slots[number] = self._framework.differentiable(slots[number], operands[number].is_parameter)
+            result = walk([operation(call, self._framework)], slots)[call.result.number]
+            return None if op_for(call.api).is_opaque else self._form(result)
         except (Exception, SystemExit):
             self._has_failed = True
             return UNKNOWN

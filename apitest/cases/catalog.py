@@ -9,8 +9,8 @@ from typing import Any
 from apitest.cases.names import NAMESPACES, why_refused
 
 _FOREIGN_MODULES = (sys.stdlib_module_names - {"builtins"}) | {"numpy", "PIL", "typing_extensions"}
-# Private operators, and namespaces that only repeat the public ones.
-_NOT_PUBLIC = ("paddle._C_ops", "paddle.tensor", "paddle.functional")
+# Private operators, namespaces that only repeat the public ones, and functions of objects.
+_NOT_PUBLIC = ("paddle._C_ops", "paddle.tensor", "paddle.functional", "paddle.distribution")
 # Callables that steer autograd, storage or settings, and compute nothing.
 _BOOKKEEPING = re.compile(
     r"apply_?|backward|grad|gradient|clear_grad\w*|retain_grads|requires_grad_|data_ptr|value|rows|reconstruct_from_"
@@ -30,6 +30,10 @@ def is_paddle_function(candidate: object) -> bool:
     """A namespace also holds classes, and whatever it imports for its own use."""
     home = (getattr(candidate, "__module__", None) or "").partition(".")[0]
     return callable(candidate) and not isinstance(candidate, type) and home not in _FOREIGN_MODULES
+
+
+def is_paddle_class(candidate: object) -> bool:
+    return isinstance(candidate, type) and candidate.__module__.partition(".")[0] == "paddle"
 
 
 def public_apis() -> dict[str, Callable[..., Any]]:

@@ -222,6 +222,13 @@ class Parser:
             self.fail("complex takes two real numbers", start)
         return complex(*parts)
 
+    def mapping(self) -> dict[str, Any]:
+        start = self.position
+        args, kwargs = self.arguments()
+        if args:
+            self.fail("dict takes only keywords, as in dict(learning_rate=0.1, )", start)
+        return kwargs
+
     def size(self) -> list[int]:
         start = self.position
         inner = self.sequence("(", ")")
@@ -261,6 +268,7 @@ _FORMS: dict[str, Callable[[Parser], Any]] = {
     "Tensor": Parser.tensor,
     "list": lambda parser: parser.sequence("[", "]"),
     "tuple": lambda parser: tuple(parser.sequence("(", ")")),
+    "dict": Parser.mapping,
     "slice": Parser.slice_value,
     "complex": Parser.complex_value,
     "paddle.Size": Parser.size,

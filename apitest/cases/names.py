@@ -6,6 +6,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from apitest.cases.classes import kind_of
+
 NAMESPACES = frozenset(
     f"paddle{suffix}"
     for suffix in (
@@ -16,6 +18,7 @@ NAMESPACES = frozenset(
         ".autograd",
         ".compat",
         ".compat.nn.functional",
+        ".distribution",
         ".fft",
         ".functional",
         ".geometric",
@@ -76,10 +79,12 @@ def tensor_methods() -> frozenset[str]:
 @lru_cache(maxsize=4096)
 def why_refused(api: str) -> str | None:
     """Why a case may not call `api`, or None if it may."""
-    if api in PLUGIN_APIS:
+    if api in PLUGIN_APIS or kind_of(api):
         return None
     namespace, _, name = api.rpartition(".")
     if namespace not in NAMESPACES:
+        if api.startswith(("paddle.vision.models.", "paddle.hub.")) or ".datasets." in api:
+            return f"{api} may read a file or fetch weights, which a case never does"
         reason = f"{api} is not in one of Paddle's tensor namespaces"
         return reason if api.startswith("paddle.") else f"{reason}, and no --plugin registers it"
     if name.startswith("_"):

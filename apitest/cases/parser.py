@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from apitest.cases.classes import kind_of
 from apitest.cases.grammar import KEYWORD, MAX_LINE_LENGTH, NAME, PLAIN_TENSOR, ParseError, Parser, plain_shape
 from apitest.cases.names import why_refused
 from apitest.cases.steps import ProgramParser
@@ -41,7 +42,7 @@ def parse_line(line: str) -> Iterator[Program]:
 def _by_shortcut(text: str) -> Program | None:
     """Most lines are one tidy call whose arguments have been seen before. None leaves a line to the full parser."""
     api, _, rest = text.partition("(")
-    if len(text) > _LONGEST_SHORTCUT or not _is_name(api) or why_refused(api):
+    if len(text) > _LONGEST_SHORTCUT or not _is_name(api) or why_refused(api) or kind_of(api):
         return None
     *pieces, end = _BETWEEN_ARGUMENTS.split(rest)
     if end != ")":

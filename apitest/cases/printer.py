@@ -4,6 +4,7 @@ import math
 import re
 from typing import Any
 
+from apitest.cases.classes import is_property
 from apitest.core.program import Call, DtypeSpec, Name, NumpyComplex, NumpyFloat, PlaceSpec, Program, TensorSpec
 
 _ENDS_SINGLE_QUOTES = re.compile(r"'\s*[,)\]]")
@@ -17,7 +18,12 @@ def format_case(case: Program) -> str:
 
 def _format_call(call: Call) -> str:
     if call.is_method:
-        text, args = f"{format_value(call.args[0])}.{call.api.rpartition('.')[2]}(", call.args[1:]
+        owner, name = format_value(call.args[0]), call.api.rpartition(".")[2]
+        if name == "__setattr__":
+            return f"{owner}.{call.args[1]} = {format_value(call.args[2])}"
+        if is_property(call.api):
+            return f"{owner}.{name}"
+        text, args = f"{owner}(" if name == "__call__" else f"{owner}.{name}(", call.args[1:]
     else:
         text, args = f"{call.api}(", call.args
     for value in args:
@@ -50,6 +56,8 @@ def format_value(value: Any) -> str:
             return f"list[{_format_items(value)}]"
         case tuple():
             return f"tuple({_format_items(value)})"
+        case dict():
+            return f"dict({''.join([f'{key}={format_value(item)}, ' for key, item in value.items()])})"
         case slice():
             return f"slice({format_value(value.start)},{format_value(value.stop)},{format_value(value.step)})"
         case complex():

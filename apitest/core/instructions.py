@@ -23,3 +23,5 @@ class Instruction(NamedTuple):
     written: tuple[Slot, ...] = ()
     # The arguments that earlier calls computed, each with the interval on which the API is defined.
     domains: tuple[tuple[Slot, float, float], ...] = ()
+    # For the constructor of a layer, the default dtype under which it runs, unless that is float32.
+    dtype: str = ""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -13,6 +13,9 @@ COMPLEX_DTYPES = frozenset({"complex64", "complex128"})
 INTEGER_DTYPES = frozenset({"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"})
 INEXACT_DTYPES = FLOAT_DTYPES | COMPLEX_DTYPES
 DTYPES = INEXACT_DTYPES | INTEGER_DTYPES | {"bool"}
+
+# The classes that plug-ins have registered, all of which are layers.
+PLUGIN_CLASSES: set[str] = set()
 
 _IN_PLACE_OPERATORS = frozenset(
     f"__{name}__" for name in ("setitem", "iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow")
@@ -97,7 +100,7 @@ class Call(Program):
     api: str
     args: tuple[Any, ...] = ()
     kwargs: dict[str, Any] = field(default_factory=dict)
-    # Whether it is written `x.abs()`, with `x` as its first argument.
+    # Whether it is written `x.abs()`, `layer(x)` or `x.grad`, with that tensor or object as its first argument.
     is_method: bool = False
 
     @property
@@ -125,7 +128,16 @@ class Steps(Program):
 
     @property
     def api(self) -> str:  # type: ignore[override]
-        return self.calls[-1].api
+        api = self.calls[-1].api
+        return owner_of(api) or api
+
+
+@lru_cache(maxsize=4096)
+def owner_of(api: str) -> str:
+    """The class, if this is a method or a property of an object that is no tensor: `paddle.nn.LSTM.eval`."""
+    owner = api.rpartition(".")[0]
+    is_class = owner != "paddle.Tensor" and owner.rpartition(".")[2][:1].isupper()
+    return owner if is_class and (owner.startswith("paddle.") or owner in PLUGIN_CLASSES) else ""
 
 
 def is_in_place(api: str) -> bool:
@@ -146,6 +158,8 @@ def _collect(values: Iterable[Any], kind: type[T], found: list[T]) -> None:
         own = type(value)
         if isinstance(value, (list, tuple)):
             _collect(value, kind, found)
+        elif own is dict:
+            _collect(value.values(), kind, found)
         elif own is slice:
             _collect((value.start, value.stop, value.step), kind, found)
         elif own is Call:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from apitest.cases.classes import kind_of
 from apitest.cases.parser import MAX_LINE_LENGTH, parse_case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine
@@ -20,6 +21,7 @@ from apitest.engine.job import Job
 from apitest.engine.resource_estimate import cost_of, elements_of, estimate_resources, time_limit
 from apitest.engine.shards import HEAVY_COST, HeavyCases, shard_by_hash
 from apitest.generate.variations import may_apply
+from apitest.ops.objects import MOST_STATE_TENSORS
 from apitest.ops.output_size import COUNTLESS
 from apitest.results.provenance import Provenance
 from apitest.results.store import Store
@@ -259,6 +261,8 @@ class Planner:
         elements, cost, host, card = estimate_resources(entry, self._settings, variation)
         if elements == COUNTLESS:
             cause = "it has 2^64 elements or more"
+            if any(kind_of(call.api) for call in entry.calls):
+                cause += f", or a layer with more than {MOST_STATE_TENSORS:,} parameters and buffers"
         elif selection.max_elements is not None and elements > selection.max_elements:
             cause = f"it has {elements:,} elements, and --max-elements is {selection.max_elements:,}"
         elif host > pool.memory_budget:

@@ -1,5 +1,6 @@
 """What a case needs of the machine, as far as its text tells."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,11 +8,16 @@ from apitest.core.dtypes import NUMPY_DTYPES
 from apitest.core.modes import mode_of
 from apitest.core.program import INEXACT_DTYPES, Call, Name, Program, TensorSpec, find_all, is_in_place
 from apitest.core.settings import Settings
+from apitest.generate.forms.expansion import form_of, is_expanded
+from apitest.generate.infos import Survey
+from apitest.ops.objects import TooMuchState
 from apitest.ops.output_size import COUNTLESS, converted_bytes, output_bytes, shape_elements
 from apitest.ops.registry import op_for
 
 # What any call takes, in elements.
 CALL_COST = 20_000
+# The check of a layer or an optimizer makes several calls, each with inputs and results of its own.
+_RUNS_OF_AN_OBJECT = 4
 _BASE_SECONDS = 30.0
 _SECONDS_PER_MILLION_ELEMENTS = 10.0
 _MOST_SECONDS = 3600.0
@@ -36,12 +42,17 @@ def estimate_resources(case: Program, settings: Settings, variation: str = "plai
         rough = _SMALL_BYTES_PER_ELEMENT * elements
         return ResourceEstimate(elements, cost, rough, 0 if settings.device == "cpu" else rough)
     sizes = [tensor.size * NUMPY_DTYPES[tensor.dtype].itemsize for tensor in case.tensors]
-    inputs = sum(sizes)
+    # Of 8 bytes at most, and each with a gradient.
+    state = 8 * _state_elements(case)
+    inputs = sum(sizes) + state
     if isinstance(case, Call) and len(case.calls) == 1:
         outputs, converted = output_bytes(case), converted_bytes(case)
     else:
         outputs, converted = sum(_step_sizes(case)) * _item_size(case), 0
+    if is_expanded(form_of(case)):
+        inputs, outputs = _RUNS_OF_AN_OBJECT * inputs, _RUNS_OF_AN_OBJECT * outputs
     gradients = sum(size for size, tensor in zip(sizes, case.tensors, strict=True) if tensor.dtype in INEXACT_DTYPES)
+    gradients += state
     has_backward = bool(gradients) and not all(op_for(call.api).no_backward for call in case.calls)
     # Paddle works on copies. Before a backward pass the outputs are copied, and both sides hold their gradient.
     kept = 2 * outputs + gradients if has_backward else outputs
@@ -60,14 +71,26 @@ def _with_room(peak: int) -> int:
 
 
 def elements_of(case: Program) -> int:
-    return min(max(case.elements, *[shape_elements(call) or 0 for call in case.calls]), COUNTLESS)
+    inputs = case.elements + _state_elements(case)
+    return min(max(inputs, *[shape_elements(call) or 0 for call in case.calls]), COUNTLESS)
 
 
 def cost_of(case: Program) -> int:
     """A measure of its time, in elements: those of a single call, and more for each further one."""
-    if len(case.calls) == 1:
+    if type(case) is Call:
         return elements_of(case)
-    return min(max(case.elements, sum(_step_sizes(case))) + CALL_COST * (len(case.calls) - 1), COUNTLESS)
+    size = max(elements_of(case), sum(_step_sizes(case)))
+    return min(size + CALL_COST * (len(case.calls) - 1), COUNTLESS)
+
+
+def _state_elements(case: Program) -> int:
+    """Of the parameters and buffers that its constructors imply."""
+    if type(case) is Call:
+        return 0
+    try:
+        return min(sum(math.prod(state.shape) for state in Survey(case.steps).states), COUNTLESS)
+    except TooMuchState:
+        return COUNTLESS
 
 
 def time_limit(cost: int) -> float:

@@ -1,13 +1,17 @@
 """Choosing valid values for a case, call by call, while turning its steps into instructions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
+from apitest.cases.classes import kind_of
 from apitest.core.instructions import Instruction, Slot
+from apitest.core.outcome import flatten
 from apitest.core.program import (
     INEXACT_DTYPES,
     Call,
@@ -15,12 +19,19 @@ from apitest.core.program import (
     NumpyComplex,
     NumpyFloat,
     Program,
+    Steps,
     TensorSpec,
     find_all,
     is_in_place,
     map_leaves,
+    owner_of,
 )
 from apitest.generate.draw import Draw, op_of
+from apitest.generate.forms.expansion import form_of, is_expanded, steps_of
+from apitest.generate.forms.script import Target
+from apitest.generate.infos import Survey, constrain_object, default_dtype
+from apitest.generate.objects import Objects
+from apitest.ops.builtins import LOAD_STATE
 from apitest.ops.operand import NoValidValues, Operand
 from apitest.ops.registry import Op, op_for
 
@@ -28,6 +39,7 @@ from apitest.ops.registry import Op, op_for
 ShapeProbe = Callable[[Instruction, Sequence[Operand]], Any]
 # What a probe gives from the first call that fails. The real run then says why.
 UNKNOWN = TensorSpec((), "float32")
+_TAKE_GRADIENTS = ("paddle.Tensor.backward", "paddle.autograd.backward", "paddle.grad")
 
 
 class Source(NamedTuple):
@@ -38,7 +50,9 @@ class Source(NamedTuple):
     text: str
     seed: int
     # Steps need one: an index into an earlier result must fit that result's shape.
-    new_probe: Callable[[], ShapeProbe] | None = None
+    # It is told whether a step takes a gradient.
+    new_probe: Callable[[bool], ShapeProbe] | None = None
+    target: Target = "eager"
 
     def draw(self, salt: str = "") -> Draw:
         """Plain values. Another `salt` gives others."""
@@ -56,11 +70,16 @@ class Draft:
         self.operands: list[Operand] = []
         self._rng = np.random.Generator(np.random.PCG64(self.key))
         self._calls: list[Instruction] = []
-        self._input_count = self._slot_count = len(case.tensors)
-        self._probe = None
+        self._api, self._case_form = case.api, form_of(case)
+        self._probe, program, states = None, case, 0
         if type(case) is not Call:
             assert source.new_probe is not None
-            self._probe = source.new_probe()
+            program = Steps(steps_of(case, source.target))
+            self._probe = source.new_probe(any(call.api in _TAKE_GRADIENTS for call in program.calls))
+            states = len(Survey(program.steps).states)
+            self._objects = Objects(default_dtype(case.tensors))
+        self._input_count = self._slot_count = len(program.tensors) + states
+        self._undetermined = ""
         self._named: dict[str, Any] = {}
         self._slot_names: dict[int, str] = {}
         # Below, a tensor is known by the slot that first held it. After a write, another holds its latest value.
@@ -71,12 +90,15 @@ class Draft:
         self._computed_from: dict[int, list[Slot]] = defaultdict(list)
         self._without_gradient: list[Slot] = []
         self.writes_through_view = False
-        for name, value in case.steps:
+        for name, value in program.steps:
             self._result = map_leaves(value, self._lowered)
             if name is not None:
                 self._named[name] = self._result
                 if type(self._result) is Slot and not self._result.path:
                     self._slot_names.setdefault(self._result.number, name)
+        self._titles = tuple(self._output_titles(program.steps[-1].value)) if is_expanded(self._case_form) else ()
+        if self._probe and self._objects.stand_ins:
+            self._finish_objects()
         if self._probe and not self._latest and not any(map(self._is_computed, find_all(self._result, Slot))):
             raise NoValidValues("the last step holds nothing that a call computed, so there is nothing to check")
         if self._without_gradient or self._latest:
@@ -95,7 +117,10 @@ class Draft:
             self.key,
             self._rng.bit_generator.state,
             self._op,
-            is_one_call=self._probe is None,
+            self._api,
+            self._case_form,
+            self._undetermined,
+            self._titles,
             has_writing_step=bool(self._probe and self._latest),
             names=self._slot_names,
             writes_through_view=self.writes_through_view,
@@ -143,12 +168,16 @@ class Draft:
         """Gives the tensor that the call returns."""
         op, result = op_for(call.api), Slot(self._slot_count)
         tensors = self._constrain(call, op)
-        written = [slot for slot, operand in tensors.items() if operand.is_mutated]
+        # An object updates its parameters where they are, so no call gives them a new value.
+        written = [slot for slot, operand in tensors.items() if operand.is_mutated and not operand.is_parameter]
         # Pairs of a tensor that an earlier call computed, and its stand-in.
         computed = [pair for pair in tensors.items() if self._is_computed(pair[0])] if self._calls else []
         args, kwargs, targets = self._now((call.args, call.kwargs, tuple(written)))
         domains = tuple([(self._now(slot), *operand.domain) for slot, operand in computed])
-        self._calls.append(Instruction(call.api, args, kwargs, result, targets, domains))
+        dtype = self._objects.default_dtype if self._probe and kind_of(call.api) == "layer" else ""
+        self._calls.append(
+            Instruction(call.api, args, kwargs, result, targets, domains, "" if dtype == "float32" else dtype)
+        )
         self._slot_count += 1 + len(written)
         for number, slot in enumerate(written, result.number + 1):
             self._note_write(slot, Slot(number), list(tensors))
@@ -159,9 +188,11 @@ class Draft:
 
         form = self._forms[result.number] = self._probe(self._calls[-1], self.operands)
         self._computed_from[result.number] += tensors
+        if self._objects.stand_ins:
+            self._note_objects(call, op, result)
         self._without_gradient += [slot for slot, item in computed if item.is_inexact and not item.needs_grad]
         # One call's gradient is checked as a sample. Among steps, that needs noise which the result gives away.
-        is_noisy = op.output != "determined" and not op.is_sometimes_determined
+        is_noisy = op.output != "determined" and not op.is_sometimes_determined and self._case_form != "method"
         if (op.no_backward or is_noisy) and any(spec.dtype in INEXACT_DTYPES for spec in find_all(form, TensorSpec)):
             self._without_gradient += tensors
         if written and is_in_place(call.api) and not isinstance(form, (list, tuple)):
@@ -173,7 +204,7 @@ class Draft:
                 self._bases[target.number] = source
                 self._viewed.add(source.number)
             return target
-        if op.is_view and tensors:
+        if op.is_view and tensors and not op.is_opaque:
             base = self._bases[result.number] = next(iter(tensors))
             self._viewed.add(base.number)
         return result
@@ -189,6 +220,8 @@ class Draft:
                 return value
             if not self._is_computed(value):
                 return tensors.setdefault(value, self.operands[value.number])
+            if value.number in self._objects.stand_ins:
+                return reduce(getitem, value.path, self._objects.stand_ins[value.number])
             form = self._form(value)
             if isinstance(form, (list, tuple)):
                 return [operand_in(Slot(value.number, (*value.path, position))) for position in range(len(form))]
@@ -197,23 +230,65 @@ class Draft:
             return tensors.setdefault(value, Operand(form, self._rng, self.special))
 
         args, kwargs = map_leaves((call.args, call.kwargs), operand_in)
-        if not tensors:
+        is_of_object = bool(self._probe and (op.is_opaque or op.info or owner_of(call.api)))
+        operands = list(tensors.values()) or find_all((args, kwargs), Operand)
+        if not (operands or is_of_object):
             return tensors
-        operands = list(tensors.values())
         indices = {item: item.values for item in operands if item.is_fixed and not item.is_inexact and item.size}
         for operand in operands:
-            operand.is_mutated = False
-        if is_in_place(call.api):
+            operand.is_mutated &= operand.is_parameter
+        if is_in_place(call.api) and not is_of_object:
             _first_operand(args, kwargs, operands).mutated()
         for operand in find_all(kwargs.get("out"), Operand):
             operand.mutated().no_grad()
-        if op.constraint and not any(operand.spec is UNKNOWN for operand in operands):
+        is_known = not any(operand.spec is UNKNOWN for operand in operands)
+        if op.constraint and is_known:
             op.constraint.apply(args, kwargs)
+        if is_of_object and (stand_in := constrain_object(call.api, args, kwargs, is_known)) is not None:
+            self._objects.stand_ins[self._slot_count] = stand_in
         for operand, earlier in indices.items():
             # Indices that two calls share must fit the shorter axis.
             if np.abs(earlier).max() < np.abs(operand.values).max():
                 operand.replace(earlier)
         return tensors
+
+    def _note_objects(self, call: Call, op: Op, result: Slot) -> None:
+        """Gives a new layer its state, and follows what a call of an object depends on."""
+        taken = self._objects.taken_by(call)
+        state = self._objects.draw_state(result, lambda spec: (self._lowered(spec), self.operands[-1]))
+        self._computed_from[result.number] += [*taken, *state.values()]
+        if state:
+            self._add_unconstrained(LOAD_STATE, result, state)
+        if op.no_backward and not op.is_opaque:
+            self._without_gradient += taken
+        layer = self._objects.called_layer(call)
+        if layer and layer.training and layer.has_hidden_noise and self._case_form != "layer":
+            self._undetermined = f"in training, {owner_of(call.api)} draws numbers that its result does not show"
+
+    def _add_unconstrained(self, api: str, *args: Any) -> Slot:
+        assert self._probe is not None
+        result = Slot(self._slot_count)
+        self._slot_count += 1
+        self._calls.append(Instruction(api, args, {}, result))
+        self._forms[result.number] = self._probe(self._calls[-1], self.operands)
+        return result
+
+    def _finish_objects(self) -> None:
+        """An object is nothing to compare. What it has written to is."""
+        assert len(self.operands) == self._input_count, "the layers' state differs from what their text declares"
+        opaque = {call.result.number for call in self._calls if op_for(call.api).is_opaque}
+        self._result = map_leaves(self._result, lambda it: None if type(it) is Slot and it.number in opaque else it)
+        self._slot_names |= dict(self._objects.labels(self._slot_names))
+        for number, operand in enumerate(self.operands):
+            if operand.is_parameter and operand.is_mutated:
+                place = self._objects.state.get(number)
+                self._latest[Slot(number)] = self._add_unconstrained("read_state", *place) if place else Slot(number)
+
+    def _output_titles(self, observed: tuple[Name, ...]) -> Iterator[str]:
+        for name in observed:
+            title, forms = name.name.replace("_", " "), map_leaves(self._named[name.name], self._form)
+            count = len(flatten(forms, TensorSpec))
+            yield from [title] if count == 1 else (f"{title} {number}" for number in range(1, count + 1))
 
     def _note_write(self, tensor: Slot, new_value: Slot, sources: list[Slot]) -> None:
         self._latest[tensor] = new_value

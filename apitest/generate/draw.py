@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from apitest.cases.classes import kind_of
 from apitest.core.dtypes import Array, dtype_name, is_inexact
 from apitest.core.instructions import Instruction, Slot
 from apitest.core.outcome import Leaf
-from apitest.core.program import Call, Program, map_leaves
+from apitest.core.program import Call, Program, map_leaves, owner_of
 from apitest.core.reason import GRADIENT_OF
+from apitest.generate.forms.expansion import Form
 from apitest.ops.operand import Operand, draw_uniform
 from apitest.ops.registry import Op, op_for
 
@@ -35,7 +37,13 @@ class Draw:
     gradient_state: Mapping[str, Any]
     # What holds for the program as a whole.
     op: Op
-    is_one_call: bool = True
+    # What its result is filed under.
+    api: str
+    form: Form = "call"
+    # Why the steps' values follow from no reference, if they do not.
+    undetermined: str = ""
+    # What messages call the outputs, for a form whose steps are our own.
+    output_titles: tuple[str, ...] = ()
     # Whether one of several steps writes to a tensor.
     has_writing_step: bool = False
     # What the case calls its inputs and results, by slot.
@@ -52,8 +60,17 @@ class Draw:
     _gradients: dict[Forms, list[Array | None]] = field(default_factory=dict, init=False, repr=False)
 
     @property
-    def api(self) -> str:
-        return self.calls[-1].api
+    def is_one_call(self) -> bool:
+        return self.form == "call"
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether its result is one random call's, and so is judged by its distribution."""
+        if self.op.output != "random" or self.is_one_call:
+            return self.op.output == "random"
+        *earlier, last = self.calls
+        is_alone = self.result == last.result and all(op_for(call.api).output == "determined" for call in earlier)
+        return is_alone and kind_of(owner_of(last.api)) == "distribution"
 
     @cached_property
     def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -98,6 +115,8 @@ class Draw:
         if position >= outputs:
             written = [operand for operand in self.operands if operand.is_mutated]
             return f"{self.label(written[position - outputs])} afterwards"
+        if len(self.output_titles) == outputs:
+            return self.output_titles[position]
         return "output" if outputs == 1 else f"output {position + 1}"
 
     def with_operands(self, change: Callable[[Operand], Operand]) -> "Draw":

@@ -38,7 +38,7 @@ def lay_out_as_written(operand: Operand) -> None:
 
 
 def _can_be_view(operand: Operand) -> bool:
-    return not operand.sparse_layout and operand.size > 0 and operand.ndim > 0
+    return not (operand.sparse_layout or operand.is_parameter) and operand.size > 0 and operand.ndim > 0
 
 
 def _contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:

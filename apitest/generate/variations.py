@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+from apitest.cases.classes import kind_of
 from apitest.core.program import INEXACT_DTYPES, Program
 from apitest.generate import special
 from apitest.generate.draft import Draft, Source
@@ -18,6 +19,9 @@ _MOST_PARTIAL_DRAWS = 4
 
 def may_apply(variation: str, case: Program, device: str = "cpu") -> bool:
     """What can be told from the text alone. A variation that passes here may still have no draws."""
+    if variation in ("special", "partial-grad") and any(kind_of(call.api) == "layer" for call in case.calls):
+        # Its parameters are inputs too.
+        return True
     if variation == "partial-grad":
         return sum(tensor.dtype in INEXACT_DTYPES for tensor in case.tensors) > 1
     if variation == "device-state":
@@ -76,6 +80,12 @@ def _partial_grad(source: Source) -> _Drafts:
     if count < 2:
         return
     yield draft, {"note": "with only the first output in use", "used_outputs": 1}
+    if len({operand.is_parameter for operand in draft.operands if operand.needs_grad}) == 2:
+        for title, is_parameter in (("inputs", False), ("parameters", True)):
+            draft = Draft(source, f"only {title}")
+            for operand in draft.operands:
+                operand.needs_grad &= operand.is_parameter == is_parameter
+            yield draft, {"note": f"with gradients for the {title} only"}
     for number in range(min(count, _MOST_PARTIAL_DRAWS)):
         draft = Draft(source, f"partial {number}")
         chosen = [operand for operand in draft.operands if operand.needs_grad][number]

@@ -7,7 +7,7 @@ from apitest.backends.paddle.signatures import lacks_signature, takes_number_as_
 from apitest.backends.torch import reference as torch_reference
 from apitest.core.instructions import Instruction
 from apitest.core.outcome import Failure, Outcome, describe_error, is_out_of_memory
-from apitest.core.program import find_all
+from apitest.core.program import find_all, owner_of
 from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
@@ -18,7 +18,7 @@ from apitest.modes.sampling import check_random
 from apitest.modes.trial import Backend, Checked, Trial, paddle_error, verdict_of
 from apitest.ops.operand import Operand
 from apitest.ops.registry import op_for
-from apitest.ops.rules import InvalidCall, PromisedError, WrongAnswer
+from apitest.ops.rules import InvalidCall, MissingReference, PromisedError, WrongAnswer
 from apitest.oracle.account import preview_answer, preview_inputs
 from apitest.oracle.compare import check_contracts, check_form, compare_outcomes, full_account
 from apitest.oracle.verdict import Verdict
@@ -47,6 +47,8 @@ def check(trial: Trial) -> Checked:
 
 
 def why_no_reference(draw: Draw) -> str | None:
+    if draw.undetermined:
+        return draw.undetermined
     if draw.writes_through_view and any(operand.view and operand.is_mutated for operand in draw.operands):
         return "which calls give a view of a strided input is not documented, and a step writes to one"
     for call in draw.calls:
@@ -55,8 +57,8 @@ def why_no_reference(draw: Draw) -> str | None:
         ):
             return "torch has no view with a negative step, and a step writes through a view"
         if not has_rule(call.api):
-            return f"there is no torch rule for {call.api}"
-        is_free = not draw.is_one_call and op_for(call.api).output != "determined"
+            return f"there is no torch rule for {owner_of(call.api) or call.api}"
+        is_free = not (draw.is_one_call or draw.is_sample) and op_for(call.api).output != "determined"
         if is_free and (call.written or choice_rule_for(call.api) is None):
             return f"the values of {call.api} are not determined, and as a step its rule cannot follow them"
     return None
@@ -65,8 +67,8 @@ def why_no_reference(draw: Draw) -> str | None:
 def judge_by_rule(trial: Trial, subject: Outcome, rerun: Backend = eager.run) -> Verdict:
     """The verdict on an outcome of any backend, which `rerun` gives again under another seed."""
     draw, verdict = trial.draw, _judge_whole(trial, subject, rerun)
-    is_wrong = verdict.status in (Status.MISMATCH, Status.IMPRECISE)
-    if draw.is_one_call or not is_wrong or check_contracts(draw, subject) or trial.settings.tolerance_for(draw.api):
+    is_wrong = verdict.status in (Status.MISMATCH, Status.IMPRECISE) and not draw.is_sample
+    if draw.form != "steps" or not is_wrong or check_contracts(draw, subject) or trial.settings.tolerance_for(draw.api):
         return verdict
     trial.enter(Stage.REFERENCE)
     if is_each_step_right(draw, subject):
@@ -106,7 +108,7 @@ def _judge_whole(trial: Trial, subject: Outcome, rerun: Backend) -> Verdict:
 
 def _judge(trial: Trial, subject: Outcome, reference: Outcome, rerun: Backend) -> Verdict:
     draw = trial.draw
-    if draw.is_one_call and draw.op.output == "random" and (verdict := check_random(trial, subject, reference, rerun)):
+    if draw.is_sample and (verdict := check_random(trial, subject, reference, rerun)):
         return verdict
     if not _is_comparable(draw):
         return Verdict(Status.PASS)
@@ -115,14 +117,16 @@ def _judge(trial: Trial, subject: Outcome, reference: Outcome, rerun: Backend) -
 
 
 def _is_comparable(draw: Draw) -> bool:
-    return draw.op.output == "determined" or not draw.is_one_call or choice_rule_for(draw.api) is not None
+    if draw.op.output == "determined" or not (draw.is_one_call or draw.is_sample):
+        return True
+    return choice_rule_for(draw.calls[-1].api) is not None
 
 
 def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
     """Paddle raised. That is a finding only if the reference accepts the call."""
-    if failure.status in (Status.UNSUPPORTED, Status.OOM, Status.INPUT_ERROR):
+    if failure.status in (Status.UNSUPPORTED, Status.OOM, Status.INPUT_ERROR, Status.MISMATCH):
         return verdict_of(failure)
-    if not trial.draw.is_one_call and trial.draw.op.output != "determined" and failure.status is Status.INVALID:
+    if trial.draw.form == "steps" and trial.draw.op.output != "determined" and failure.status is Status.INVALID:
         # The rules would draw other numbers, on which the later steps may well be valid.
         return verdict_of(failure)
     trial.enter(Stage.REFERENCE)
@@ -164,5 +168,7 @@ def _would_resize_a_view(draw: Draw, reference: Outcome) -> bool:
 
 
 def _reference_failure(error: Exception) -> Verdict:
+    if isinstance(error, MissingReference):
+        return Verdict.stated(Status.NO_REFERENCE, Stage.REFERENCE, str(error))
     status = Status.OOM if is_out_of_memory(error) else Status.REFERENCE_ERROR
     return Verdict.stated(status, Stage.REFERENCE, describe_error(error))

@@ -133,7 +133,7 @@ class _Comparison:
     def _by_rule(self, misshapen: Verdict | None) -> Verdict | None:
         """None if the rule cannot tell the two sides apart."""
         draw = self.trial.draw
-        if why_no_reference(draw) or not (draw.is_one_call or draw.op.output == "determined"):
+        if why_no_reference(draw) or not (draw.is_one_call or draw.is_sample or draw.op.output == "determined"):
             return None
         own = self._judged(self.subject, self._rerun_subject)
         if own.status is Status.INVALID or (own.status is Status.UNSUPPORTED and not misshapen):

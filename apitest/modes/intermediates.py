@@ -55,6 +55,8 @@ class _OnPaddlesValues(Run):
 
     def function(self, call: Instruction) -> Function:
         assert self.answer is not None
+        if op_for(call.api).is_opaque:
+            return super().function(call)
         step, given = super().function(call), self.answer.intermediates[call.result.number]
 
         def following(*args: Any, **kwargs: Any) -> Any:

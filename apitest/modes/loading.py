@@ -14,6 +14,7 @@ from apitest.core.program import Program
 from apitest.core.settings import Settings
 from apitest.core.status import Stage
 from apitest.generate.draft import Source
+from apitest.generate.forms.script import Target
 from apitest.modes.trial import Checked, Trial
 from apitest.ops.registry import load_families
 from apitest.plugins import loading as plugins
@@ -27,15 +28,16 @@ def load_check(settings: Settings) -> Check:
 
 
 def source_of(case: Program, text: str, settings: Settings, enter: EnterStage = lambda stage: None) -> Source:
-    def new_probe() -> Probe:
-        """Torch's rules where they can be had, so that the inputs owe nothing to the build under test."""
-        if mode_of(settings.mode).needs_torch:
-            has_rule = _import("paddle2torch").has_rule
-            if all(has_rule(call.api) for call in case.calls):
-                return Probe(_import("backends.torch.reference").Torch(), partial(enter, Stage.REFERENCE))
-        return Probe(_import("backends.paddle.eager").Paddle(), partial(enter, Stage.FORWARD))
+    mode = mode_of(settings.mode)
 
-    return Source(case, text, settings.seed, new_probe)
+    def new_probe(takes_gradients: bool) -> Probe:
+        """Torch's rules where they can be had, so that the inputs owe nothing to the build under test."""
+        if mode.needs_torch and all(_import("paddle2torch").has_rule(call.api) for call in case.calls):
+            return Probe(_import("backends.torch.reference").Torch(), partial(enter, Stage.REFERENCE), takes_gradients)
+        return Probe(_import("backends.paddle.eager").Paddle(), partial(enter, Stage.FORWARD), takes_gradients)
+
+    target: Target = "eager" if not mode.is_graph else "graph" if mode.has_backward else "saved model"
+    return Source(case, text, settings.seed, new_probe, target)
 
 
 def preload(settings: Settings) -> None:

@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from apitest.core.program import owner_of
+
 # Where `Tensor.<name>` looks for its function.
 _METHOD_HOMES = ("", "linalg.", "signal.", "nn.functional.")
 # Namespaces that re-export the top-level functions.
 _MIRRORS = ("tensor.", "functional.")
 # Namespaces whose functions have kernels of their own, whatever they are called.
-SEPARATE_NAMESPACES = ("sparse", "compat", "geometric", "vision", "init")
+SEPARATE_NAMESPACES = ("sparse", "compat", "geometric", "vision", "init", "distribution")
 
 # The operators of `_C_ops` that take the arguments of the function of the same name, and share its Op and its rule.
 _PLAIN_OPERATORS = frozenset({
@@ -87,6 +89,9 @@ def short_name(api: str) -> str:
 def related_names(api: str) -> Iterator[str]:
     """Short names under which to look `api` up, the closest first: itself, its function, their out-of-place forms."""
     name = short_name(api)
+    if owner := owner_of(api):
+        yield from (name, short_name(owner))
+        return
     for form in (name, name[:-1]) if name.endswith("_") and not name.endswith("__") else (name,):
         yield form
         leaf = form.rpartition(".")[2]

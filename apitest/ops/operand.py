@@ -62,6 +62,8 @@ class Operand:
         self.special = special
         self.needs_grad = spec.dtype in INEXACT_DTYPES
         self.is_mutated = False
+        # Whether it belongs to a layer or an optimizer, which may write to it outside autograd.
+        self.is_parameter = False
         self.is_fixed = False
         # Whether the values are independent draws from one range.
         self.is_uniform = False
@@ -207,6 +209,11 @@ class Operand:
     def mutated(self) -> "Operand":
         """The API is documented to write to this argument, so its final value is an output."""
         self.is_mutated = True
+        return self
+
+    def parameter(self) -> "Operand":
+        """Hands it over as one of Paddle's parameters. Follow with `mutated` if it is to be updated."""
+        self.is_parameter = True
         return self
 
     def sparse(self, layout: Literal["coo", "csr"] = "coo", sparse_dim: int | None = None) -> "Operand":

@@ -8,17 +8,20 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, Literal, TypeVar
 
-from apitest.core.program import Call
+from apitest.cases.builtins import CASE_BUILTINS
+from apitest.cases.classes import WRAPPERS, kind_of
+from apitest.core.program import Call, owner_of
 from apitest.ops.aliases import SEPARATE_NAMESPACES, related_names, resolve_aliases, short_name
+from apitest.ops.builtins import LOAD_STATE
 from apitest.ops.discovery import import_families
 
-F = TypeVar("F", bound=Callable[..., None])
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Constraint:
     """A function that makes a call's operands valid. It declares only as much of Paddle's signature as it needs."""
 
-    def __init__(self, function: Callable[..., None]) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         parameters = inspect.signature(function).parameters.values()
         self.takes_any_args = any(item.kind is item.VAR_POSITIONAL for item in parameters)
@@ -26,11 +29,11 @@ class Constraint:
         self.positional = [item.name for item in parameters if item.kind is item.POSITIONAL_OR_KEYWORD]
         self.names = {*self.positional, *(item.name for item in parameters if item.kind is item.KEYWORD_ONLY)}
 
-    def apply(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def apply(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         named = resolve_aliases(kwargs, self.names)
         if not self.takes_any_kwargs:
             named = {key: value for key, value in named.items() if key in self.names}
-        self.function(*(args if self.takes_any_args else args[: len(self.positional)]), **named)
+        return self.function(*(args if self.takes_any_args else args[: len(self.positional)]), **named)
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,18 @@ class Op:
     converts_to: Callable[[Call], str] = lambda call: ""
     # The function of which this is another name, and with whose findings its own belong.
     synonym_of: str = ""
+    # For a class, or a function that wraps a layer: what makes its `Info` from the arguments.
+    info: Constraint | None = None
+    # For a layer that only calls a function, that function. A call of the layer has its exemptions.
+    forwards_to: str = ""
+    # Whether the result is an object or a container of state, rather than values to check.
+    is_opaque: bool = False
 
+
+_SHARED_WITH_LAYERS = (
+    "output", "is_sometimes_determined", "is_view", "no_backward", "no_widening", "no_strided", "no_graph", "no_special"
+)  # fmt: skip
+_OPAQUE_METHODS = ("eval", "train", "state_dict", "set_state_dict")
 
 # The fields of `Op` that are declared for each name or pattern.
 DECLARED: dict[str, dict[str, Any]] = {}
@@ -103,6 +117,19 @@ def constraint(*names: str, **fields: Any) -> Callable[[F], F]:
     return register
 
 
+def describes(*names: str, **fields: Any) -> Callable[[F], F]:
+    """Makes a class of `ops/objects.py`, or a function that gives an instance, the `info` of these APIs.
+
+    The other `fields` hold for the methods too. `op("nn.LSTM.__call__", ...)` sets them for one.
+    """
+
+    def register(make: F) -> F:
+        op(*names, info=Constraint(make), **fields)
+        return make
+
+    return register
+
+
 @cache
 def load_families() -> None:
     import_families(torch_files=False)
@@ -112,9 +139,16 @@ def load_families() -> None:
 def op_for(api: str) -> Op:
     load_families()
     patterns = [name for name in DECLARED if "*" in name and fnmatchcase(short_name(api), name)]
+    owner, member = owner_of(api), api.rpartition(".")[2]
     fields: dict[str, Any] = {}
+    if member == "__call__" and (function := op_for(owner).forwards_to):
+        fields = {name: getattr(op_for(function), name) for name in _SHARED_WITH_LAYERS}
     for name in reversed([*related_names(api), *patterns]):
         fields |= DECLARED.get(name, {})
+    if owner:
+        fields["info"] = None
+    if kind_of(api) or api in WRAPPERS or api in (*CASE_BUILTINS, LOAD_STATE) or (owner and member in _OPAQUE_METHODS):
+        fields["is_opaque"] = True
     return Op(**fields)
 
 
@@ -123,5 +157,5 @@ def family_of(api: str) -> str:
     """One name for a function, its method, its operator, its in-place form and its 1-D to 3-D variants."""
     *homes, name = api.split(".")
     if not name.startswith("__"):
-        name = re.sub(r"[123]d(?=_|$)", "", name.removesuffix("_"))
+        name = re.sub(r"[123](d(?=_|$)|D)", "", name.removesuffix("_"))
     return ".".join([*(home for home in homes if home in SEPARATE_NAMESPACES), op_for(api).synonym_of or name])

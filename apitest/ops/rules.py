@@ -20,6 +20,10 @@ class PromisedError(InvalidCall):
     """Paddle's documents promise an exception for this call, so returning a result is a fault."""
 
 
+class MissingReference(NotImplementedError):
+    """The reference of a class does not cover this method or option. The message says which."""
+
+
 class WrongAnswer(Exception):
     """Raised by a choice rule: the answer is none of the valid ones."""
 

@@ -2,13 +2,18 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
 
+from apitest.cases.classes import is_property
+from apitest.core.program import owner_of
 from apitest.ops.aliases import related_names, resolve_aliases, short_name
+from apitest.ops.builtins import BUILTINS, LOAD_STATE, is_builtin
 from apitest.ops.discovery import import_families
+from apitest.ops.objects_torch import call_method, follow_layer, load_state, read_property
+from apitest.ops.registry import op_for
 from apitest.ops.rules import CHOICE_RULES, RESHAPING_IN_PLACE, RULES, InvalidCall
 
 
@@ -19,10 +24,12 @@ class NoRule(LookupError):
 class Converted:
     """A rule behind Paddle's calling conventions: keyword aliases, `name`, `out` and the in-place form."""
 
-    def __init__(self, api: str, rule_name: str) -> None:
+    def __init__(
+        self, api: str, rule_name: str, rule: Callable[..., Any], choice_rule: Callable[..., Any] | None = None
+    ) -> None:
         self.api = api
         self.rule_name = rule_name
-        self.rule = RULES[rule_name]
+        self.rule = rule
         self.derives_in_place = api.endswith("_") and not rule_name.endswith("_")
         self.rule_signature = inspect.signature(self.rule)
         self._parameters = self.rule_signature.parameters
@@ -32,7 +39,7 @@ class Converted:
         # As in `zeros(2, 3)`, sizes may come one by one, unless a number can follow them.
         takes_sizes = "shape" in self._parameters and "fill_value" not in self._parameters
         self._sizes_position = list(self._parameters).index("shape") if takes_sizes else None
-        self.choice_rule = CHOICE_RULES.get(rule_name)
+        self.choice_rule = choice_rule
         self._choice_parameters = list(inspect.signature(self.choice_rule).parameters)[1:] if self.choice_rule else []
         self.__name__ = api.rpartition(".")[2]
         self.__signature__ = self._with_name()
@@ -124,6 +131,8 @@ def load_rules() -> None:
 
 def _rule_name(api: str) -> str | None:
     load_rules()
+    if is_builtin(api) and (api in BUILTINS or api == LOAD_STATE):
+        return api
     return next((name for name in related_names(api) if name in RULES), None)
 
 
@@ -137,7 +146,21 @@ def convert(api: str) -> Converted:
     rule_name = _rule_name(api)
     if rule_name is None:
         raise NoRule(f"there is no torch rule for {api}")
-    return Converted(f"paddle.{short_name(api)}", rule_name)
+    if owner_of(api):
+        return _member(api, rule_name)
+    if rule_name not in RULES:
+        return Converted(api, api, BUILTINS.get(api, load_state))
+    return Converted(f"paddle.{short_name(api)}", rule_name, RULES[rule_name], CHOICE_RULES.get(rule_name))
+
+
+def _member(api: str, class_name: str) -> Converted:
+    """A method or a property of whatever the class's rule has made."""
+    name, function = api.rpartition(".")[2], op_for(owner_of(api)).forwards_to
+    has_choices = name == "__call__" and (
+        choice_rule_for(function) if function else hasattr(RULES[class_name], "follow")
+    )
+    rule = partial(read_property if is_property(api) else call_method, name)
+    return Converted(api, short_name(api), rule, follow_layer if has_choices else None)
 
 
 @cache

@@ -37,7 +37,7 @@ def script_for(text: str, seed: int = 0) -> str:
         raise UsageError(f"convert takes up to {_MOST_ELEMENTS:,} elements; the code is the same for smaller shapes")
     text = format_case(case)
     try:
-        draw = Source(case, text, seed, lambda: Probe(Torch(), enter=lambda: None)).draw()
+        draw = Source(case, text, seed, lambda takes_gradients: Probe(Torch(), lambda: None, takes_gradients)).draw()
     except NoValidValues as error:
         raise UsageError(f"the case has no meaning: {error}") from None
     except (AttributeError, IndexError, TypeError, ValueError) as error:

@@ -1,6 +1,7 @@
 """Paddle in eager mode, forward and backward."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -9,16 +10,22 @@ import paddle
 from apitest.backends.interpreter import Function, operations, outputs_of, reader, returns_its_argument, walk
 from apitest.backends.paddle import fallback, mixed_precision, placement
 from apitest.backends.paddle.errors import classify
+from apitest.backends.paddle.objects import as_parameter, call_method, construct, load_state, read_property
 from apitest.backends.paddle.tensors import operand_to_tensor, to_argument, to_gradient, to_leaf, to_tensor
 from apitest.backends.poison import poison_fresh_memory, unpoisoned
-from apitest.cases.catalog import is_paddle_function, load_namespace
+from apitest.cases.catalog import is_paddle_class, is_paddle_function, load_namespace
+from apitest.cases.classes import is_property, kind_of
 from apitest.cases.names import PLUGIN_APIS
 from apitest.core.dtypes import Array, same_bits
 from apitest.core.instructions import Instruction
 from apitest.core.outcome import EnterStage, Failure, Leaf, Outcome, describe_error, flatten
+from apitest.core.program import owner_of
+from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
+from apitest.ops.builtins import BUILTINS, LOAD_STATE, is_builtin
 from apitest.ops.operand import Operand
+from apitest.ops.registry import op_for
 
 _FREE_THE_GRAPH = ("paddle.Tensor.backward", "paddle.autograd.backward", "paddle.grad")
 _OVERWRITTEN = "has been modified by an inplace operation"
@@ -28,13 +35,35 @@ def resolve(api: str) -> Function:
     if registered := PLUGIN_APIS.get(api):
         return registered
     namespace, _, name = api.rpartition(".")
+    if not namespace:
+        return _load_state if api == LOAD_STATE else BUILTINS[api]
+    if is_property(api):
+        return partial(read_property, name)
+    if owner_of(api):
+        return partial(call_method, name)
+    if name == "__setattr__":
+        return setattr
     try:
         function: Function = getattr(load_namespace(namespace), name)
     except (ImportError, AttributeError):
         raise Failure(Status.UNSUPPORTED, Stage.FORWARD, f"this build has no {api}") from None
-    if not is_paddle_function(function):
+    if not (is_paddle_class(function) if kind_of(api) else is_paddle_function(function)):
         raise Failure(Status.INVALID, Stage.FORWARD, f"{api} is not one of Paddle's functions")
     return function
+
+
+def _load_state(layer: Any, state: dict[str, Any]) -> list[Any]:
+    """Checkpoints depend on the names, shapes and dtypes, so a layer that departs from them is wrong."""
+    own = {name: _form(tensor) for name, tensor in layer.state_dict().items()}
+    for name, tensor in state.items():
+        if own.get(name) != _form(tensor):
+            reason = Reason(Kind.OBJECT, observation=name, got=own.get(name, "no such state"), expected=_form(tensor))
+            raise Failure(Status.MISMATCH, Stage.FORWARD, reason)
+    return load_state(layer, state)
+
+
+def _form(tensor: Any) -> str:
+    return f"{str(tensor.dtype).rpartition('.')[2]}{list(tensor.shape)}"
 
 
 def run(
@@ -103,10 +132,18 @@ class Paddle:
     seed = staticmethod(placement.seed)
 
     def function(self, call: Instruction) -> Function:
-        return resolve(call.api)
+        return partial(construct, call.dtype, resolve(call.api)) if call.dtype else resolve(call.api)
 
     def returns_new_value(self, call: Instruction) -> bool:
         return False
+
+    def differentiable(self, tensor: Any, is_leaf: bool) -> Any:
+        tensor = as_parameter(tensor)
+        tensor.stop_gradient = False
+        if not is_leaf:
+            tensor = tensor.clone()
+            tensor.retain_grads()
+        return tensor
 
 
 class Run(Paddle):
@@ -116,7 +153,8 @@ class Run(Paddle):
         self.draw = draw
         self.functions = {call.api: resolve(call.api) for call in draw.calls}
         if wrap:
-            self.functions = {api: wrap(function) for api, function in self.functions.items()}
+            # A plug-in's backend runs what computes, and not the bookkeeping of objects.
+            self.functions |= {api: wrap(function) for api, function in self.functions.items() if _computes(api)}
         self.leaves: list[Any] = []
         self.passed: dict[Operand, Any] = {}
         self.storages: dict[Operand, Any] = {}
@@ -130,13 +168,24 @@ class Run(Paddle):
 
     def function(self, call: Instruction) -> Function:
         function = self.functions[call.api]
+        if call.api == LOAD_STATE:
+            return partial(self._load_state, call)
+        if call.dtype:
+            return partial(construct, call.dtype, function)
 
         def recorded(*args: Any, **kwargs: Any) -> Any:
             result = function(*args, **kwargs)
             self.intermediates[call.result.number] = [to_leaf(item) for item in flatten(result, paddle.Tensor)]
             return result
 
-        return function if self.draw.is_one_call else recorded
+        return function if self.draw.is_one_call or op_for(call.api).is_opaque else recorded
+
+    def _load_state(self, call: Instruction, layer: Any, state: dict[str, Any]) -> None:
+        """From here on, the layer's own tensors are those inputs."""
+        for slot, own in zip(call.args[1].values(), _load_state(layer, state), strict=True):
+            operand = self.draw.operands[slot.number]
+            self.leaves = [own if leaf is self.passed[operand] else leaf for leaf in self.leaves]
+            self.passed[operand] = own
 
     def forward(self, seed: int) -> list[Leaf]:
         draw = self.draw
@@ -163,12 +212,14 @@ class Run(Paddle):
             if failure.status is Status.PADDLE_ERROR:
                 failure.status = Status.INPUT_ERROR
             raise failure from None
+        if operand.is_parameter:
+            tensor = as_parameter(tensor)
         if not operand.needs_grad:
             return tensor
         tensor.stop_gradient = False
         self.leaves.append(tensor)
         # Autograd forbids writing to a leaf.
-        return tensor.clone() if operand.is_mutated else tensor
+        return tensor.clone() if operand.is_mutated and not operand.is_parameter else tensor
 
     def backward(self, gradients: list[Array | None]) -> list[Leaf]:
         copies = any("out" in call.kwargs for call in self.draw.calls)
@@ -210,6 +261,10 @@ def backward(
             given.append(convert(values, output))
     if roots:
         paddle.autograd.backward(roots, given)
+
+
+def _computes(api: str) -> bool:
+    return not (is_builtin(api) or op_for(api).is_opaque or is_property(api))
 
 
 def _gradient_for(values: Array, output: Any) -> Any:

@@ -3,6 +3,7 @@
 import re
 import traceback
 
+from apitest.backends.paddle.objects import MissingMember
 from apitest.core.outcome import Failure, describe_error
 from apitest.core.status import Stage, Status
 
@@ -62,6 +63,8 @@ def classify(error: BaseException, stage: Stage, *, runs_eagerly: bool = False) 
     """If the call `runs_eagerly`, Paddle implements it, and "unimplemented" is the fault of what ran it this time."""
     if isinstance(error, Failure):
         return error
+    if isinstance(error, MissingMember):
+        return Failure(Status.UNSUPPORTED, stage, str(error))
     message = describe_error(error)
     if missing := _WOULD_FALL_BACK.search(str(error)):
         message = f"there is no {missing[1]} kernel for {missing[3]} in {missing[2]}, so it would run on the CPU"

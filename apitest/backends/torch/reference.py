@@ -1,7 +1,7 @@
 """A program's torch rules, forward and backward, in its own dtypes or in float64."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,6 +25,7 @@ from apitest.core.settings import AMP_DTYPES, Settings
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand
+from apitest.ops.registry import op_for
 from apitest.ops.rules import InvalidCall
 from apitest.ops.sparse.layouts_torch import pack, unpack
 from apitest.paddle2torch.converter import choice_rule_for, convert
@@ -173,6 +174,11 @@ class Torch:
     def returns_new_value(self, call: Instruction) -> bool:
         return is_in_place(call.api)
 
+    def differentiable(self, tensor: torch.Tensor, is_leaf: bool) -> torch.Tensor:
+        tensor = tensor.requires_grad_() if is_leaf else tensor.requires_grad_().clone()
+        tensor.retain_grad()
+        return tensor
+
     def scratch_tensor(self, operand: Operand) -> torch.Tensor:
         return _as_argument(operand, to_tensor(operand.values).clone())
 
@@ -206,7 +212,7 @@ class Run(Torch):
 
     def function(self, call: Instruction) -> Function:
         rule = super().function(call)
-        if self.draw.is_one_call:
+        if self.draw.is_one_call or op_for(call.api).is_opaque:
             return rule
         answer = self.answer.intermediates.get(call.result.number) if self.answer and not call.written else None
 
@@ -265,12 +271,18 @@ class Run(Torch):
                 roots.append(unpack(tensor))
                 gradients.append(to_tensor(self._widened(gradient) if self.wide else gradient).to(tensor.dtype))
         if not roots:
-            return [None] * len(self.leaves)
+            return self._accumulated([None] * len(self.leaves))
         # What `torch.autograd.grad` ends in. Its checks of the arguments take as long as a small backward pass.
         found = _engine_run_backward(
             tuple(roots), tuple(gradients), False, False, tuple(self.leaves), True, accumulate_grad=False
         )
-        return [to_leaf(gradient) for gradient in found]
+        return self._accumulated(found)
+
+    def _accumulated(self, found: Sequence[torch.Tensor | None]) -> list[Leaf]:
+        """With what the steps' own backward passes have left."""
+        earlier = [leaf.grad if leaf.is_leaf else None for leaf in self.leaves]
+        pairs = zip(earlier, found, strict=True)
+        return [to_leaf(new if old is None else old if new is None else old + new) for old, new in pairs]
 
     def _widened(self, values: Array) -> Array:
         return np.asarray(self.nudge(widen(values))) if self.nudge else widen(values)
@@ -281,7 +293,8 @@ class Run(Torch):
             values = self._widened(values) if operand.is_data else widen(values)
             if operand.sparse_layout:
                 values = values * (operand.values != 0)
-        return to_tensor(values).requires_grad_(operand.needs_grad)
+        # An object writes to its own tensors, which must not be the draw's.
+        return to_tensor(values.copy() if operand.is_parameter else values).requires_grad_(operand.needs_grad)
 
 
 class _MixedRun(Run):
@@ -325,7 +338,7 @@ def _as_argument(operand: Operand, tensor: torch.Tensor) -> torch.Tensor:
     if operand.sparse_layout:
         as_csr = operand.sparse_layout == "csr"
         return pack(tensor, tensor != 0, operand.sparse_dim, as_csr=as_csr, is_coalesced=not operand.has_duplicates)
-    return tensor.clone() if operand.is_mutated else tensor
+    return tensor.clone() if operand.is_mutated and not operand.is_parameter else tensor
 
 
 def _shapes(leaves: list[Leaf]) -> list[tuple[int, ...] | None]:

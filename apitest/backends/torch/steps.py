@@ -8,8 +8,10 @@ from typing import Any
 import torch
 
 from apitest.backends.interpreter import reader
+from apitest.cases.classes import is_property
 from apitest.core.instructions import Instruction
 from apitest.generate.draw import Draw
+from apitest.ops.builtins import is_builtin
 from apitest.ops.registry import op_for
 from apitest.ops.rules import InvalidCall
 
@@ -17,13 +19,15 @@ from apitest.ops.rules import InvalidCall
 def copied(result: Any) -> Any:
     """For an API whose result is no view in Paddle, though torch's may be."""
     if isinstance(result, (list, tuple)):
-        return [copied(item) for item in result]
+        items = [copied(item) for item in result]
+        return result._make(items) if hasattr(result, "_make") else items
     return result.clone() if isinstance(result, torch.Tensor) and result.layout == torch.strided else result
 
 
 def must_copy(draw: Draw, call: Instruction) -> bool:
     """It matters only where some step writes."""
-    return not (call.written or op_for(call.api).is_view) and draw.has_writing_step
+    is_own_tensor = is_builtin(call.api) or is_property(call.api) or call.api.endswith(".parameters")
+    return not (call.written or op_for(call.api).is_view or is_own_tensor) and draw.has_writing_step
 
 
 def saving_copies() -> AbstractContextManager[Any]:

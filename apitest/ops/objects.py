@@ -1,0 +1,146 @@
+"""What is known about an object without a framework: its parameters and buffers, and which calls of it are valid."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from apitest.ops.operand import Operand
+from apitest.ops.registry import Constraint, op_for
+
+# So that a constructor which asks for a billion layers is refused at once.
+MOST_STATE_TENSORS = 10_000
+
+
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+class TooMuchState(Exception):
+    pass
+
+
+class Info:
+    """Stands for one object while a case's inputs are chosen.
+
+    The constructor takes Paddle's arguments, or only the first few, and just records them: it also runs on the text
+    of a case, where a tensor is a `TensorSpec`. An argument that is an object is its `Info`.
+
+    A method with the name of one of Paddle's is that method's constraint, and `forward` is that of a call. What a
+    method or a property returns, unless None, is what later constraints get for its result.
+    """
+
+    def constrain(self) -> None:
+        """Makes the constructor's tensors valid."""
+
+
+@dataclass
+class State:
+    """A parameter or a buffer, and the range from which its values are drawn."""
+
+    shape: tuple[int, ...]
+    low: float
+    high: float
+    # A buffer has none, nor has a parameter that is not trainable.
+    has_gradient: bool = True
+    # Empty for the default dtype, which is that of the case's data.
+    dtype: str = ""
+    # Whether it stays float32 where the default dtype is narrower.
+    is_at_least_float32: bool = False
+    is_drawn: bool = False
+    operand: Operand | None = None
+
+
+class LayerInfo(Info):
+    training = True
+    # Whether in training it draws numbers that its result does not give away, as for a dropout inside it.
+    has_hidden_noise = False
+
+    @cached_property
+    def state(self) -> dict[str, State]:
+        """By the keys of Paddle's `state_dict`, in the order of its `parameters()`."""
+        return {}
+
+    @cached_property
+    def children(self) -> dict[str, "LayerInfo"]:
+        return {}
+
+    @property
+    def is_random(self) -> bool:
+        """Whether in training it draws numbers at all."""
+        return self.has_hidden_noise or any(child.is_random for child in self.children.values())
+
+    def parameter(self, name: str, shape: Any, attr: Any = None, reach: float = 0.75, **fields: Any) -> None:
+        """`attr` is Paddle's `weight_attr` or `bias_attr`: False leaves the parameter out."""
+        if attr is not False:
+            self._declare(name, State(_shape(shape), -reach, reach, getattr(attr, "trainable", True), **fields))
+
+    def buffer(self, name: str, shape: Any, low: float = -0.75, high: float = 0.75, **fields: Any) -> None:
+        self._declare(name, State(_shape(shape), low, high, False, **fields))
+
+    def include(self, name: str, child: "LayerInfo") -> None:
+        """A sublayer, whose state goes by `name.`."""
+        self.children[name] = child
+        if len(self.children) > MOST_STATE_TENSORS:
+            raise TooMuchState
+
+    def all_state(self, prefix: str = "") -> Iterator[tuple[str, State]]:
+        yield from ((prefix + name, state) for name, state in self.state.items())
+        for name, child in self.children.items():
+            yield from child.all_state(f"{prefix}{name}.")
+
+    @property
+    def operands(self) -> dict[str, Operand]:
+        return {name: state.operand for name, state in self.state.items() if state.operand}
+
+    def constrain_call(self, *args: Any, **kwargs: Any) -> Any:
+        """What a container calls for the layer that gets its input."""
+        forward = getattr(self, "forward", None)
+        return Constraint(forward).apply(args, kwargs) if forward else None
+
+    def parameters(self) -> list[Operand]:
+        return [state.operand for _, state in self.all_state() if state.operand]
+
+    def set_state_dict(self) -> None:
+        for operand in self.parameters():
+            operand.mutated()
+
+    def train(self) -> "LayerInfo":
+        return self._in_mode(True)
+
+    def eval(self) -> "LayerInfo":
+        return self._in_mode(False)
+
+    def _in_mode(self, training: bool) -> "LayerInfo":
+        self.training = training
+        for child in self.children.values():
+            child._in_mode(training)
+        return self
+
+    def _declare(self, name: str, state: State) -> None:
+        self.state[name] = state
+        if len(self.state) > MOST_STATE_TENSORS:
+            raise TooMuchState
+
+
+class Forwarding(LayerInfo):
+    """A layer that only calls a function. Its inputs and its reference both follow from that function's."""
+
+    # Takes the state by name and the layer's arguments, and gives the function's. Tensors are operands or torch's.
+    call: Callable[..., Arguments]
+    # The `forwards_to` of its Op.
+    function = ""
+
+    def constrain_call(self, *args: Any, **kwargs: Any) -> Any:
+        # Arguments that do not fit are left for Paddle and the reference to refuse.
+        with suppress(TypeError):
+            if constraint := op_for(self.function).constraint:
+                constraint.apply(*self.call(self.operands, *args, **kwargs))
+        return super().constrain_call(*args, **kwargs)
+
+
+def _shape(sizes: Any) -> tuple[int, ...]:
+    shape = (sizes,) if isinstance(sizes, int) else tuple(sizes)
+    if not all(type(size) is int and size >= 0 for size in shape):
+        raise ValueError(f"{list(shape)} is not the shape of a parameter")
+    return shape

@@ -1,0 +1,100 @@
+"""What the references of layers share. They offer the methods that a case may call on Paddle's."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from apitest.ops.rule_arguments import Tensor
+from apitest.ops.rules import MissingReference
+
+
+class Layer:
+    """The constructor takes Paddle's arguments. Parameters and buffers come later, through `load`."""
+
+    training = True
+
+    @cached_property
+    def state(self) -> dict[str, Tensor]:
+        return {}
+
+    @cached_property
+    def children(self) -> dict[str, "Layer"]:
+        return {}
+
+    @cached_property
+    def before_forward(self) -> list[Callable[[], None]]:
+        """What wrappers such as `weight_norm` do before each call."""
+        return []
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for hook in self.before_forward:
+            hook()
+        forward: Any = getattr(self, "forward")  # noqa: B009
+        return forward(*args, **kwargs)
+
+    def load(self, state: Mapping[str, Tensor]) -> None:
+        for name, tensor in state.items():
+            head, _, rest = name.partition(".")
+            if rest and head in self.children:
+                self.children[head].load({rest: tensor})
+            else:
+                self.state[name] = tensor
+
+    def named_state(self, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+        yield from ((prefix + name, tensor) for name, tensor in self.state.items())
+        for name, child in self.children.items():
+            yield from child.named_state(f"{prefix}{name}.")
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return dict(self.named_state())
+
+    def set_state_dict(self, state_dict: Mapping[str, Tensor]) -> None:
+        with torch.no_grad():
+            for name, tensor in self.named_state():
+                tensor.copy_(state_dict[name])
+
+    def parameters(self) -> list[Tensor]:
+        return list(self.state_dict().values())
+
+    def clear_gradients(self, set_to_zero: bool = True) -> None:
+        for tensor in self.parameters():
+            tensor.grad = torch.zeros_like(tensor) if set_to_zero and tensor.grad is not None else None
+
+    def train(self) -> "Layer":
+        return self._in_mode(True)
+
+    def eval(self) -> "Layer":
+        return self._in_mode(False)
+
+    def _in_mode(self, training: bool) -> "Layer":
+        self.training = training
+        for child in self.children.values():
+            child._in_mode(training)
+        return self
+
+
+def load_state(layer: Layer, state: Mapping[str, Tensor]) -> None:
+    layer.load(state)
+
+
+def call_method(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return _member(name, owner)(*args, **kwargs)
+
+
+def read_property(name: str, owner: Any) -> Any:
+    return owner.state.get(name) if isinstance(owner, Layer) else _member(name, owner)
+
+
+def follow_layer(
+    answer: list[Any], expected: list[Any], owner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """The choice rule of a layer that has the method `follow`."""
+    return owner.follow(answer, expected, *args, **kwargs)
+
+
+def _member(name: str, owner: Any) -> Any:
+    if not hasattr(type(owner), name) and name not in vars(owner):
+        raise MissingReference(f"the reference has no {name}")
+    return getattr(owner, name)
