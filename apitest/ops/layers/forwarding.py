@@ -1,9 +1,11 @@
 """Declaring a layer that only calls a function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
+from inspect import Parameter, Signature
 from typing import Any, TypeVar
 
-from apitest.ops.objects import Forwarding
+from apitest.ops.objects import Arguments, Forwarding
 from apitest.ops.registry import describes
 
 C = TypeVar("C", bound=Callable[..., Forwarding])
@@ -21,3 +23,53 @@ def forwards(function: str, *names: str, **fields: Any) -> Callable[[C], C]:
         return make
 
     return register
+
+
+class PassingOptions(Forwarding):
+    def __init__(
+        self,
+        defaults: Mapping[str, Any],
+        renamed: Mapping[str, str],
+        fixed: Mapping[str, Any],
+        with_training: bool,
+        /,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        given = dict(zip(defaults, args, strict=False))
+        options = {**defaults, **given, **kwargs}
+        if len(args) > len(defaults) or len(options) > len(defaults) or given.keys() & kwargs.keys():
+            raise TypeError(f"the options are {list(defaults)}, each given once")
+        if missing := [name for name, value in options.items() if value is ...]:
+            raise TypeError(f"{missing} must be given")
+        self.options = {renamed.get(name, name): value for name, value in options.items()} | dict(fixed)
+        self.with_training = with_training
+
+    def call(self, state: Mapping[str, Any], *args: Any, **kwargs: Any) -> Arguments:
+        mode = {"training": self.training} if self.with_training else {}
+        return args, self.options | mode | kwargs
+
+
+def passes_options(
+    function: str,
+    /,
+    *names: str,
+    renamed: Mapping[str, str] | None = None,
+    fixed: Mapping[str, Any] | None = None,
+    with_training: bool = False,
+    **defaults: Any,
+) -> None:
+    """Declares layers without state, which give `function` their inputs and then their options by keyword.
+
+    `defaults` is the constructor's signature, in order and less `name`, with `...` for a required option. `renamed`
+    has the function's names for options, and `fixed` the arguments that the class itself decides. With
+    `with_training`, the function is told the layer's mode.
+    """
+    make: Any = partial(PassingOptions, defaults, renamed or {}, fixed or {}, with_training)
+    make.__signature__ = Signature(
+        [
+            Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, default=Parameter.empty if default is ... else default)
+            for name, default in defaults.items()
+        ]
+    )
+    forwards(function, *names)(make)
