@@ -31,6 +31,7 @@ from apitest.generate.forms.expansion import form_of, is_expanded, steps_of
 from apitest.generate.forms.script import Target
 from apitest.generate.infos import Survey, constrain_object, default_dtype
 from apitest.generate.objects import Objects
+from apitest.ops.autograd.gradients import TAKE_GRADIENTS
 from apitest.ops.builtins import LOAD_STATE
 from apitest.ops.operand import NoValidValues, Operand
 from apitest.ops.registry import Op, op_for
@@ -39,7 +40,6 @@ from apitest.ops.registry import Op, op_for
 ShapeProbe = Callable[[Instruction, Sequence[Operand]], Any]
 # What a probe gives from the first call that fails. The real run then says why.
 UNKNOWN = TensorSpec((), "float32")
-_TAKE_GRADIENTS = ("paddle.Tensor.backward", "paddle.autograd.backward", "paddle.grad")
 
 
 class Source(NamedTuple):
@@ -75,7 +75,7 @@ class Draft:
         if type(case) is not Call:
             assert source.new_probe is not None
             program = Steps(steps_of(case, source.target))
-            self._probe = source.new_probe(any(call.api in _TAKE_GRADIENTS for call in program.calls))
+            self._probe = source.new_probe(any(call.api in TAKE_GRADIENTS for call in program.calls))
             states = len(Survey(program.steps).states)
             self._objects = Objects(default_dtype(case.tensors))
         self._input_count = self._slot_count = len(program.tensors) + states
@@ -187,7 +187,8 @@ class Draft:
             return result
 
         form = self._forms[result.number] = self._probe(self._calls[-1], self.operands)
-        self._computed_from[result.number] += tensors
+        # What is done with a kept gradient never leads back to its tensor.
+        self._computed_from[result.number] += () if call.api == "paddle.Tensor.grad" else tensors
         if self._objects.stand_ins:
             self._note_objects(call, op, result)
         self._without_gradient += [slot for slot, item in computed if item.is_inexact and not item.needs_grad]

@@ -141,6 +141,7 @@ def op_of(case: Program) -> Op:
         no_strided=next((op.no_strided for op in ops if op.no_strided), ""),
         no_graph=next((op.no_graph for op in ops if op.no_graph), ""),
         no_special={kind: why for op in ops for kind, why in op.no_special.items()},
+        extra_special=tuple(dict.fromkeys(kind for op in ops for kind in op.extra_special)),
     )
 
 

@@ -23,11 +23,11 @@ from apitest.core.program import owner_of
 from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
+from apitest.ops.autograd.gradients import frees_graph
 from apitest.ops.builtins import BUILTINS, LOAD_STATE, is_builtin
 from apitest.ops.operand import Operand
 from apitest.ops.registry import op_for
 
-_FREE_THE_GRAPH = ("paddle.Tensor.backward", "paddle.autograd.backward", "paddle.grad")
 _OVERWRITTEN = "has been modified by an inplace operation"
 
 
@@ -107,7 +107,7 @@ def _backward(this: "Run", outputs: list[Leaf], enter: EnterStage) -> tuple[list
         return this.backward(unpoisoned(size, this.draw.output_gradients, outputs)), None
     except (Exception, SystemExit) as error:
         # A step may overwrite or free what an earlier one saved for this pass, and Paddle is right to refuse that.
-        is_freed = not this.draw.is_one_call and any(call.api in _FREE_THE_GRAPH for call in this.draw.calls)
+        is_freed = not this.draw.is_one_call and any(map(frees_graph, this.draw.calls))
         if is_freed or (_OVERWRITTEN in str(error) and this.draw.has_writing_step):
             return [], Failure(Status.INVALID, Stage.BACKWARD, describe_error(error))
         return [], classify(error, Stage.BACKWARD)

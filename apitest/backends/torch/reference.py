@@ -272,6 +272,9 @@ class Run(Torch):
                 gradients.append(to_tensor(self._widened(gradient) if self.wide else gradient).to(tensor.dtype))
         if not roots:
             return self._accumulated([None] * len(self.leaves))
+        for leaf in () if self.draw.is_one_call else self.leaves:
+            # A step may have stopped its gradient, which holds only for the steps after it.
+            leaf.requires_grad_()
         # What `torch.autograd.grad` ends in. Its checks of the arguments take as long as a small backward pass.
         found = _engine_run_backward(
             tuple(roots), tuple(gradients), False, False, tuple(self.leaves), True, accumulate_grad=False

@@ -1,1 +1,1 @@
-"""A tensor's attributes and derivatives."""
+"""A tensor's attributes."""

@@ -6,6 +6,7 @@ from apitest.ops.shape.reshaping import require_contiguous
 
 op("is_complex", "is_empty", "is_floating_point", "is_integer", "is_tensor", output_dtype="bool")
 op("Tensor.is_contiguous", "Tensor.__bool__", "Tensor.__nonzero__", output_dtype="bool")
+op("Tensor.T", "Tensor.mT", is_view=True)
 op("Tensor.item", no_graph="in a graph, `item` is documented to return the tensor itself")
 op("Tensor.element_size", "Tensor.numpy", no_widening="the answer depends on the dtype")
 

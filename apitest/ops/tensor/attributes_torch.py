@@ -90,3 +90,14 @@ def to_float(x: Tensor) -> float:
 def to_int(x: Tensor) -> int:
     require(math.isfinite(to_float(x)), "the value is not finite")
     return int(to_number(x))
+
+
+@rule("Tensor.T")
+def reversed_axes(self: Tensor) -> Tensor:
+    return self.permute(list(reversed(range(self.ndim))))
+
+
+@rule("Tensor.mT")
+def transposed_matrices(self: Tensor) -> Tensor:
+    require(self.ndim >= 2, "it needs at least two axes")
+    return self.mT

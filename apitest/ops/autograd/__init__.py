@@ -1,0 +1,1 @@
+"""Taking gradients, and what a tensor keeps for that."""
