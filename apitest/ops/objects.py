@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +34,30 @@ class Info:
         """Makes the constructor's tensors valid."""
 
 
+class Initializer(Info):
+    """It changes nothing, since the values of parameters are always drawn."""
+
+
+@dataclass
+class Attributes(Info):
+    """Paddle's `ParamAttr`. In a reference, `regularizer` is a reference too."""
+
+    name: str | None = None
+    initializer: Any = None
+    learning_rate: float = 1.0
+    regularizer: Any = None
+    trainable: bool = True
+    do_model_average: bool = True
+    need_clip: bool = True
+
+    @classmethod
+    def of(cls, attr: Any) -> "Attributes":
+        """A layer's `weight_attr` may also be just a name, an initialiser or a regulariser."""
+        if isinstance(attr, cls):
+            return attr
+        return cls() if attr is None or isinstance(attr, (bool, str, Initializer)) else cls(regularizer=attr)
+
+
 @dataclass
 class State:
     """A parameter or a buffer, and the range from which its values are drawn."""
@@ -41,12 +65,15 @@ class State:
     shape: tuple[int, ...]
     low: float
     high: float
-    # A buffer has none, nor has a parameter that is not trainable.
+    # A buffer has none. For a parameter that is not trainable it is checked, and must stay empty.
     has_gradient: bool = True
     # Empty for the default dtype, which is that of the case's data.
     dtype: str = ""
     # Whether it stays float32 where the default dtype is narrower.
     is_at_least_float32: bool = False
+    # Whether each call may write to it.
+    is_updated: bool = False
+    attributes: Attributes = field(default_factory=Attributes)
     is_drawn: bool = False
     operand: Operand | None = None
 
@@ -73,7 +100,7 @@ class LayerInfo(Info):
     def parameter(self, name: str, shape: Any, attr: Any = None, reach: float = 0.75, **fields: Any) -> None:
         """`attr` is Paddle's `weight_attr` or `bias_attr`: False leaves the parameter out."""
         if attr is not False:
-            self._declare(name, State(_shape(shape), -reach, reach, getattr(attr, "trainable", True), **fields))
+            self._declare(name, State(_shape(shape), -reach, reach, attributes=Attributes.of(attr), **fields))
 
     def buffer(self, name: str, shape: Any, low: float = -0.75, high: float = 0.75, **fields: Any) -> None:
         self._declare(name, State(_shape(shape), low, high, False, **fields))
@@ -95,6 +122,9 @@ class LayerInfo(Info):
 
     def constrain_call(self, *args: Any, **kwargs: Any) -> Any:
         """What a container calls for the layer that gets its input."""
+        for _, state in self.all_state():
+            if state.is_updated and state.operand:
+                state.operand.mutated()
         forward = getattr(self, "forward", None)
         return Constraint(forward).apply(args, kwargs) if forward else None
 

@@ -1,11 +1,14 @@
 """What the references of layers share. They offer the methods that a case may call on Paddle's."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any
 
 import torch
 
+from apitest.core.program import map_leaves
+from apitest.ops.objects import Attributes, State
+from apitest.ops.registry import op_for
 from apitest.ops.rule_arguments import Tensor
 from apitest.ops.rules import MissingReference
 
@@ -14,6 +17,8 @@ class Layer:
     """The constructor takes Paddle's arguments. Parameters and buffers come later, through `load`."""
 
     training = True
+    # What its constructor's arguments declare about its state.
+    info: Any = None
 
     @cached_property
     def state(self) -> dict[str, Tensor]:
@@ -76,7 +81,38 @@ class Layer:
 
 
 def load_state(layer: Layer, state: Mapping[str, Tensor]) -> None:
-    layer.load(state)
+    declared = dict(layer.info.all_state()) if layer.info else {}
+    layer.load({name: _with_attributes(tensor, declared.get(name)) for name, tensor in state.items()})
+
+
+def _with_attributes(tensor: Tensor, state: State | None) -> Tensor:
+    if state is None:
+        return tensor
+    own = tensor if state.attributes.trainable else tensor.detach()
+    vars(own)["attributes"] = state.attributes
+    return own
+
+
+def attributes_of(parameter: Tensor) -> Attributes:
+    """The `ParamAttr` of a layer's parameter, which an optimizer heeds. Any other tensor has the default one."""
+    return Attributes.of(vars(parameter).get("attributes"))
+
+
+def with_info(api: str, make: Callable[..., Layer]) -> Callable[..., Layer]:
+    """The constructor of a layer's reference, which also gives the layer its `info`."""
+
+    @wraps(make, updated=())
+    def construct(*args: Any, **kwargs: Any) -> Layer:
+        layer, make_info = make(*args, **kwargs), op_for(api).info
+        if layer.info is None and make_info:
+            layer.info = make_info.apply(*map_leaves((args, kwargs), _info_if_layer))
+        return layer
+
+    return construct
+
+
+def _info_if_layer(value: Any) -> Any:
+    return value.info if isinstance(value, Layer) else value
 
 
 def call_method(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -1,0 +1,29 @@
+"""Layers made of layers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from apitest.ops.objects import LayerInfo
+from apitest.ops.registry import describes
+
+
+def named_layers(layers: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
+    """The arguments of `Sequential` are all layers, or all pairs of a name and a layer."""
+    for position, item in enumerate(layers):
+        name, layer = item if isinstance(layers[0], (list, tuple)) else (position, item)
+        yield str(name), layer
+
+
+@describes("nn.Sequential")
+class Sequential(LayerInfo):
+    def __init__(self, *layers: Any) -> None:
+        for name, layer in named_layers(layers):
+            if not isinstance(layer, LayerInfo):
+                raise TypeError("a Sequential holds only layers")
+            self.include(name, layer)
+        # The next layer hides a mask, and the reference does not follow one through a container.
+        self.has_hidden_noise = self.is_random
+
+    def forward(self, input: Any) -> None:
+        if first := next(iter(self.children.values()), None):
+            first.constrain_call(input)
