@@ -4,13 +4,22 @@ import importlib
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from apitest.cases.classes import kind_of
 from apitest.cases.names import NAMESPACES, why_refused
 
 _FOREIGN_MODULES = (sys.stdlib_module_names - {"builtins"}) | {"numpy", "PIL", "typing_extensions"}
 # Private operators, namespaces that only repeat the public ones, and functions of objects.
 _NOT_PUBLIC = ("paddle._C_ops", "paddle.tensor", "paddle.functional", "paddle.distribution")
+_CLASS_NAMESPACES = tuple(
+    f"paddle.{name}"
+    for name in (
+        "amp", "audio.features", "compat.nn", "distribution", "incubate", "incubate.nn", "nn", "optimizer",
+        "optimizer.lr", "regularizer", "sparse.nn", "vision.ops",
+    )
+)  # fmt: skip
 # Callables that steer autograd, storage or settings, and compute nothing.
 _BOOKKEEPING = re.compile(
     r"apply_?|backward|grad|gradient|clear_grad\w*|retain_grads|requires_grad_|data_ptr|value|rows|reconstruct_from_"
@@ -51,6 +60,17 @@ def public_apis() -> dict[str, Callable[..., Any]]:
             if is_paddle_function(candidate) and not why_refused(api) and not _BOOKKEEPING.fullmatch(name):
                 apis[api] = candidate
     return apis
+
+
+def public_classes() -> list[str]:
+    """Those that a case may construct."""
+    classes = []
+    for namespace in _CLASS_NAMESPACES:
+        with suppress(ImportError):
+            owner = load_namespace(namespace)
+            names = getattr(owner, "__all__", None) or dir(owner)
+            classes += [f"{namespace}.{name}" for name in names if is_paddle_class(getattr(owner, name, None))]
+    return sorted(api for api in classes if kind_of(api))
 
 
 def _names_in(namespace: str, owner: Any) -> list[str]:

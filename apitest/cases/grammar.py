@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from apitest.cases.names import why_refused
+from apitest.cases.names import FILE_KEYWORDS, why_refused
 from apitest.core.program import (
     DTYPES,
     INTEGER_DTYPES,
@@ -127,6 +127,8 @@ class Parser:
             if keyword := self.take(KEYWORD):
                 if keyword[1] in kwargs:
                     self.fail(f"the argument {keyword[1]} is given twice", start)
+                if keyword[1] in FILE_KEYWORDS:
+                    self.fail(f"the argument {keyword[1]} writes files, which a case never does", start)
                 kwargs[keyword[1]] = self.value()
             else:
                 args.append(self.value())

@@ -59,7 +59,8 @@ _NOT_A_TENSOR_API = re.compile(
     r"|autocast|batch|device|flops|summary|new_init|original_init|fetch|feed|run_program"
     r"|(send|recv)_v2|p_(send|recv).*|barrier|all_(gather|reduce_?|to_all)|c_(?!embedding).*|sync_c.*_stream_?"
 )
-
+# With this, Paddle's backward passes draw their graph into a folder.
+FILE_KEYWORDS = ("dump_backward_graph_path",)
 
 # What plug-ins have registered, with the function where this process has run the plug-in's code.
 PLUGIN_APIS: dict[str, Callable[..., Any] | None] = {}

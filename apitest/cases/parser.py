@@ -7,7 +7,7 @@ from typing import Any
 
 from apitest.cases.classes import kind_of
 from apitest.cases.grammar import KEYWORD, MAX_LINE_LENGTH, NAME, PLAIN_TENSOR, ParseError, Parser, plain_shape
-from apitest.cases.names import why_refused
+from apitest.cases.names import FILE_KEYWORDS, why_refused
 from apitest.cases.steps import ProgramParser
 from apitest.core.program import DTYPES, Call, Program, TensorSpec, find_all, map_leaves
 
@@ -78,6 +78,6 @@ def _argument(piece: str) -> tuple[str | None, Any, bool] | None:
         value = parser.value()
     except ParseError:
         return None
-    if parser.position != len(piece):
+    if parser.position != len(piece) or (keyword and keyword[1] in FILE_KEYWORDS):
         return None
     return keyword[1] if keyword else None, value, bool(find_all(value, list))

@@ -248,11 +248,16 @@ def coverage(
     missing: Annotated[
         bool, typer.Option("--missing", help="List all that is missing, not just the first few.")
     ] = False,
-    json: Annotated[bool, typer.Option("--json", help="Print JSON Lines, one row for each API and kernel.")] = False,
+    json: Annotated[
+        bool, typer.Option("--json", help="Print JSON Lines, one row for each API, class and kernel.")
+    ] = False,
     build: options.BuildName = None,
     matrix: options.MatrixFile = None,
 ) -> None:
-    """Show which of a build's APIs and kernels have a rule, have cases, and are reached (by default, by core)."""
+    """Show which of a build's APIs, classes and kernels have a rule, have cases, and are reached.
+
+    By default the cases are the suites core, objects and programs.
+    """
     from apitest.cases.sources import require_sources
     from apitest.workflows.corpus.coverage import print_coverage
 

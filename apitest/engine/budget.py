@@ -10,6 +10,7 @@ from contextlib import closing
 
 import xxhash
 
+from apitest.cases.classes import WRAPPERS
 from apitest.cases.line_sets import LineLog
 from apitest.cases.names import why_refused
 from apitest.cases.sources import BadLine, CaseFile, numbered_lines, read_line
@@ -90,8 +91,8 @@ class Budget:
         lines = numbered_lines(self._files)
         for line, origin in lines if read is None else read.noting(lines):
             api = line.partition("(")[0].strip()
-            if ";" in line or "=" in api:
-                # Steps are filed under their last call, which only the parser can tell.
+            if ";" in line or "=" in api or api in WRAPPERS:
+                # Steps are filed under their last call, and a wrapped layer under its class. Only the parser can tell.
                 api = next((entry.api for entry in read_line(line, origin) if isinstance(entry, Program)), "")
             if api not in self._apis:
                 if all(map(str.isidentifier, api.split("."))) and not why_refused(api):

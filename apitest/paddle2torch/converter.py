@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from apitest.cases.classes import is_property
+from apitest.cases.classes import WRAPPERS, is_property, kind_of
 from apitest.core.program import owner_of
 from apitest.ops.aliases import related_names, resolve_aliases, short_name
 from apitest.ops.builtins import BUILTINS, LOAD_STATE, is_builtin
@@ -15,6 +15,9 @@ from apitest.ops.discovery import import_families
 from apitest.ops.objects_torch import call_method, follow_layer, load_state, read_property
 from apitest.ops.registry import op_for
 from apitest.ops.rules import CHOICE_RULES, RESHAPING_IN_PLACE, RULES, InvalidCall
+
+# The operators of optimizers, and `kl_divergence`, lie with their classes.
+_NAMESPACES_OF_OBJECTS = ("paddle._C_ops.", "paddle.distribution.")
 
 
 class NoRule(LookupError):
@@ -125,15 +128,23 @@ def _overwrite(target: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
 
 
 @cache
-def load_rules() -> None:
-    import_families(torch_files=True)
+def load_rules(with_objects: bool = True) -> None:
+    import_families(torch_files=True, with_objects=with_objects)
+
+
+@cache
+def _is_of_objects(api: str) -> bool:
+    return bool(kind_of(owner_of(api) or api)) or api in WRAPPERS or api.startswith(_NAMESPACES_OF_OBJECTS)
 
 
 def _rule_name(api: str) -> str | None:
-    load_rules()
     if is_builtin(api) and (api in BUILTINS or api == LOAD_STATE):
         return api
-    return next((name for name in related_names(api) if name in RULES), None)
+    for with_objects in (False, True) if _is_of_objects(api) else (False,):
+        load_rules(with_objects)
+        if found := next((name for name in related_names(api) if name in RULES), None):
+            return found
+    return None
 
 
 def has_rule(api: str) -> bool:

@@ -47,7 +47,11 @@ def test_mutate_says_that_it_leaves_steps_out(cases, capsys, monkeypatch):
 @pytest.mark.parametrize(("status", "reached"), [("pass", {"paddle.sin", "paddle.pow"}), ("crash", {"paddle.pow"})])
 def test_coverage_counts_every_call_that_ran(tmp_path, capsys, monkeypatch, status, reached):
     has_rule = dict.fromkeys(["paddle.sin", "paddle.pow", "paddle.abs"], True)
-    monkeypatch.setattr(coverage, "inventory", lambda task: {"paddle": "3.3.1", "has_rule": has_rule, "kernels": []})
+    monkeypatch.setattr(
+        coverage,
+        "inventory",
+        lambda task: {"paddle": "3.3.1", "has_rule": has_rule, "class_has_rule": {}, "kernels": []},
+    )
     monkeypatch.setattr(coverage, "run_task", lambda *_, **options: [])
     run = make_run(tmp_path, [Result(STEPS, "paddle.pow", "accuracy", "plain", Status(status))])
     coverage.print_coverage([], run, in_full=False, as_json=True)

@@ -7,19 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from apitest.cases.editing import tidy
+from apitest.cases.parser import parse_case
 from apitest.cases.sources import read_line
 from apitest.core.errors import UsageError
 from apitest.core.program import Program
 from apitest.core.result import Result
 from apitest.core.status import VERDICTS, Status
 from apitest.engine.resource_estimate import elements_of
+from apitest.ops.registry import op_for
 from apitest.results.store import Store, read_store
 from apitest.workflows.corpus.case_files import apis_of, read_sources
 from apitest.workflows.corpus.run_tasks import inventory, run_task
 
 _MOST_NAMES = 30
 # Kernels are found by replaying cases under the profiler, so big corpora are sampled.
-_REPLAYED_PER_API = 40
+_REPLAYED_PER_API, _DIFFERENTIATED_PER_API = 40, 6
 _MOST_REPLAYED_ELEMENTS = 1_000_000
 
 Rows = list[dict[str, Any]]
@@ -30,7 +32,7 @@ def print_coverage(sources: list[str], run: Path | None, in_full: bool, as_json:
         if store is not None and not sources:
             cases = [case for result in store.results() for case in _cases_of(result)]
         else:
-            cases, _ = read_sources(sources or ["core"])
+            cases, _ = read_sources(sources or ["core", "objects", "programs"])
         found = inventory("probing:inventory")
         if store is not None and store.provenance.paddle != found["paddle"]:
             theirs = store.provenance.paddle
@@ -41,11 +43,22 @@ def print_coverage(sources: list[str], run: Path | None, in_full: bool, as_json:
         {"kind": "api", "name": api, "rule": has_rule, "cases": api in called, "reached": api in reached}
         for api, has_rule in sorted(found["has_rule"].items())
     ]
+    classes = [
+        _class_row(api, has_rule, api in called, api in reached) for api, has_rule in found["class_has_rule"].items()
+    ]
     kernels = [{"kind": "kernel", "name": name, "reached": name in kernels_reached} for name in found["kernels"]]
     if as_json:
-        print(*map(json.dumps, apis + kernels), sep="\n")
+        print(*map(json.dumps, apis + classes + kernels), sep="\n")
     else:
-        _print_summary(found["paddle"], apis, kernels, in_full)
+        _print_summary(found["paddle"], apis, classes, kernels, in_full)
+
+
+def _class_row(api: str, has_rule: bool, has_cases: bool, is_reached: bool) -> dict[str, Any]:
+    reason = None
+    if not is_reached:
+        lack = "no case of it is carried out by this build" if has_cases else "no case constructs it"
+        reason = op_for(api).left_out or (lack if has_rule else "it has no reference")
+    return {"kind": "class", "name": api, "rule": has_rule, "cases": has_cases, "reached": is_reached, "reason": reason}
 
 
 def _reach(cases: list[Program], run: Store | None) -> tuple[set[str], set[str]]:
@@ -59,9 +72,17 @@ def _reach(cases: list[Program], run: Store | None) -> tuple[set[str], set[str]]
     for apis, kernels in run_task("probing:reach", replayed, chunk=100, fresh=True):
         reached |= apis
         kernels_reached |= kernels
+    if run is None or any(result.variation == "higher-order" for result in run.results(VERDICTS)):
+        differentiable = tidy(filter(_is_in_float32_or_64, map(parse_case, replayed)), _DIFFERENTIATED_PER_API)
+        for _, kernels in run_task("probing:reach_by_higher_derivatives", differentiable, chunk=100, fresh=True):
+            kernels_reached |= kernels
     if run is not None:
         reached = {api for result in run.results(VERDICTS) for api in _judged_apis(result)}
     return reached, kernels_reached
+
+
+def _is_in_float32_or_64(case: Program) -> bool:
+    return any(tensor.dtype in ("float32", "float64") for tensor in case.tensors)
 
 
 def _cases_of(result: Result) -> list[Program]:
@@ -75,11 +96,17 @@ def _judged_apis(result: Result) -> list[str]:
     return [result.api, *(api for case in _cases_of(result) for api in apis_of(case))]
 
 
-def _print_summary(paddle: str, apis: Rows, kernels: Rows, in_full: bool) -> None:
+def _by_reason(classes: Rows) -> dict[str, Rows]:
+    reasons = sorted({row["reason"] for row in classes if row["reason"]})
+    return {reason: [row for row in classes if row["reason"] == reason] for reason in reasons}
+
+
+def _print_summary(paddle: str, apis: Rows, classes: Rows, kernels: Rows, in_full: bool) -> None:
     gaps = {
         "APIs with no rule": [api for api in apis if not api["rule"]],
         "APIs with no cases": [api for api in apis if not api["cases"]],
         "APIs with cases, but not reached": [api for api in apis if api["cases"] and not api["reached"]],
+        **{f"Classes left out, since {reason}": rows for reason, rows in _by_reason(classes).items()},
         "Kernels not reached": [kernel for kernel in kernels if not kernel["reached"]],
     }
     for title, rows in gaps.items():
@@ -96,5 +123,7 @@ def _print_summary(paddle: str, apis: Rows, kernels: Rows, in_full: bool) -> Non
     share(apis, "rule", "have a rule")
     share(apis, "cases", "have cases")
     share(apis, "reached", "are reached")
+    print(f"and {len(classes):,} classes of layers, optimizers, schedulers and distributions")
+    share(classes, "reached", "are reached")
     print(f"and {len(kernels):,} CPU kernels")
     share(kernels, "reached", "are reached")

@@ -49,7 +49,8 @@ def generate_suites(out: Path) -> None:
 
 def _seeds_among(cases: Iterable[Program]) -> list[str]:
     """A few small cases of each API, to be widened."""
-    return tidy((case for case in cases if elements_of(case) <= _MOST_ELEMENTS), _SEEDS_PER_API)
+    calls = (case for case in cases if isinstance(case, Call))
+    return tidy((case for case in calls if elements_of(case) <= _MOST_ELEMENTS), _SEEDS_PER_API)
 
 
 def _sample_to_mutate(core: list[str]) -> list[str]:

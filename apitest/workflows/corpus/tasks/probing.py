@@ -9,7 +9,7 @@ import paddle
 from paddle.base import core
 
 from apitest.backends.paddle import eager
-from apitest.cases.catalog import public_apis
+from apitest.cases.catalog import public_apis, public_classes
 from apitest.cases.parser import parse_case
 from apitest.core.settings import Settings
 from apitest.generate.variations import draws
@@ -25,25 +25,32 @@ def inventory(_: list[None]) -> dict[str, Any]:
     return {
         "paddle": paddle.__version__,
         "has_rule": {api: has_rule(api) for api in public_apis()},
+        "class_has_rule": {api: has_rule(api) for api in public_classes()},
         "kernels": sorted(name for name, keys in kernels.items() if any(key.startswith("(CPU") for key in keys)),
     }
 
 
-def reach(texts: list[str]) -> tuple[set[str], set[str]]:
+def reach(texts: list[str], variation: str = "plain") -> tuple[set[str], set[str]]:
     """The APIs that Paddle carried out, and the kernels that ran, forward and backward."""
     with paddle.profiler.Profiler(
         targets=[paddle.profiler.ProfilerTarget.CPU], on_trace_ready=lambda _: None
     ) as profiler:
-        apis = {call.api for text in texts if _is_carried_out(text) for call in parse_case(text).calls}
+        done = [text for text in texts if _is_carried_out(text, variation)]
     events = (name for root in profiler.profiler_result.get_data().values() for name in _event_names(root))
+    apis = {call.api for text in done for call in parse_case(text).calls}
     return apis, {match[1] for match in map(_KERNEL_EVENT.fullmatch, events) if match}
 
 
-def _is_carried_out(text: str) -> bool:
+def reach_by_higher_derivatives(texts: list[str]) -> tuple[set[str], set[str]]:
+    return reach(texts, "higher-order")
+
+
+def _is_carried_out(text: str, variation: str) -> bool:
     # The alarm ends a worker that hangs, and the case is then left out.
     signal.alarm(_MOST_SECONDS)
     try:
-        eager.run(next(draws(source_of(parse_case(text), text, Settings()), "plain")), lambda stage: None)
+        for draw in draws(source_of(parse_case(text), text, Settings()), variation):
+            eager.run(draw, lambda stage: None)
     except Exception:
         return False
     finally:
