@@ -4,8 +4,9 @@ import importlib
 import re
 from types import ModuleType
 
+from apitest.backends.object_calls import computes
 from apitest.backends.paddle import eager
-from apitest.backends.paddle.dynamic_shapes import Dynamic, declared_shape
+from apitest.backends.paddle.dynamic_shapes import Dynamic, data_operands, declared_shape
 from apitest.backends.paddle.graph import GraphRun
 from apitest.backends.paddle.graph_errors import Refusal
 from apitest.core.errors import IncompleteError
@@ -125,11 +126,13 @@ def _refuses_open_length(draw: Draw, failure: Failure) -> bool:
     if failure.status is Status.UNSUPPORTED or _ASKS_FOR_A_LENGTH.search(failure.reason.text):
         return True
     # An initializer is for parameters, whose shapes are fixed, and a plug-in's code is not Paddle's.
-    if any(call.api.startswith("paddle.nn.init.") or not call.api.startswith("paddle.") for call in draw.calls):
+    apis = [call.api for call in draw.calls if computes(call)]
+    if any(api.startswith("paddle.nn.init.") or not api.startswith("paddle.") for api in apis):
         return True
     # An axis that we left fixed may have to equal the open one, and then a user would declare both alike.
-    declared = [length for operand in draw.operands for length in declared_shape(draw, operand, "batch")]
-    return any(length in declared for operand in draw.operands[:1] for length in operand.shape[:1])
+    data = data_operands(draw)
+    declared = [length for operand in data for length in declared_shape(draw, operand, "batch")]
+    return any(length in declared for operand in data[:1] for length in operand.shape[:1])
 
 
 def _has_a_result(draw: Draw, enter: EnterStage) -> bool:

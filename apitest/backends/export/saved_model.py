@@ -49,7 +49,7 @@ class ExportedRun(static.Run):
 
     def graph(self, inputs: list[Any]) -> list[Any]:
         # A saved model may not write to its inputs.
-        pairs = zip(inputs, self.draw.operands, strict=True)
+        pairs = zip(inputs, self.fed, strict=True)
         nodes = super().graph([paddle.assign(node) if operand.is_mutated else node for node, operand in pairs])
         refuse_foreign_dtypes([*inputs, *nodes])
         program = paddle.static.default_main_program()
@@ -60,7 +60,7 @@ class ExportedRun(static.Run):
     def run_forward(self, seed: int) -> list[Leaf]:
         self._run = self._run or self.build(self.graph, self.specs)
         placement.seed(seed)
-        return self._run([operand.values for operand in self.draw.operands])
+        return self._run([operand.values for operand in self.fed])
 
 
 def _refuse_training(program: Any) -> None:

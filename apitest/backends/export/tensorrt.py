@@ -49,9 +49,9 @@ class Run(ExportedRun):
         return super().why_unavailable(settings) if settings.device == "gpu" else "it needs --device gpu"
 
     def run_forward(self, seed: int) -> list[Leaf]:
-        if not self.draw.operands:
+        if not self.fed:
             raise unsupported("TensorRT builds no engine for a model without inputs")
-        return build(self.graph, self.specs, self._prove)([operand.values for operand in self.draw.operands])
+        return build(self.graph, self.specs, self._prove)([operand.values for operand in self.fed])
 
     def _prove(self, converted: Any) -> None:
         if not was_taken_by("tensorrt_engine", self.traced_operators, list(operators(converted))):

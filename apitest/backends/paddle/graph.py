@@ -6,16 +6,20 @@ but Paddle and NumPy, since reproducers hold a copy of it. `Run` adds the refusa
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import paddle
 
+from apitest.backends.graph_layers import fed_operands, why_not_in_graph
 from apitest.backends.interpreter import Function, operations, outputs_of, returns_new_value_in_graph, walk
 from apitest.backends.paddle import eager
 from apitest.backends.paddle.dynamic_shapes import Dynamic, input_specs
 from apitest.backends.paddle.graph_errors import as_failure, unsupported
 from apitest.backends.paddle.nodes import NODE_TYPES, arranged, fits, further, is_cast_of, nodes_in
+from apitest.backends.paddle.objects import construct
+from apitest.cases.classes import is_property
 from apitest.core.dtypes import Array, dtype_name
 from apitest.core.instructions import Instruction
 from apitest.core.outcome import Failure, Leaf
@@ -49,7 +53,10 @@ class GraphRun(eager.Run, ABC):
             raise unsupported("a graph has no `out` parameter")
         if draw.writes_through_view:
             raise unsupported("in a graph, a view and its base do not share what is written to one of them")
+        if why := why_not_in_graph(draw):
+            raise unsupported(why)
         self.dynamic = dynamic
+        self.fed = fed_operands(draw)
         self.specs = input_specs(draw, dynamic)
         # Whether the APIs' Python code accepted the graph's placeholders.
         self.is_traced = False
@@ -84,7 +91,8 @@ class GraphRun(eager.Run, ABC):
 
     def graph(self, inputs: list[Any]) -> list[Any]:
         """Returns the outputs, then their casts."""
-        slots = walk(operations(self.draw, self), list(inputs))
+        nodes = dict(zip(self.fed, inputs, strict=True))
+        slots = walk(operations(self.draw, self), [nodes.get(operand) for operand in self.draw.operands])
         outputs = nodes_in(outputs_of(self.draw, slots, NODE_TYPES), self.layout)
         self.is_traced = True
         if not outputs:
@@ -94,6 +102,8 @@ class GraphRun(eager.Run, ABC):
     def function(self, call: Instruction) -> Function:
         namespace, _, name = call.api.rpartition(".")
         function = self.functions[call.api]
+        if call.dtype:
+            return partial(construct, call.dtype, function)
 
         def method(*args: Any, **kwargs: Any) -> Any:
             if not args or not isinstance(args[0], NODE_TYPES):
@@ -104,7 +114,7 @@ class GraphRun(eager.Run, ABC):
                 raise unsupported(f"a graph's tensors have no method {name}")
             return getattr(args[0], name)(*args[1:], **kwargs)
 
-        return method if namespace == "paddle.Tensor" else function
+        return method if namespace == "paddle.Tensor" and not is_property(call.api) else function
 
     def returns_new_value(self, call: Instruction) -> bool:
         return returns_new_value_in_graph(call)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from apitest.backends.object_calls import computes
 from apitest.backends.paddle.errors import classify
 from apitest.core.outcome import Failure
 from apitest.core.status import Stage, Status
@@ -65,7 +66,7 @@ def as_failure(stage: Stage, draw: Draw) -> Iterator[None]:
             error.args = (f"({found[1]}) {str(error)[found.end() :]}",)
         failure = classify(error, stage, runs_eagerly=True)
         is_eager_only = _NOT_FOR_GRAPHS.search(failure.reason.text) and not all(
-            _is_about_a_helper(failure.reason.text, call.api) for call in draw.calls
+            _is_about_a_helper(failure.reason.text, call.api) for call in filter(computes, draw.calls)
         )
         if is_eager_only or failure.status is Status.UNSUPPORTED:
             raise Refusal(Status.UNSUPPORTED, stage, failure.reason) from None

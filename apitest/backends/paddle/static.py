@@ -1,20 +1,24 @@
 """A hand-built Program, run by the Executor."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import paddle
 
+from apitest.backends.interpreter import Function
+from apitest.backends.object_calls import state_of
 from apitest.backends.paddle import placement
 from apitest.backends.paddle.graph import GraphRun
 from apitest.backends.paddle.nodes import NODE_TYPES, Graph, Specs, arranged, declared_dtype, distinct
 from apitest.backends.paddle.placement import current_place
 from apitest.backends.paddle.tensors import to_leaf, to_tensor
 from apitest.core.dtypes import Array, dtype_name
+from apitest.core.instructions import Instruction
 from apitest.core.outcome import Leaf
 from apitest.core.settings import Settings
+from apitest.ops.builtins import LOAD_STATE
 
 
 @contextmanager
@@ -43,10 +47,25 @@ def new_program(specs: Specs) -> Iterator[list[Any]]:
         yield inputs
 
 
+def load_variables(layer: Any, state: Mapping[str, tuple[Array, bool]]) -> None:
+    """Gives each parameter and buffer its values, for after the startup program, and whether it needs a gradient."""
+    program, own = paddle.static.default_main_program(), layer.state_dict()
+    for name, (_, needs_grad) in state.items():
+        if not needs_grad:
+            own[name].stop_gradient = True
+    program.loaded = [*loaded_variables(), *((own[name], *state[name]) for name in state)]
+
+
+def loaded_variables() -> list[tuple[Any, Array, bool]]:
+    return getattr(paddle.static.default_main_program(), "loaded", [])
+
+
 def started_executor() -> Any:
     executor = paddle.static.Executor(current_place())
     if paddle.static.default_startup_program().global_block().ops:
         executor.run(paddle.static.default_startup_program())
+    for variable, values, _ in loaded_variables():
+        paddle.static.global_scope().var(variable.name).get_tensor().set(values, current_place())
     return executor
 
 
@@ -83,7 +102,8 @@ def build_gradients(
 ) -> Graph:
     """A second program, so that a failure is known to lie in the backward pass.
 
-    It takes the inputs, and then a gradient for each output, of the given dtype or None.
+    It takes the inputs, and then a gradient for each output, of the given dtype or None. It gives the gradients of
+    the inputs, and then those of the parameters in the order in which they were loaded.
     """
     fed: list[int] = []
     found: list[Any] = []
@@ -97,6 +117,7 @@ def build_gradients(
                 placeholders.append(paddle.static.data(f"input_{len(specs) + len(fed)}", node.shape, dtype))
                 fed.append(len(specs) + position)
         wanted = [node for node, (_, _, needs_grad) in zip(inputs, specs, strict=True) if needs_grad]
+        wanted += [variable for variable, _, needs_grad in loaded_variables() if needs_grad]
         found.extend(paddle.static.gradients(roots, wanted, placeholders) if roots else [None] * len(wanted))
         return [node for node in found if node is not None]
 
@@ -125,10 +146,23 @@ class Run(GraphRun):
     def run_backward(self, gradients: list[Array | None]) -> list[Leaf]:
         dtypes = [None if values is None else dtype_name(values) for values in gradients]
         run = build_gradients(self.build, lambda inputs: arranged(self.graph(inputs), self.layout), self.specs, dtypes)
-        return self._execute(run, gradients)
+        order = [operand for operand in (*self.fed, *state_of(self.draw)) if operand.needs_grad]
+        found = dict(zip(order, self._execute(run, gradients), strict=True))
+        return [found[operand] for operand in self.draw.differentiated]
+
+    def function(self, call: Instruction) -> Function:
+        if call.api != LOAD_STATE:
+            return super().function(call)
+        operands = {name: self.draw.operands[slot.number] for name, slot in call.args[1].items()}
+        state = {name: (_as_stored(operand.values), operand.needs_grad) for name, operand in operands.items()}
+        return lambda layer, _: load_variables(layer, state)
 
     def _execute(self, run: Graph, gradients: list[Array | None]) -> list[Leaf]:
-        arrays = [*(operand.values for operand in self.draw.operands), *gradients]
+        arrays = [*(operand.values for operand in self.fed), *gradients]
         tensors = [None if values is None else to_tensor(values) for values in arrays]
         placement.seed(self._seed)
         return [to_leaf(value) for value in run(tensors)]
+
+
+def _as_stored(values: Array) -> Array:
+    return values.view(np.uint16) if dtype_name(values) == "bfloat16" else values

@@ -7,12 +7,19 @@ from typing import Any
 import paddle
 from paddle.base import core
 
+from apitest.backends.graph_layers import gives_state
+from apitest.backends.interpreter import Function
+from apitest.backends.object_calls import changes_mode
 from apitest.backends.paddle import placement
-from apitest.backends.paddle.graph import GraphRun
+from apitest.backends.paddle.compiled import CompiledRun
 from apitest.backends.paddle.graph_errors import unsupported
 from apitest.backends.paddle.nodes import Graph, Specs, arranged
 from apitest.backends.paddle.tensors import to_leaf
+from apitest.cases.classes import kind_of
+from apitest.cases.names import PLUGIN_APIS
+from apitest.core.instructions import Instruction
 from apitest.core.outcome import Leaf
+from apitest.core.program import PLUGIN_CLASSES, owner_of
 
 # Otherwise an error's own message is buried under an excerpt of our source.
 os.environ["TRANSLATOR_DISABLE_NEW_ERROR"] = "1"
@@ -31,14 +38,15 @@ def build(graph: Graph, specs: Specs, backend: str | None = None) -> Any:
     return paddle.jit.to_static(paddle.jit.not_to_static(call), [declared], full_graph=True, backend=backend)
 
 
-class Run(GraphRun):
+class Run(CompiledRun):
     build: Callable[[Graph, Specs], Any] = staticmethod(build)
 
     def run_forward(self, seed: int) -> list[Leaf]:
         forget_programs()
-        tensors = self.inputs()
+        given = dict(zip(self.draw.operands, self.inputs(), strict=True))
+        tensors = [given[operand] for operand in self.fed]
         for api, function in self.functions.items():
-            if not api.startswith("paddle."):
+            if api in PLUGIN_APIS and not kind_of(api):
                 # A plug-in's function may have control flow to convert.
                 self.functions[api] = paddle.jit.dy2static.Call(function)
         # Kept, since the backward pass reads its program and does not keep it alive.
@@ -49,9 +57,30 @@ class Run(GraphRun):
         self.results = arranged(outputs, self.layout)
         return [to_leaf(output) for output in outputs]
 
+    def graph(self, inputs: list[Any]) -> list[Any]:
+        # An earlier trace may have left a layer in eval mode.
+        for call in filter(changes_mode, self.draw.calls):
+            self.made[call.result.number].train()
+        return super().graph(inputs)
+
+    def compiled_function(self, call: Instruction) -> Function:
+        function = super().compiled_function(call)
+        if gives_state(call):
+            return lambda *args, **kwargs: as_nodes(function(*args, **kwargs))
+        return call_converted if owner_of(call.api) in PLUGIN_CLASSES and call.api.endswith(".__call__") else function
+
     def prove(self, compiled: Any, tensors: list[Any]) -> None:
         if not len(compiled.program_cache):
             raise unsupported("to_static is switched off, and ran the call eagerly")
+
+
+def as_nodes(value: Any) -> Any:
+    """What converted code makes of the parameters that it reads."""
+    return list(map(as_nodes, value)) if isinstance(value, list) else paddle.jit.dy2static.Ld(value)
+
+
+def call_converted(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return paddle.jit.dy2static.Call(layer)(*args, **kwargs)
 
 
 def forget_programs() -> None:

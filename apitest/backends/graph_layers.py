@@ -1,0 +1,88 @@
+"""How a graph takes a program with objects. It imports no framework, so that reproducers can share it."""
+
+from typing import NamedTuple
+
+from apitest.backends.object_calls import changes_mode, computes, is_set_up, layer_member, slots_taken, state_of
+from apitest.cases.classes import WRAPPERS, is_property, kind_of
+from apitest.core.instructions import Instruction
+from apitest.core.program import is_in_place
+from apitest.generate.draw import Draw
+from apitest.ops.operand import Operand
+
+_ONLY_EAGER = {
+    "optimizer": "an optimizer's step() is for eager mode",
+    "scheduler": "a scheduler runs in Python, outside any graph",
+    "scaler": "a GradScaler is for eager mode",
+}
+
+
+def why_not_in_graph(draw: Draw) -> str | None:
+    if draw.is_one_call:
+        return None
+    own_tensors = {call.result.number for call in draw.calls if gives_state(call)}
+    for call in draw.calls:
+        if why := _ONLY_EAGER.get(kind_of(call.api) or ""):
+            return why
+        if layer_member(call) in ("state_dict", "set_state_dict", "clear_gradients"):
+            return f"a layer's {layer_member(call)}() is called outside a graph"
+        writes = call.written or is_in_place(call.api) or call.api.endswith((".set_value", ".__setattr__"))
+        if writes and any(slot.number in own_tensors for slot in slots_taken(call)[:1]):
+            return "a step changes a layer's parameter, which is done outside a graph"
+    return None
+
+
+def why_not_made_first(draw: Draw) -> str | None:
+    """Why the layers cannot all be made before any step computes."""
+    computed: set[int] = set()
+    for call in draw.calls:
+        if computes(call):
+            computed.update(range(call.result.number, call.result.number + 1 + len(call.written)))
+        elif is_set_up(call) and any(slot.number in computed for slot in slots_taken(call)):
+            return "a layer is made from what a step computes, and a compiled function makes no layers"
+        elif call.api in WRAPPERS and computed:
+            return "a layer is wrapped between two steps, and a compiled function makes no layers"
+    return None
+
+
+def made_first(draw: Draw, in_sot: bool = False) -> list[Instruction]:
+    """The calls that run eagerly, before the compiled function. SOT also breaks its graph to make a distribution."""
+    known, calls = set(range(len(draw.operands))), []
+    for call in draw.calls:
+        is_early = in_sot and kind_of(call.api) and not draw.has_writing_step
+        if is_set_up(call) or (is_early and all(slot.number in known for slot in slots_taken(call))):
+            known.add(call.result.number)
+            calls.append(call)
+    return calls
+
+
+def gives_state(call: Instruction) -> bool:
+    """Whether its result is a layer's own tensor, or a list of them."""
+    return layer_member(call) == "parameters" or (bool(layer_member(call)) and is_property(call.api))
+
+
+def fed_operands(draw: Draw) -> list[Operand]:
+    """A graph's inputs. Its layers hold the other operands."""
+    state = set(state_of(draw))
+    return [operand for operand in draw.operands if operand not in state]
+
+
+class Part(NamedTuple):
+    """Steps that compute, and the `eval()` and `train()` calls that come first. `calls` holds both."""
+
+    mode_changes: list[Instruction]
+    calls: list[Instruction]
+
+
+def parts_by_mode(draw: Draw) -> list[Part]:
+    """SOT runs a layer as it is when the function returns, so its mode must change between two functions."""
+    parts, waiting, has_computed = [Part([], [])], list[Instruction](), False
+    for call in draw.calls:
+        if changes_mode(call):
+            waiting.append(call)
+        elif computes(call):
+            if waiting and has_computed:
+                parts.append(Part([], []))
+            parts[-1].mode_changes.extend(waiting)
+            waiting, has_computed = [], True
+        parts[-1].calls.append(call)
+    return parts
