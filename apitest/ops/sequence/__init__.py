@@ -1,0 +1,1 @@
+"""Layers that read sequences: recurrent ones, attention and Transformers."""
