@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-VARIATIONS = ("plain", "special", "strided", "partial-grad", "device-state")
+VARIATIONS = ("plain", "special", "strided", "partial-grad", "device-state", "higher-order")
 AMP_DTYPES = ("float16", "bfloat16")
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from apitest.cases.classes import kind_of
+from apitest.cases.classes import WRAPPERS, kind_of
 from apitest.core.instructions import Instruction, Slot
 from apitest.core.outcome import flatten
 from apitest.core.program import (
@@ -174,7 +174,11 @@ class Draft:
         computed = [pair for pair in tensors.items() if self._is_computed(pair[0])] if self._calls else []
         args, kwargs, targets = self._now((call.args, call.kwargs, tuple(written)))
         domains = tuple([(self._now(slot), *operand.domain) for slot, operand in computed])
-        dtype = self._objects.default_dtype if self._probe and kind_of(call.api) == "layer" else ""
+        dtype = (
+            self._objects.default_dtype
+            if self._probe and (kind_of(call.api) == "layer" or call.api in WRAPPERS)
+            else ""
+        )
         self._calls.append(
             Instruction(call.api, args, kwargs, result, targets, domains, "" if dtype == "float32" else dtype)
         )

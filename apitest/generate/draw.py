@@ -5,22 +5,24 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from apitest.cases.classes import kind_of
-from apitest.core.dtypes import Array, dtype_name, is_inexact
+from apitest.core.dtypes import NUMPY_DTYPES, Array, dtype_name, is_inexact
 from apitest.core.instructions import Instruction, Slot
+from apitest.core.orders import DERIVATIVE_PREFIXES
 from apitest.core.outcome import Leaf
 from apitest.core.program import Call, Program, map_leaves, owner_of
-from apitest.core.reason import GRADIENT_OF
 from apitest.generate.forms.expansion import Form
-from apitest.ops.operand import Operand, draw_uniform
+from apitest.ops.operand import Operand, draw_uniform, filled
 from apitest.ops.registry import Op, op_for
 
-# For each output, the shape and dtype of the gradient that it gets, or None.
-Forms = tuple[tuple[tuple[int, ...], str] | None, ...]
+T = TypeVar("T")
+ShapeAndDtype = tuple[tuple[int, ...], str]
+# For each output, that of the gradient that it gets, or None.
+Forms = tuple[ShapeAndDtype | None, ...]
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,12 @@ class Draw:
     note: str = ""
     # How many of the outputs, from the first, get a gradient.
     used_outputs: int = sys.maxsize
+    # How often the outputs are differentiated. An outcome's gradients are those of the last pass.
+    order: int = 1
+    # Whether the later passes are also for the cotangents of the earlier ones, whose results follow the inputs'.
+    for_cotangents: bool = False
+    # If the first of several passes is for one input only, its position among those that are differentiated.
+    through: int | None = None
     # The latest output gradients: both sides ask for the same, and they can be large.
     _gradients: dict[Forms, list[Array | None]] = field(default_factory=dict, init=False, repr=False)
 
@@ -101,6 +109,29 @@ class Draw:
             self._gradients[forms] = [form and draw_uniform(rng, *form, -1.0, 1.0) for form in forms]
         return self._gradients[forms]
 
+    def cotangents(self, outputs: Sequence[Leaf]) -> list[Sequence[Array | None]]:
+        """For each pass, the gradients that it starts from."""
+        rng = np.random.default_rng([self.key, 0, self.order])
+        later = [[_exact_cotangent(rng, *form) for form in forms] for forms in self._targets(outputs)[:-1]]
+        return [self.output_gradients(outputs), *later]
+
+    def first_inputs(self, leaves: list[T]) -> list[T]:
+        return leaves if self.through is None else [leaves[self.through]]
+
+    def derivative_forms(self, outputs: Sequence[Leaf]) -> list[ShapeAndDtype]:
+        """Of an outcome's gradients."""
+        return self._targets(outputs)[-1]
+
+    def _targets(self, outputs: Sequence[Leaf]) -> list[list[ShapeAndDtype]]:
+        """For each pass, what it differentiates for."""
+        inputs = [(operand.shape, operand.dtype) for operand in self.differentiated]
+        passes = [self.first_inputs(inputs)]
+        for number in range(1, self.order):
+            if self.for_cotangents:
+                inputs = inputs + (passes[-2] if number > 1 else list(filter(None, self.gradient_forms(outputs))))
+            passes.append(inputs)
+        return passes
+
     def label(self, operand: Operand) -> str:
         """How a message names an operand: as the case does, or by its place among the case's tensors."""
         position = self.operands.index(operand)
@@ -109,7 +140,9 @@ class Draw:
     def title(self, position: int, outputs: int) -> str:
         """How a message names one of so many outputs, or of the gradients that follow them."""
         if position >= outputs:
-            return GRADIENT_OF + self.label(self.differentiated[position - outputs])
+            labels, number = list(map(self.label, self.differentiated)), position - outputs
+            label = labels[number] if number < len(labels) else f"cotangent {number - len(labels) + 1}"
+            return DERIVATIVE_PREFIXES[self.order] + label
         if not self.is_one_call:
             outputs -= len(self.written)
         if position >= outputs:
@@ -143,6 +176,16 @@ def op_of(case: Program) -> Op:
         no_special={kind: why for op in ops for kind, why in op.no_special.items()},
         extra_special=tuple(dict.fromkeys(kind for op in ops for kind in op.extra_special)),
     )
+
+
+def _exact_cotangent(rng: np.random.Generator, shape: tuple[int, ...], dtype: str) -> Array:
+    """Odd multiples of 1/128 within (-1, 1), which are the same numbers in a run of any precision."""
+
+    def draw(count: int) -> Array:
+        real, imaginary = (2 * rng.integers(-64, 64, (2, count)) + 1) / 128
+        return np.asarray(real + 1j * imaginary if NUMPY_DTYPES[dtype].kind == "c" else real)
+
+    return filled(shape, dtype, draw)
 
 
 @cache

@@ -9,21 +9,26 @@ from apitest.core.program import INEXACT_DTYPES, Program
 from apitest.generate import special
 from apitest.generate.draft import Draft, Source
 from apitest.generate.draw import Draw, op_of
+from apitest.generate.forms.expansion import form_of
+from apitest.generate.higher_order import higher_orders
 from apitest.generate.layouts import LAYOUTS, lay_out, lay_out_as_written
 
 # Each with the fields of `Draw` that set it apart.
 _Drafts = Iterator[tuple[Draft, dict[str, Any]]]
 
 _MOST_PARTIAL_DRAWS = 4
+_FOR_PARAMETERS = ("special", "partial-grad", "higher-order")
 
 
 def may_apply(variation: str, case: Program, device: str = "cpu") -> bool:
     """What can be told from the text alone. A variation that passes here may still have no draws."""
-    if variation in ("special", "partial-grad") and any(kind_of(call.api) == "layer" for call in case.calls):
+    if variation in _FOR_PARAMETERS and any(kind_of(call.api) == "layer" for call in case.calls):
         # Its parameters are inputs too.
         return True
     if variation == "partial-grad":
         return sum(tensor.dtype in INEXACT_DTYPES for tensor in case.tensors) > 1
+    if variation == "higher-order":
+        return any(tensor.size and tensor.dtype in INEXACT_DTYPES for tensor in case.tensors)
     if variation == "device-state":
         # It sets the inputs' device against the default one, and on the CPU they are the same.
         return device != "cpu" and bool(case.tensors)
@@ -33,12 +38,18 @@ def may_apply(variation: str, case: Program, device: str = "cpu") -> bool:
 def draws(source: Source, variation: str) -> Iterator[Draw]:
     """A number after the name, as in "special 3", picks that draw alone, counted from 0."""
     name, _, only = variation.partition(" ")
-    made = _MAKERS[name](source)
-    for draft, fields in itertools.islice(made, int(only), int(only) + 1) if only else made:
-        for operand in draft.operands:
-            if operand.view is None:
-                lay_out_as_written(operand)
-        yield draft.finished(**fields)
+    start, stop = (int(only), int(only) + 1) if only else (0, None)
+    if name == "higher-order":
+        yield from itertools.islice(_higher_order(source), start, stop)
+    else:
+        yield from itertools.starmap(_finished, itertools.islice(_MAKERS[name](source), start, stop))
+
+
+def _finished(draft: Draft, fields: dict[str, Any]) -> Draw:
+    for operand in draft.operands:
+        if operand.view is None:
+            lay_out_as_written(operand)
+    return draft.finished(**fields)
 
 
 def _plain(source: Source) -> _Drafts:
@@ -47,10 +58,12 @@ def _plain(source: Source) -> _Drafts:
 
 def _special(source: Source) -> _Drafts:
     op = op_of(source.case)
-    if op.output != "determined" and not op.is_sometimes_determined:
+    is_random = op.output != "determined" and not op.is_sometimes_determined
+    # A distribution's samples must meet extreme parameters too. Each round is then a whole test of them.
+    if is_random and (form_of(source.case) != "method" or not op.extra_special):
         return
-    rounds = special.rounds_needed(Draft(source).operands)
-    for kind in (*special.KINDS, *op.extra_special):
+    rounds = 1 if is_random else special.rounds_needed(Draft(source).operands)
+    for kind in (*(() if is_random else special.KINDS), *op.extra_special):
         if kind in op.no_special:
             continue
         for round_number in range(rounds):
@@ -97,6 +110,12 @@ def _partial_grad(source: Source) -> _Drafts:
 def _device_state(source: Source) -> _Drafts:
     """The plain values, so that any difference from the plain result is due to the state alone."""
     yield Draft(source), {"note": "with the CPU as the default device"}
+
+
+def _higher_order(source: Source) -> Iterator[Draw]:
+    # A graph has no `create_graph`, and an optimizer's update is outside autograd.
+    if source.target == "eager" and form_of(source.case) not in ("optimizer", "scheduler"):
+        yield from higher_orders(_finished(Draft(source, "higher order"), {}))
 
 
 _MAKERS = {

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from apitest.backends.paddle import eager
+from apitest.backends.paddle.errors import LostHistory
 from apitest.backends.paddle.signatures import lacks_signature, takes_number_as_name
 from apitest.backends.torch import reference as torch_reference
 from apitest.core.instructions import Instruction
@@ -38,6 +39,9 @@ def check(trial: Trial) -> Checked:
         subject = eager.run(draw, trial.enter)
     except Failure as failure:
         return Checked(_judge_refusal(trial, failure))
+    if draw.order > 1 and subject.backward_failure and subject.backward_failure.status is Status.UNSUPPORTED:
+        # Most APIs end here, and their outputs are the plain variation's to judge.
+        return Checked(verdict_of(subject.backward_failure), subject)
     verdict = judge_by_rule(trial, subject)
     if verdict.status is Status.MISMATCH and (ignored := next(filter(_ignores_last_argument, draw.calls), None)):
         last = ignored.args[-1]
@@ -73,7 +77,7 @@ def judge_by_rule(trial: Trial, subject: Outcome, rerun: Backend = eager.run) ->
     trial.enter(Stage.REFERENCE)
     if is_each_step_right(draw, subject):
         failure = subject.backward_failure
-        return verdict_of(failure) if failure else Verdict(Status.PASS, remark="each step is right on its own inputs")
+        return _failed_pass(failure) if failure else Verdict(Status.PASS, remark="each step is right on its own inputs")
     if why := why_no_gradient(draw, subject):
         return Verdict.stated(Status.INVALID, Stage.REFERENCE, why)
     return verdict
@@ -99,11 +103,17 @@ def _judge_whole(trial: Trial, subject: Outcome, rerun: Backend) -> Verdict:
     broken = check_form(draw, subject, reference) or check_contracts(draw, subject)
     verdict = broken or _judge(trial, subject, reference, rerun)
     if verdict.status is Status.PASS and (failure_after := subject.backward_failure or reference.backward_failure):
-        verdict = verdict_of(failure_after)
+        verdict = _failed_pass(failure_after)
         return replace(verdict, status=Status.OOM) if is_out_of_memory(failure_after) else verdict
     if trial.settings.explain and not verdict.detail:
         return replace(verdict, detail=full_account(draw, subject, reference if _is_comparable(draw) else None))
     return verdict
+
+
+def _failed_pass(failure: Failure) -> Verdict:
+    if isinstance(failure, LostHistory):
+        return Verdict(Status.PASS, remark="Paddle refuses a backward pass that needs what a step overwrote or freed")
+    return verdict_of(failure)
 
 
 def _judge(trial: Trial, subject: Outcome, reference: Outcome, rerun: Backend) -> Verdict:
@@ -124,6 +134,8 @@ def _is_comparable(draw: Draw) -> bool:
 
 def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
     """Paddle raised. That is a finding only if the reference accepts the call."""
+    if isinstance(failure, LostHistory):
+        return _failed_pass(failure)
     if failure.status in (Status.UNSUPPORTED, Status.OOM, Status.INPUT_ERROR, Status.MISMATCH):
         return verdict_of(failure)
     if trial.draw.form == "steps" and trial.draw.op.output != "determined" and failure.status is Status.INVALID:

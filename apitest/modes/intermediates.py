@@ -1,6 +1,7 @@
 """A second look at steps whose result is not the reference's: a value between two of them may explain that."""
 
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def is_each_step_right(draw: Draw, subject: Outcome) -> bool:
 def why_no_gradient(draw: Draw, subject: Outcome) -> str | None:
     """Why right kernels may give different gradients for steps that are right in the forward pass."""
     with suppress(Exception):
-        run = _OnPaddlesValues(draw, subject)
+        run = _OnPaddlesValues(replace(draw, order=1, through=None), subject)
         slots = run.walk()
         if not all(map(_agree, subject.outputs, map(run.to_leaf, outputs_of(draw, slots, torch.Tensor)))):
             return None

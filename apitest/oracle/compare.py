@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from apitest.core.dtypes import Array, as_bytes, dtype_name, epsilon, is_inexact, same_bits
+from apitest.core.dtypes import NUMPY_DTYPES, Array, as_bytes, dtype_name, epsilon, is_inexact, same_bits
 from apitest.core.outcome import Leaf, Outcome
 from apitest.core.program import INEXACT_DTYPES
 from apitest.core.reason import Kind, Reason
@@ -84,7 +84,7 @@ def _judge_slots(
         stage = Stage.BACKWARD if is_gradient else Stage.FORWARD
         is_missing = actual is None
         if is_gradient:
-            actual, expected = (_as_gradient(draw, slot - len(subject.outputs), leaf) for leaf in (actual, expected))
+            actual, expected = (_as_gradient(draw, subject.outputs, slot, leaf) for leaf in (actual, expected))
             if problem := _form_problem(actual, expected):
                 title = draw.title(slot, len(subject.outputs))
                 finding = _finding(draw, stage, title, problem, actual, expected)
@@ -152,10 +152,14 @@ def _form_problem(actual: Leaf, expected: Leaf) -> Reason | None:
     return None
 
 
-def _as_gradient(draw: Draw, position: int, leaf: Leaf) -> Leaf:
-    operand = draw.differentiated[position]
+def _as_gradient(draw: Draw, outputs: list[Leaf], slot: int, leaf: Leaf) -> Leaf:
+    position, differentiated = slot - len(outputs), draw.differentiated
     if leaf is None:
-        return np.zeros(operand.shape, operand.values.dtype)
+        shape, dtype = draw.derivative_forms(outputs)[position]
+        return np.zeros(shape, NUMPY_DTYPES[dtype])
+    if position >= len(differentiated):
+        return leaf
+    operand = differentiated[position]
     if operand.sparse_layout and isinstance(leaf, np.ndarray) and leaf.shape == operand.shape:
         # A sparse tensor has a gradient only at the entries that it stores.
         return np.where(operand.values != 0, leaf, np.zeros_like(leaf))

@@ -17,7 +17,12 @@ Traits = frozenset[Trait]
 _TENSOR = re.compile(r'Tensor\(\[([\d, ]*)\],"(\w+)"')
 _KEYWORD = re.compile(r'[( ](\w+=(?:True|False|None|-?\d{1,2}|"[\w-]{1,20}")),(?= )')
 _FLOAT_ARGUMENT = re.compile(r"[(= ]-?\d+(?:\.\d*(?:e[-+]?\d+)?|e[-+]?\d+), ")
-_VARIATIONS = {"special": "with special values", "strided": "strided", "partial-grad": "with partial gradients"}
+_VARIATIONS = {
+    "special": "with special values",
+    "strided": "strided",
+    "partial-grad": "with partial gradients",
+    "higher-order": "with higher derivatives",
+}
 # With many families each gets fewer cases, so that the time stays bounded.
 _WHOLE_SAMPLE, _FEWEST_PER_FAMILY, _MOST_PER_FAMILY = 30_000, 30, 200
 _MOST_TRAITS = 3

@@ -1,15 +1,18 @@
 """Paddle in eager mode, forward and backward."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import paddle
 
+from apitest.backends.derivatives import derivatives
 from apitest.backends.interpreter import Function, operations, outputs_of, reader, returns_its_argument, walk
 from apitest.backends.paddle import fallback, mixed_precision, placement
-from apitest.backends.paddle.errors import classify
+from apitest.backends.paddle.errors import LostHistory, classify
+from apitest.backends.paddle.gradients import backward, grad, has_history
 from apitest.backends.paddle.objects import as_parameter, call_method, construct, load_state, read_property
 from apitest.backends.paddle.tensors import operand_to_tensor, to_argument, to_gradient, to_leaf, to_tensor
 from apitest.backends.poison import poison_fresh_memory, unpoisoned
@@ -18,6 +21,7 @@ from apitest.cases.classes import is_property, kind_of
 from apitest.cases.names import PLUGIN_APIS
 from apitest.core.dtypes import Array, same_bits
 from apitest.core.instructions import Instruction
+from apitest.core.orders import ORDINALS
 from apitest.core.outcome import EnterStage, Failure, Leaf, Outcome, describe_error, flatten
 from apitest.core.program import owner_of
 from apitest.core.reason import Kind, Reason
@@ -28,6 +32,7 @@ from apitest.ops.builtins import BUILTINS, LOAD_STATE, is_builtin
 from apitest.ops.operand import Operand
 from apitest.ops.registry import op_for
 
+_FREED = "without setting retain_graph=True"
 _OVERWRITTEN = "has been modified by an inplace operation"
 
 
@@ -72,6 +77,7 @@ def run(
     """Raises `Failure` if the forward pass does. `seed` replaces the draw's own seed for Paddle's generator."""
     enter(Stage.FORWARD)
     log_start = fallback.log_position() if placement.is_on_device() else None
+    this = None
     poison_fresh_memory(True)
     try:
         try:
@@ -80,7 +86,7 @@ def run(
             # A kernel's error surfaces only here, if it had no output to copy back.
             placement.synchronize()
         except (Exception, SystemExit) as error:
-            raise classify(error, Stage.FORWARD) from None
+            raise _failure(this, error, Stage.FORWARD) from None
         lowered_to = None if log_start is None else mixed_precision.lowered_to()
         gradients, failure = _backward(this, outputs, enter) if this.leaves else ([], None)
         on_cpu = None if log_start is None else fallback.seen(log_start, this.tensor_results)
@@ -102,15 +108,26 @@ def run(
 
 def _backward(this: "Run", outputs: list[Leaf], enter: EnterStage) -> tuple[list[Leaf], Failure | None]:
     enter(Stage.BACKWARD)
+    draw = this.draw
     try:
         size = sum(leaf.size for leaf in outputs if isinstance(leaf, np.ndarray))
-        return this.backward(unpoisoned(size, this.draw.output_gradients, outputs)), None
+        if draw.order > 1:
+            return this.derivatives(unpoisoned(size, draw.cotangents, outputs)), None
+        return this.backward(unpoisoned(size, draw.output_gradients, outputs)), None
     except (Exception, SystemExit) as error:
-        # A step may overwrite or free what an earlier one saved for this pass, and Paddle is right to refuse that.
-        is_freed = not this.draw.is_one_call and any(map(frees_graph, this.draw.calls))
-        if is_freed or (_OVERWRITTEN in str(error) and this.draw.has_writing_step):
-            return [], Failure(Status.INVALID, Stage.BACKWARD, describe_error(error))
-        return [], classify(error, Stage.BACKWARD)
+        failure = _failure(this, error, Stage.BACKWARD)
+        if draw.order > 1:
+            failure.reason = replace(failure.reason, text=f"{ORDINALS[draw.order]} derivative: {failure.reason.text}")
+        return [], failure
+
+
+def _failure(this: "Run | None", error: BaseException, stage: Stage) -> Failure:
+    """A step may overwrite or free what an earlier one saved for a backward pass, which Paddle then refuses."""
+    if this is not None and this.draw.form == "steps":
+        is_freed = any(frees_graph(call) for call in this.draw.calls if call.result.number in this.intermediates)
+        if (is_freed and _FREED in str(error)) or (this.draw.has_writing_step and _OVERWRITTEN in str(error)):
+            return LostHistory(Status.INVALID, stage, describe_error(error))
+    return classify(error, stage)
 
 
 def _restore_global_state() -> None:
@@ -222,9 +239,26 @@ class Run(Paddle):
         return tensor.clone() if operand.is_mutated and not operand.is_parameter else tensor
 
     def backward(self, gradients: list[Array | None]) -> list[Leaf]:
-        copies = any("out" in call.kwargs for call in self.draw.calls)
-        backward(self.results, gradients, _gradient_for, copies)
+        pairs = zip(self._roots(), gradients, strict=False)
+        used = [(output, values) for output, values in pairs if values is not None and has_history(output)]
+        backward([output for output, _ in used], [_cotangent(values, output) for output, values in used])
         return [to_leaf(leaf.grad, shared=True) for leaf in self.leaves]
+
+    def derivatives(self, cotangents: list[Sequence[Array | None]]) -> list[Leaf]:
+        draw, roots, leaves = self.draw, self._roots(), self.leaves
+        # A step may have stopped an input's gradient, which holds only for the steps after it.
+        roots = [root if has_history(root) or not any(root is leaf for leaf in leaves) else None for root in roots]
+        self.results = [item.detach() if has_history(item) else item for item in self.results]
+        for leaf in leaves:
+            leaf.stop_gradient = False
+        found = derivatives(roots, leaves, draw.first_inputs(leaves), cotangents, draw.for_cotangents, _cotangent, grad)
+        return list(map(to_leaf, found))
+
+    def _roots(self) -> list[Any]:
+        if any("out" in call.kwargs for call in self.draw.calls):
+            # What is returned and what is written are then one tensor under two names.
+            return [output.clone() if has_history(output) else output for output in self.results]
+        return self.results
 
     def damaged_operands(self) -> list[str]:
         return [
@@ -249,26 +283,16 @@ class Run(Paddle):
         return changed
 
 
-def backward(
-    outputs: list[Any], gradients: list[Array | None], convert: Callable[[Array, Any], Any], copies: bool = False
-) -> None:
-    roots: list[Any] = []
-    given = []
-    for output, values in zip(outputs, gradients, strict=False):
-        if values is not None and isinstance(output, paddle.Tensor) and not output.stop_gradient:
-            # Paddle refuses the same tensor twice among the roots.
-            roots.append(output.clone() if copies or any(output is root for root in roots) else output)
-            given.append(convert(values, output))
-    if roots:
-        paddle.autograd.backward(roots, given)
-
-
 def _computes(api: str) -> bool:
     return not (is_builtin(api) or op_for(api).is_opaque or is_property(api))
 
 
-def _gradient_for(values: Array, output: Any) -> Any:
-    return unpoisoned(values.size, to_gradient, values, output)
+def _cotangent(values: Array, like: Any, needs_grad: bool = False) -> Any:
+    is_tensor = isinstance(like, paddle.Tensor)
+    tensor = unpoisoned(values.size, to_gradient, values, like) if is_tensor else to_tensor(values)
+    if needs_grad:
+        tensor.stop_gradient = False
+    return tensor
 
 
 def _is_alias(result: Any, argument: Any) -> bool:

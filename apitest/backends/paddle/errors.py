@@ -14,6 +14,9 @@ _NO_IMPLEMENTATION = (
     r"The kernel of \(\w+\) for input tensors is unimplemented",
     r"is not implemented (on the CPU|for data type)",
     r"The derivative of \w+ is not implemented",
+    r"The Op \w+ doesn't have any grad ?op",
+    r"`is_test = True` CANNOT be used in train program",
+    r"if one argument is Tensor, all arguments should be Tensor",
     # A build for the CPU leaves these operators out, with their bindings. Any other missing binding is a fault.
     r"module 'paddle[\w.]*(_C_ops|libpaddle[\w.]*)' has no attribute '(fused_\w+|resnet_unit)'",
     r"The data type of .* must be \[.*\], but received",
@@ -57,6 +60,10 @@ _WOULD_FALL_BACK = re.compile(
 )
 _OUT_OF_MEMORY = re.compile(r"\(ResourceExhausted\)|^MemoryError|bad_alloc")
 _ARGUMENT_ERROR = re.compile(r"\((InvalidArgument|InvalidType|OutOfRange|PreconditionNotMet)\)")
+
+
+class LostHistory(Failure):
+    """Paddle refuses a backward pass, since a step has overwritten or freed what that needs."""
 
 
 def classify(error: BaseException, stage: Stage, *, runs_eagerly: bool = False) -> Failure:

@@ -14,7 +14,9 @@ import torch
 import torch.fx.experimental.symbolic_shapes
 from torch.autograd.graph import _engine_run_backward
 
+from apitest.backends.derivatives import derivatives
 from apitest.backends.interpreter import Function, operations, outputs_of, reader, walk
+from apitest.backends.torch.gradients import grad
 from apitest.backends.torch.steps import copied, must_copy, require_defined, saving_copies
 from apitest.core.dtypes import BIT_CARRIERS, NUMPY_DTYPES, Array, dtype_name, is_inexact, widen
 from apitest.core.errors import IncompleteError
@@ -135,8 +137,8 @@ def _narrowed(wide: Outcome, draw: Draw, native: Outcome | None) -> Outcome:
 
     dtype = next(operand.dtype for operand in draw.operands if operand.dtype in _NARROW_FLOATS)
     outputs = native.outputs if native else [rounded(leaf, dtype) for leaf in wide.outputs]
-    pairs = zip(wide.gradients, draw.differentiated, strict=False)
-    return replace(wide, outputs=outputs, gradients=[rounded(leaf, operand.dtype) for leaf, operand in pairs])
+    pairs = zip(wide.gradients, draw.derivative_forms(outputs), strict=False)
+    return replace(wide, outputs=outputs, gradients=[rounded(leaf, own) for leaf, (_, own) in pairs])
 
 
 class Torch:
@@ -205,7 +207,9 @@ class Run(Torch):
                 return Outcome(outputs, self.backward(results, outputs))
         except Exception as error:
             message = f"the reference's backward pass failed: {describe_error(error)}"
-            return Outcome(outputs, backward_failure=Failure(Status.REFERENCE_ERROR, Stage.REFERENCE, message))
+            is_missing = self.draw.order > 1 and isinstance(error, NotImplementedError)
+            status = Status.NO_REFERENCE if is_missing else Status.REFERENCE_ERROR
+            return Outcome(outputs, backward_failure=Failure(status, Stage.REFERENCE, message))
 
     def inputs(self) -> list[torch.Tensor]:
         return [_as_argument(operand, tensor) for operand, tensor in self.tensors.items()]
@@ -264,22 +268,41 @@ class Run(Torch):
     def backward(self, results: list[Any], outputs: list[Leaf]) -> list[Leaf]:
         # The gradients that the subject got, whatever the dtypes of this run.
         is_alike = self.answer is not None and _shapes(self.answer.outputs) == _shapes(outputs)
-        drawn = self.draw.output_gradients(self.answer.outputs if self.answer and is_alike else outputs)
+        forms = self.answer.outputs if self.answer and is_alike else outputs
+        if self.draw.order > 1:
+            return self._derivatives(results, forms)
+        drawn = self.draw.output_gradients(forms)
         roots, gradients = [], []
         for tensor, gradient in zip(results, drawn, strict=False):
             if gradient is not None and isinstance(tensor, torch.Tensor) and tensor.requires_grad:
                 roots.append(unpack(tensor))
-                gradients.append(to_tensor(self._widened(gradient) if self.wide else gradient).to(tensor.dtype))
+                gradients.append(self._cotangent(gradient, tensor))
         if not roots:
             return self._accumulated([None] * len(self.leaves))
-        for leaf in () if self.draw.is_one_call else self.leaves:
-            # A step may have stopped its gradient, which holds only for the steps after it.
-            leaf.requires_grad_()
+        self._resume_leaves()
         # What `torch.autograd.grad` ends in. Its checks of the arguments take as long as a small backward pass.
         found = _engine_run_backward(
             tuple(roots), tuple(gradients), False, False, tuple(self.leaves), True, accumulate_grad=False
         )
         return self._accumulated(found)
+
+    def _derivatives(self, results: list[Any], outputs: list[Leaf]) -> list[Leaf]:
+        draw, leaves = self.draw, self.leaves
+        roots = [unpack(item) if isinstance(item, torch.Tensor) else None for item in results]
+        roots = [root if root is None or root.requires_grad else root.detach() for root in roots]
+        self._resume_leaves()
+        first, cotangents = draw.first_inputs(leaves), draw.cotangents(outputs)
+        found = derivatives(roots, leaves, first, cotangents, draw.for_cotangents, self._cotangent, grad)
+        return list(map(to_leaf, found))
+
+    def _cotangent(self, values: Array, like: torch.Tensor | None, needs_grad: bool = False) -> torch.Tensor:
+        tensor = to_tensor(self._widened(values) if self.wide else values)
+        return (tensor if like is None else tensor.to(like.dtype)).requires_grad_(needs_grad)
+
+    def _resume_leaves(self) -> None:
+        """A step may have stopped an input's gradient, which holds only for the steps after it."""
+        for leaf in () if self.draw.is_one_call else self.leaves:
+            leaf.requires_grad_()
 
     def _accumulated(self, found: Sequence[torch.Tensor | None]) -> list[Leaf]:
         """With what the steps' own backward passes have left."""

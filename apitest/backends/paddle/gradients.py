@@ -1,0 +1,34 @@
+"""Eager Paddle's backward passes from a program's outputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import paddle
+
+
+def backward(outputs: Sequence[Any], cotangents: list[Any]) -> None:
+    roots, given = _roots(outputs, cotangents)
+    if roots:
+        paddle.autograd.backward(roots, given)
+
+
+def grad(outputs: Sequence[Any], cotangents: list[Any], inputs: list[Any], create_graph: bool) -> list[Any]:
+    roots, given = _roots(outputs, cotangents)
+    if not roots:
+        return [None] * len(inputs)
+    return list(paddle.grad(roots, inputs, given, create_graph=create_graph, allow_unused=True))
+
+
+def has_history(output: Any) -> bool:
+    return isinstance(output, paddle.Tensor) and not output.stop_gradient
+
+
+def _roots(outputs: Sequence[Any], cotangents: list[Any]) -> tuple[list[Any], list[Any]]:
+    roots: list[Any] = []
+    given = []
+    for output, cotangent in zip(outputs, cotangents, strict=False):
+        if cotangent is not None and has_history(output):
+            # Paddle refuses the same tensor twice among the roots.
+            roots.append(output.clone() if any(output is root for root in roots) else output)
+            given.append(cotangent)
+    return roots, given
