@@ -10,6 +10,9 @@ from apitest.ops.registry import describes
 
 C = TypeVar("C", bound=Callable[..., Forwarding])
 
+# The default data format, by the number of spatial axes.
+CHANNELS_FIRST = {1: "NCL", 2: "NCHW", 3: "NCDHW"}
+
 # By short name, each with its function.
 FORWARDING: dict[str, tuple[str, Callable[..., Forwarding]]] = {}
 
@@ -25,7 +28,22 @@ def forwards(function: str, *names: str, **fields: Any) -> Callable[[C], C]:
     return register
 
 
-class PassingOptions(Forwarding):
+class Passing(Forwarding):
+    """Gives its function the call's arguments as they are, and by keyword its own state and `options`."""
+
+    options: Mapping[str, Any] = {}
+    with_training = False
+    # The position and the name of an optional argument of the call, which the function takes at another position.
+    optional_argument: tuple[int, str] | None = None
+
+    def call(self, state: Mapping[str, Any], /, *args: Any, **kwargs: Any) -> Arguments:
+        if self.optional_argument and len(args) == self.optional_argument[0] + 1:
+            args, kwargs = args[:-1], {**kwargs, self.optional_argument[1]: args[-1]}
+        mode = {"training": self.training} if self.with_training else {}
+        return args, {**state, **self.options, **mode, **kwargs}
+
+
+class PassingOptions(Passing):
     def __init__(
         self,
         defaults: Mapping[str, Any],
@@ -44,10 +62,6 @@ class PassingOptions(Forwarding):
             raise TypeError(f"{missing} must be given")
         self.options = {renamed.get(name, name): value for name, value in options.items()} | dict(fixed)
         self.with_training = with_training
-
-    def call(self, state: Mapping[str, Any], *args: Any, **kwargs: Any) -> Arguments:
-        mode = {"training": self.training} if self.with_training else {}
-        return args, self.options | mode | kwargs
 
 
 def passes_options(
@@ -73,3 +87,13 @@ def passes_options(
         ]
     )
     forwards(function, *names)(make)
+
+
+def spellings(name: str) -> tuple[str, str]:
+    """Paddle's and torch's, for a class whose name ends with its number of axes: `Conv2D` and `Conv2d`."""
+    return name, name.removesuffix("D") + "d"
+
+
+def dtype_named(dtype: Any) -> Any:
+    """A constructor's `dtype` argument, as that of a `State`."""
+    return getattr(dtype, "name", dtype) or ""

@@ -31,8 +31,14 @@ class ForwardingLayer(Layer):
         return self.info.call(self.state, *args, **kwargs)
 
 
+def register_reference(
+    name: str, function: str, make_info: Callable[..., Forwarding], layer: type[ForwardingLayer] = ForwardingLayer
+) -> None:
+    reference: Any = partial(layer, function, make_info)
+    reference.__signature__ = inspect.signature(make_info)
+    rule(name)(reference)
+
+
 load_families()
-for _name, (_function, _make_info) in FORWARDING.items():
-    _reference: Any = partial(ForwardingLayer, _function, _make_info)
-    _reference.__signature__ = inspect.signature(_make_info)
-    rule(_name)(_reference)
+for _name, _declared in FORWARDING.items():
+    register_reference(_name, *_declared)
