@@ -87,4 +87,4 @@ def default_dtype(tensors: Iterable[TensorSpec]) -> str:
 
 def spec_of(state: State, default: str) -> TensorSpec:
     dtype = state.dtype or default
-    return TensorSpec(state.shape, "float32" if state.is_at_least_float32 and dtype.endswith("16") else dtype)
+    return TensorSpec(state.shape, "float32" if state.is_at_least_float32 and dtype == "float16" else dtype)

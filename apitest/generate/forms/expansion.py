@@ -6,11 +6,17 @@ from typing import Literal
 from apitest.cases.classes import kind_of
 from apitest.core.program import Call, Program, Step, owner_of
 from apitest.generate.forms.layer import layer_steps
+from apitest.generate.forms.optimizer import optimizer_steps
+from apitest.generate.forms.scheduler import scheduler_steps
 from apitest.generate.forms.script import Target
 
 Form = Literal["call", "steps", "layer", "method", "optimizer", "scheduler"]
 
-_EXPANSIONS: dict[Form, Callable[[Call, Target], tuple[Step, ...]]] = {"layer": layer_steps}
+_EXPANSIONS: dict[Form, Callable[[Call, Target], tuple[Step, ...]]] = {
+    "layer": layer_steps,
+    "optimizer": optimizer_steps,
+    "scheduler": scheduler_steps,
+}
 
 
 def form_of(case: Program) -> Form:

@@ -1,0 +1,1 @@
+"""Optimizers, their operators, and learning-rate schedulers."""
