@@ -25,10 +25,12 @@ def higher_orders(plain: Draw) -> Iterator[Draw]:
 
 
 def _selections(draw: Draw) -> Iterator[Draw]:
-    yield draw
     if draw.form == "layer":
         # A refusal in eval mode must not leave the training call unchecked.
-        yield replace(draw, used_outputs=1, note="with only the first output in use")
+        whole, draw = replace(draw, note="with all calls in use"), replace(draw, used_outputs=1)
+        yield from (draw, whole)
+    else:
+        yield draw
     differentiated = draw.differentiated
     if len(differentiated) == 1:
         return

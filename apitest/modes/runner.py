@@ -20,7 +20,7 @@ from apitest.oracle.verdict import Verdict
 from apitest.results.fingerprint import Fingerprint, digest_of
 
 _MOST_OTHER_FINDINGS = 20
-_SECOND_ORDER_ONLY = Verdict(Status.PASS, remark="the third derivative could not be checked")
+_PARTLY_CHECKED = Verdict(Status.PASS, remark="the second derivative is checked, but some further one could not be")
 # These measure one forward and one backward pass.
 _FIRST_ORDER_CHECKS = ("performance", "memory")
 
@@ -100,8 +100,10 @@ def _verdicts(
         if verdict.status is not Status.PASS:
             faults += _faults(position, draw.note, verdict, subject)
         is_supported = (verdict.status, verdict.stage) != (Status.UNSUPPORTED, Stage.FORWARD)
-        if draw.order > 2 and verdict.status in (Status.UNSUPPORTED, Status.NO_REFERENCE) and position:
-            verdict = _SECOND_ORDER_ONLY
+        if draw.order > 1 and verdict.status in (Status.UNSUPPORTED, Status.NO_REFERENCE):
+            # The first draw is the ordinary second derivative. Few operators have all the others.
+            is_supported = position > 0 or verdict.status is not Status.UNSUPPORTED
+            verdict = _PARTLY_CHECKED if position else verdict
         # What the build lacks, it lacks for every draw.
         yield verdict.amended(draw=position, note=draw.note, special=draw.special) if is_supported else verdict
 
@@ -132,7 +134,7 @@ def _weight(verdict: Verdict) -> float:
         return 4 if verdict.status is Status.IMPRECISE else 5
     if verdict.status in GAPS:
         return 3
-    if verdict is _SECOND_ORDER_ONLY:
-        # Few operators have a third derivative, so the second's verdict stands.
+    if verdict is _PARTLY_CHECKED:
+        # For its remark.
         return 1.5
     return {Status.INVALID: 0, Status.PASS: 1}.get(verdict.status, 2)

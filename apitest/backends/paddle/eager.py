@@ -116,8 +116,9 @@ def _backward(this: "Run", outputs: list[Leaf], enter: EnterStage) -> tuple[list
         return this.backward(unpoisoned(size, draw.output_gradients, outputs)), None
     except (Exception, SystemExit) as error:
         failure = _failure(this, error, Stage.BACKWARD)
-        if draw.order > 1:
-            failure.reason = replace(failure.reason, text=f"{ORDINALS[draw.order]} derivative: {failure.reason.text}")
+        # Paddle refuses an order one pass early. Any other error belongs to the pass that raised it.
+        if word := ORDINALS.get(draw.order if failure.status is Status.UNSUPPORTED else this.passes):
+            failure.reason = replace(failure.reason, text=f"{word} derivative: {failure.reason.text}")
         return [], failure
 
 
@@ -176,6 +177,8 @@ class Run(Paddle):
         self.passed: dict[Operand, Any] = {}
         self.storages: dict[Operand, Any] = {}
         self.results: list[Any] = []
+        # Of a higher derivative, those that have begun.
+        self.passes = 0
         self.returned: Literal["argument", "none", "other"] | None = None
         self.intermediates: dict[int, list[Leaf]] = {}
 
@@ -251,8 +254,13 @@ class Run(Paddle):
         self.results = [item.detach() if has_history(item) else item for item in self.results]
         for leaf in leaves:
             leaf.stop_gradient = False
-        found = derivatives(roots, leaves, draw.first_inputs(leaves), cotangents, draw.for_cotangents, _cotangent, grad)
+        first = draw.first_inputs(leaves)
+        found = derivatives(roots, leaves, first, cotangents, draw.for_cotangents, _cotangent, self._next_pass)
         return list(map(to_leaf, found))
+
+    def _next_pass(self, *args: Any) -> list[Any]:
+        self.passes += 1
+        return grad(*args)
 
     def _roots(self) -> list[Any]:
         if any("out" in call.kwargs for call in self.draw.calls):

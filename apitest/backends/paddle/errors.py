@@ -15,6 +15,7 @@ _NO_IMPLEMENTATION = (
     r"is not implemented (on the CPU|for data type)",
     r"The derivative of \w+ is not implemented",
     r"The Op \w+ doesn't have any grad ?op",
+    r"grad grad only supports avgpool|_double_grad only support reduce",
     r"`is_test = True` CANNOT be used in train program",
     r"if one argument is Tensor, all arguments should be Tensor",
     # A build for the CPU leaves these operators out, with their bindings. Any other missing binding is a fault.
