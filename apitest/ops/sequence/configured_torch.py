@@ -13,6 +13,8 @@ InfoType = TypeVar("InfoType", bound=LayerInfo)
 
 
 class Configured(Layer, Generic[InfoType]):
+    info: InfoType
+
     def __init__(self, info: InfoType) -> None:
         self.info = info
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from apitest.ops.builtins import builtin
-from apitest.ops.objects import LayerInfo
+from apitest.ops.objects import Attributes, LayerInfo
 from apitest.ops.operand import Operand
 from apitest.ops.registry import describes
 from apitest.ops.sequence.weights import reach_for
@@ -44,11 +44,12 @@ class Equations:
             "bias_hh": (rows,),
         }
         for (name, shape), attr in zip(shapes.items(), self.attrs, strict=True):
-            key, is_weight = keys.get(name, name), len(shape) == 2
-            # False leaves a bias out, and only freezes a weight.
-            layer.parameter(key, shape, (attr or None) if is_weight else attr, reach_for(shape[-1] if is_weight else 1))
-            if is_weight and attr is False:
-                layer.state[key].has_gradient = False
+            if len(shape) == 1:
+                layer.parameter(keys.get(name, name), shape, attr)
+            else:
+                # False leaves a bias out, but only freezes a weight.
+                weight_attr = Attributes(trainable=False) if attr is False else attr
+                layer.parameter(keys.get(name, name), shape, weight_attr, reach_for(shape[-1]))
         if self.proj_size:
             key = keys.get("weight_ho", "weight_ho")
             layer.parameter(key, (self.hidden_size, self.proj_size), self.attrs[1], reach_for(self.hidden_size))

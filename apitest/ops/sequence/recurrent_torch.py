@@ -23,7 +23,7 @@ Step = Callable[[Tensor, States], tuple[Tensor, States]]
 _ACTIVATIONS = {"tanh": torch.tanh, "relu": torch.relu}
 
 
-def map_states(function: Callable[..., Tensor], *states: States) -> States:
+def map_states(function: Callable[..., Any], *states: States) -> States:
     if isinstance(states[0], Tensor):
         return function(*states)
     return tuple(function(*parts) for parts in zip(*states, strict=True))
