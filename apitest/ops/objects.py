@@ -1,6 +1,6 @@
 """What is known about an object without a framework: its parameters and buffers, and which calls of it are valid."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +8,7 @@ from typing import Any
 
 from apitest.ops.operand import Operand
 from apitest.ops.registry import Constraint, op_for
+from apitest.ops.rules import InvalidCall
 
 # So that a constructor which asks for a billion layers is refused at once.
 MOST_STATE_TENSORS = 10_000
@@ -82,6 +83,10 @@ class LayerInfo(Info):
     training = True
     # Whether in training it draws numbers that its result does not give away, as for a dropout inside it.
     has_hidden_noise = False
+    # False where the documents leave open in which mode a new layer is.
+    starts_in_training = True
+    # How many layers it holds, at any depth.
+    nested_count = 0
 
     @cached_property
     def state(self) -> dict[str, State]:
@@ -92,10 +97,20 @@ class LayerInfo(Info):
     def children(self) -> dict[str, "LayerInfo"]:
         return {}
 
+    @cached_property
+    def computed(self) -> dict[str, State]:
+        """Weights that a wrapper computes, each with the parameter that takes its constraints."""
+        return {}
+
     @property
     def is_random(self) -> bool:
         """Whether in training it draws numbers at all."""
         return self.has_hidden_noise or any(child.is_random for child in self.children.values())
+
+    @property
+    def is_detached_in_eval(self) -> bool:
+        """Whether the Layer form leaves its eval calls out of the backward pass, which would otherwise fail whole."""
+        return any(child.is_detached_in_eval for child in self.children.values())
 
     def parameter(self, name: str, shape: Any, attr: Any = None, reach: float = 0.75, **fields: Any) -> None:
         """`attr` is Paddle's `weight_attr` or `bias_attr`: False leaves the parameter out."""
@@ -108,7 +123,9 @@ class LayerInfo(Info):
     def include(self, name: str, child: "LayerInfo") -> None:
         """A sublayer, whose state goes by `name.`."""
         self.children[name] = child
-        if len(self.children) > MOST_STATE_TENSORS:
+        self.starts_in_training &= child.starts_in_training
+        self.nested_count += 1 + child.nested_count
+        if self.nested_count > MOST_STATE_TENSORS:
             raise TooMuchState
 
     def all_state(self, prefix: str = "") -> Iterator[tuple[str, State]]:
@@ -118,7 +135,7 @@ class LayerInfo(Info):
 
     @property
     def operands(self) -> dict[str, Operand]:
-        return {name: state.operand for name, state in self.state.items() if state.operand}
+        return {name: state.operand for name, state in (self.state | self.computed).items() if state.operand}
 
     def constrain_call(self, *args: Any, **kwargs: Any) -> Any:
         """What a container calls for the layer that gets its input."""
@@ -129,7 +146,7 @@ class LayerInfo(Info):
         return Constraint(forward).apply(args, kwargs) if forward else None
 
     def parameters(self) -> list[Operand]:
-        return [state.operand for _, state in self.all_state() if state.operand]
+        return list(dict.fromkeys(state.operand for _, state in self.all_state() if state.operand))
 
     def set_state_dict(self) -> None:
         for operand in self.parameters():
@@ -163,10 +180,16 @@ class Forwarding(LayerInfo):
 
     def constrain_call(self, *args: Any, **kwargs: Any) -> Any:
         # Arguments that do not fit are left for Paddle and the reference to refuse.
-        with suppress(TypeError):
+        with suppress(TypeError, InvalidCall):
             if constraint := op_for(self.function).constraint:
-                constraint.apply(*self.call(self.operands, *args, **kwargs))
+                own = {key: item for key, item in self.operands.items() if not belongs_to_wrapper(key, self.computed)}
+                constraint.apply(*self.call(own, *args, **kwargs))
         return super().constrain_call(*args, **kwargs)
+
+
+def belongs_to_wrapper(name: str, computed_weights: Collection[str]) -> bool:
+    weight, _, suffix = name.rpartition("_")
+    return weight in computed_weights and suffix in ("g", "u", "v", "orig")
 
 
 def _shape(sizes: Any) -> tuple[int, ...]:

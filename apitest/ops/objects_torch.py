@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from apitest.core.program import map_leaves
-from apitest.ops.objects import Attributes, State
+from apitest.ops.objects import Attributes, State, belongs_to_wrapper
 from apitest.ops.registry import op_for
 from apitest.ops.rule_arguments import Tensor
 from apitest.ops.rules import MissingReference
@@ -29,13 +29,18 @@ class Layer:
         return {}
 
     @cached_property
-    def before_forward(self) -> list[Callable[[], None]]:
-        """What wrappers such as `weight_norm` do before each call."""
-        return []
+    def before_forward(self) -> dict[str, Callable[[], Tensor]]:
+        """The weights that wrappers such as `weight_norm` compute before each call. They are in no `state_dict`."""
+        return {}
+
+    @cached_property
+    def wrapper_state(self) -> dict[str, Tensor]:
+        """What those weights are computed from."""
+        return {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        for hook in self.before_forward:
-            hook()
+        for name, compute in self.before_forward.items():
+            self.state[name] = compute()
         forward: Any = getattr(self, "forward")  # noqa: B009
         return forward(*args, **kwargs)
 
@@ -44,11 +49,14 @@ class Layer:
             head, _, rest = name.partition(".")
             if rest and head in self.children:
                 self.children[head].load({rest: tensor})
+            elif belongs_to_wrapper(name, self.before_forward):
+                self.wrapper_state[name] = tensor
             else:
                 self.state[name] = tensor
 
     def named_state(self, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
-        yield from ((prefix + name, tensor) for name, tensor in self.state.items())
+        own = self.state | self.wrapper_state
+        yield from ((prefix + name, tensor) for name, tensor in own.items() if name not in self.before_forward)
         for name, child in self.children.items():
             yield from child.named_state(f"{prefix}{name}.")
 
@@ -61,7 +69,7 @@ class Layer:
                 tensor.copy_(state_dict[name])
 
     def parameters(self) -> list[Tensor]:
-        return list(self.state_dict().values())
+        return list({id(tensor): tensor for _, tensor in self.named_state()}.values())
 
     def clear_gradients(self, set_to_zero: bool = True) -> None:
         for tensor in self.parameters():
@@ -120,7 +128,9 @@ def call_method(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def read_property(name: str, owner: Any) -> Any:
-    return owner.state.get(name) if isinstance(owner, Layer) else _member(name, owner)
+    if isinstance(owner, Layer):
+        return (owner.state | owner.wrapper_state).get(name, getattr(owner, name, None))
+    return _member(name, owner)
 
 
 def follow_layer(

@@ -3,8 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+from apitest.ops.nn.activations import NAN_IN_A_MAXIMUM
+from apitest.ops.normalization.normalization import NO_SPECIAL_MOMENTS
 from apitest.ops.objects import LayerInfo
-from apitest.ops.registry import describes
+from apitest.ops.registry import describes, op
+
+op("nn.Layer", "nn.Module", left_out="it is a base class")
+op("nn.Parameter", left_out="it is a tensor, not a layer")
+op(
+    *(f"nn.{kind}{form}" for kind in ("Layer", "Module", "Parameter") for form in ("List", "Dict")),
+    left_out="it only holds its items, and computes nothing",
+)
 
 
 def named_layers(layers: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
@@ -14,7 +23,10 @@ def named_layers(layers: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
         yield str(name), layer
 
 
-@describes("nn.Sequential")
+_ANY_LAYER = "its layers may be ones for which the answer is open"
+
+
+@describes("nn.Sequential", no_special=dict.fromkeys(NO_SPECIAL_MOMENTS | NAN_IN_A_MAXIMUM, _ANY_LAYER))
 class Sequential(LayerInfo):
     def __init__(self, *layers: Any) -> None:
         for name, layer in named_layers(layers):

@@ -228,6 +228,18 @@ def adaptive_log_softmax_with_loss(
     head_bias: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
     require(input.ndim in (1, 2) and label.shape == input.shape[:-1], "there must be one label for each sample")
+    log_probs = adaptive_log_probabilities(input, head_weight, tail_weights, cutoffs, head_bias)
+    output = log_probs.gather(-1, label.long().unsqueeze(-1)).squeeze(-1)
+    return output, -output.mean()
+
+
+def adaptive_log_probabilities(
+    input: Tensor,
+    head_weight: Tensor,
+    tail_weights: Sequence[Sequence[Tensor]],
+    cutoffs: Sequence[int],
+    head_bias: Tensor | None,
+) -> Tensor:
     require(len(tail_weights) == len(cutoffs) - 1, "there must be one pair of weights for each cluster")
     head = linear(input, head_weight, head_bias).log_softmax(-1)
     require(head.shape[-1] == cutoffs[0] + len(tail_weights), "the head must score the shortlist and each cluster")
@@ -236,5 +248,4 @@ def adaptive_log_softmax_with_loss(
         within = linear(linear(input, projection), classifier).log_softmax(-1)
         require(within.shape[-1] == cutoffs[number + 1] - cutoffs[number], "a cluster's weights do not fit its size")
         parts.append(head[..., cutoffs[0] + number, None] + within)
-    output = torch.cat(parts, -1).gather(-1, label.long().unsqueeze(-1)).squeeze(-1)
-    return output, -output.mean()
+    return torch.cat(parts, -1)
