@@ -13,6 +13,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "trace": "cases.tracing",
     "register_api": "plugins.registry",
+    "register_layer": "plugins.registry",
     "register_backend": "plugins.registry",
     "register_mode": "plugins.registry",
     "Unsupported": "plugins.registry",

@@ -36,7 +36,8 @@ def source_of(case: Program, text: str, settings: Settings, enter: EnterStage = 
             return Probe(_import("backends.torch.reference").Torch(), partial(enter, Stage.REFERENCE), takes_gradients)
         return Probe(_import("backends.paddle.eager").Paddle(), partial(enter, Stage.FORWARD), takes_gradients)
 
-    target: Target = "eager" if not mode.is_graph else "graph" if mode.has_backward else "saved model"
+    is_backend = mode.is_graph or (mode.check == "plugin_modes" and mode.against_eager)
+    target: Target = "eager" if not is_backend else "graph" if mode.has_backward else "saved model"
     return Source(case, text, settings.seed, new_probe, target)
 
 

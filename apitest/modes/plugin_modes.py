@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from apitest.backends.paddle import eager
+from apitest.backends.paddle import eager, wrapped
 from apitest.backends.paddle.errors import classify
 from apitest.core.errors import IncompleteError
 from apitest.core.outcome import Failure, describe_error
@@ -33,21 +33,26 @@ def check(trial: Trial) -> Checked:
     # Only here, since it loads torch, which a plug-in's mode can do without.
     from apitest.modes import against_eager
 
-    run = partial(eager.run, make_run=partial(eager.Run, wrap=addition.function))
+    run = partial(eager.run, make_run=partial(wrapped.Run, wrap=addition.function))
     return against_eager.check(trial, run)
 
 
 def _check_assertions(trial: Trial, check: Function) -> Checked:
-    def wrap(api: Function) -> Function:
-        return partial(_run_check, check, partial(_call_api, api))
+    is_one_call = trial.draw.is_one_call
 
-    if not trial.draw.is_one_call:
+    def checked(api: Function, /, *args: Any, **kwargs: Any) -> Any:
+        _run_check(check, partial(_call_api, api), *args, **kwargs)
+        # A later call of the object may need the result.
+        return None if is_one_call else api(*args, **kwargs)
+
+    if trial.draw.form == "steps":
         return Checked(Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, "a plug-in's mode checks one call, not steps"))
+    make_run = partial(wrapped.Run, wrap=lambda api: partial(checked, api), only_methods=not is_one_call)
     subject = None
     try:
         # A call that Paddle rejects is not the plug-in's to judge.
         subject = eager.run(trial.draw, trial.enter)
-        eager.run(trial.draw, trial.enter, make_run=partial(eager.Run, wrap=wrap))
+        eager.run(trial.draw, trial.enter, make_run=make_run)
     except Failure as failure:
         verdict = verdict_of(failure)
         if verdict.status is Status.MISMATCH:

@@ -19,6 +19,7 @@ from typing import Any
 from apitest.cases.names import PLUGIN_APIS
 from apitest.core.errors import ApitestError
 from apitest.core.modes import MODES
+from apitest.core.program import PLUGIN_CLASSES
 from apitest.plugins.loading import load
 from apitest.plugins.registry import ADDITIONS
 from apitest.system.parent_death import die_with_pipe
@@ -78,7 +79,8 @@ def _inspect(files: list[str], seconds: float, record: Path) -> dict[str, Any]:
                 print(f"apitest: the plug-in {file} registers nothing", file=sys.stderr, flush=True)
     except ApitestError as error:
         return {"error": str(error), "exit_status": error.exit_status}
-    return {"apis": list(PLUGIN_APIS), "modes": {name: asdict(MODES[name]) for name in ADDITIONS}}
+    modes = {name: asdict(MODES[name]) for name in ADDITIONS}
+    return {"apis": list(PLUGIN_APIS), "layers": sorted(PLUGIN_CLASSES), "modes": modes}
 
 
 def main(seconds: str, record: str, report: str, *files: str) -> None:

@@ -11,7 +11,10 @@ from pathlib import Path
 
 import xxhash
 
+from apitest.cases import names
+from apitest.cases.classes import is_property, kind_of
 from apitest.core.errors import ApitestError, UsageError
+from apitest.core.program import PLUGIN_CLASSES, owner_of
 
 ENTRY_POINT_GROUP = "apitest.plugins"
 
@@ -32,6 +35,14 @@ def load(files: Iterable[str], around: Callable[[str], AbstractContextManager[ob
         if name not in _digests:
             with around(name):
                 _run(name, run)
+
+
+def allow_layer(name: str, construct: Callable[..., object] | None = None) -> None:
+    """Lets cases construct a plug-in's layer, and use the methods that Paddle's layers have."""
+    PLUGIN_CLASSES.add(name)
+    names.allow(name, construct)
+    for answers in (owner_of, kind_of, is_property):
+        answers.cache_clear()
 
 
 def note_source(content: bytes) -> None:

@@ -1,4 +1,4 @@
-"""Finding out, in a process that loads no framework, which APIs and modes plug-ins add."""
+"""Finding out, in a process that loads no framework, which APIs, layers and modes plug-ins add."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from typing import Any
 from apitest.cases import names
 from apitest.core.errors import Exit, IncompleteError, UsageError
 from apitest.core.modes import MODES, Mode
-from apitest.plugins.loading import installed
+from apitest.plugins.loading import allow_layer, installed
 
 _LOG_SHOWN = 2000
 # For a plug-in to load. The least is for a run whose short `--timeout` is meant for its cases.
@@ -28,6 +28,8 @@ def discover_plugins(files: Iterable[str | Path], timeout: float | None = None) 
     report = inspect_plugins(files, timeout)
     for api in report["apis"]:
         names.allow(api)
+    for name in report["layers"]:
+        allow_layer(name)
     for name, traits in report["modes"].items():
         MODES[name] = Mode(**traits | {"requirements": tuple(traits["requirements"])})
 
@@ -38,7 +40,7 @@ def inspect_plugins(files: Iterable[str | Path], timeout: float | None = None) -
     if missing := [path for path in paths if not os.path.isfile(path)]:
         raise UsageError(f"--plugin {missing[0]}: no such file")
     if not paths and not installed():
-        return {"apis": [], "modes": {}}
+        return {"apis": [], "layers": [], "modes": {}}
     report = _ask_helper(paths, min(max(timeout or _USUAL_SECONDS, _LEAST_SECONDS), _MOST_SECONDS))
     if "error" in report:
         raise (UsageError if report["exit_status"] == Exit.USAGE else IncompleteError)(report["error"])

@@ -12,6 +12,8 @@ from apitest.core.modes import MODES, Mode
 from apitest.core.outcome import Failure
 from apitest.core.status import Stage, Status
 from apitest.ops import registry as op_registry
+from apitest.plugins.layers import PluginLayer
+from apitest.plugins.loading import allow_layer
 
 Function = Callable[..., Any]
 
@@ -52,10 +54,7 @@ def register_api(
     `reference` takes the same arguments with torch tensors. `inputs` takes them with an `Operand` for each tensor,
     whose methods narrow its values; it may leave out the later parameters.
     """
-    if not isinstance(name, str) or not _API_NAME.fullmatch(name) or name.startswith("paddle."):
-        raise ValueError(f"an API needs a dotted name outside `paddle.`, such as my_ops.gelu, not {name!r}")
-    if name in names.PLUGIN_APIS:
-        raise ValueError(f"{name} is registered twice")
+    _require_new_name(name, "my_ops.gelu")
     if output not in ("determined", "random", "uninitialised"):
         raise ValueError(f"output is determined, random or uninitialised, not {output!r}")
     _require_callable(function=function)
@@ -72,6 +71,36 @@ def register_api(
     names.allow(name, function)
 
 
+def register_layer(
+    name: str,
+    layer_class: Function,
+    *,
+    parameters: Function | None = None,
+    buffers: Function | None = None,
+    reference: Function | None = None,
+    inputs: Function | None = None,
+) -> None:
+    """Lets cases construct a `paddle.nn.Layer` as `name`, such as `my_layers.Gate`.
+
+    `parameters` and `buffers` take the constructor's arguments, and give the shape for each key of its `state_dict`.
+    `reference` takes them too, and gives a `torch.nn.Module` with those keys. `inputs` takes an `Operand` for each
+    key, in a dict, and then the arguments of a call. All but `reference` may leave out the later parameters.
+    """
+    _require_new_name(name, "my_layers.Gate")
+    if not name.rpartition(".")[2][0].isupper():
+        raise ValueError(f"a layer's name ends in a capitalised word, such as my_layers.Gate, not {name!r}")
+    given = {"parameters": parameters, "buffers": buffers, "inputs": inputs, "reference": reference}
+    _require_callable(layer_class=layer_class, **{role: value for role, value in given.items() if value is not None})
+
+    layer = PluginLayer(layer_class, *(op_registry.Constraint(f) if f else None for f in (parameters, buffers, inputs)))
+    op_registry.load_families()
+    allow_layer(name, layer.construct)
+    op_registry.describes(name)(layer.info)
+    if reference:
+        importlib.import_module("apitest.paddle2torch.converter").load_rules()
+        importlib.import_module("apitest.plugins.layers_torch").register_reference(name, reference)
+
+
 def register_backend(
     name: str,
     wrap: Callable[[Function], Function],
@@ -82,8 +111,9 @@ def register_backend(
 ) -> None:
     """Adds the mode `name`, which checks another way to execute a call against eager Paddle.
 
-    `wrap` takes an API and returns a function with the same arguments and results. `prepare` runs once in each
-    worker, and raises if the machine cannot run the backend. `environment` is set before Paddle is imported.
+    `wrap` takes an API, a layer or a bound method, and returns a function with the same arguments and results.
+    `prepare` runs once in each worker, and raises if the machine cannot run the backend. `environment` is set before
+    Paddle is imported.
     """
     traits = Mode(has_backward=backward, reference="eager", needs_torch=True, environment=dict(environment or {}))
     _add(name, PluginMode("backend", wrap, prepare), traits)
@@ -110,6 +140,13 @@ def _add(name: str, mode: PluginMode, traits: Mode) -> None:
     if not all(isinstance(item, str) for pair in traits.environment.items() for item in pair):
         raise TypeError("environment maps strings to strings")
     ADDITIONS[name], MODES[name] = mode, traits
+
+
+def _require_new_name(name: str, example: str) -> None:
+    if not isinstance(name, str) or not _API_NAME.fullmatch(name) or name.startswith("paddle."):
+        raise ValueError(f"an API needs a dotted name outside `paddle.`, such as {example}, not {name!r}")
+    if name in names.PLUGIN_APIS:
+        raise ValueError(f"{name} is registered twice")
 
 
 def _require_callable(**given: object) -> None:
