@@ -2,8 +2,17 @@
 
 from typing import NamedTuple
 
-from apitest.backends.object_calls import changes_mode, computes, is_set_up, layer_member, slots_taken, state_of
-from apitest.cases.classes import WRAPPERS, is_property, kind_of
+from apitest.backends.object_calls import (
+    changes_mode,
+    computes,
+    early_calls,
+    gives_state,
+    is_set_up,
+    layer_member,
+    slots_taken,
+    state_of,
+)
+from apitest.cases.classes import kind_of
 from apitest.core.instructions import Instruction
 from apitest.core.program import is_in_place
 from apitest.generate.draw import Draw
@@ -17,6 +26,8 @@ _ONLY_EAGER = {
 
 
 def why_not_in_graph(draw: Draw) -> str | None:
+    if draw.order > 1:
+        return "a graph is checked by its first derivatives only"
     if draw.is_one_call:
         return None
     own_tensors = {call.result.number for call in draw.calls if gives_state(call)}
@@ -31,33 +42,9 @@ def why_not_in_graph(draw: Draw) -> str | None:
     return None
 
 
-def why_not_made_first(draw: Draw) -> str | None:
-    """Why the layers cannot all be made before any step computes."""
-    computed: set[int] = set()
-    for call in draw.calls:
-        if computes(call):
-            computed.update(range(call.result.number, call.result.number + 1 + len(call.written)))
-        elif is_set_up(call) and any(slot.number in computed for slot in slots_taken(call)):
-            return "a layer is made from what a step computes, and a compiled function makes no layers"
-        elif call.api in WRAPPERS and computed:
-            return "a layer is wrapped between two steps, and a compiled function makes no layers"
-    return None
-
-
 def made_first(draw: Draw, in_sot: bool = False) -> list[Instruction]:
     """The calls that run eagerly, before the compiled function. SOT also breaks its graph to make a distribution."""
-    known, calls = set(range(len(draw.operands))), []
-    for call in draw.calls:
-        is_early = in_sot and kind_of(call.api) and not draw.has_writing_step
-        if is_set_up(call) or (is_early and all(slot.number in known for slot in slots_taken(call))):
-            known.add(call.result.number)
-            calls.append(call)
-    return calls
-
-
-def gives_state(call: Instruction) -> bool:
-    """Whether its result is a layer's own tensor, or a list of them."""
-    return layer_member(call) == "parameters" or (bool(layer_member(call)) and is_property(call.api))
+    return early_calls(draw, lambda call: is_set_up(call) or (in_sot and kind_of(call.api)))
 
 
 def fed_operands(draw: Draw) -> list[Operand]:

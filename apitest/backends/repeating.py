@@ -1,4 +1,4 @@
-"""One call made many times in Paddle or in torch, with all but the call itself done beforehand."""
+"""One call made many times in Paddle or in torch, with its arguments and objects made beforehand."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,11 +8,24 @@ from typing import Any
 import paddle
 import torch
 
-from apitest.backends.interpreter import Framework, operations, outputs_of, store, walk
+from apitest.backends.interpreter import Framework, Operation, operation, operations, outputs_of, store, walk
+from apitest.backends.object_calls import (
+    READ_STATE,
+    early_calls,
+    gives_state,
+    giving,
+    is_set_up,
+    layer_member,
+    walk_early,
+)
 from apitest.backends.paddle import eager, placement
 from apitest.backends.paddle import tensors as paddle_tensors
+from apitest.backends.paddle.objects import as_parameter
 from apitest.backends.torch import reference as torch_reference
+from apitest.cases.builtins import CASE_BUILTINS
+from apitest.cases.classes import kind_of
 from apitest.core.dtypes import Array
+from apitest.core.instructions import Instruction
 from apitest.core.outcome import Leaf
 from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand
@@ -25,6 +38,7 @@ class Repeater(ABC):
     def __init__(self, draw: Draw, framework: Framework, to_leaf: Callable[[Any], Leaf]) -> None:
         self._draw, self._tensor_type, self._to_leaf = draw, framework.tensor_type, to_leaf
         self._program = operations(draw, framework)
+        self._early = {call.result: operation(call, framework) for call in early_calls(draw, self._is_preparation)}
         self._gradients: dict[tuple[Any, ...], list[Any]] = {}
 
     @abstractmethod
@@ -44,7 +58,7 @@ class Repeater(ABC):
         """The program on fresh arguments, and what gives the backward pass for its result, if there is one."""
         inputs = self._inputs()
         if not self._draw.is_one_call:
-            return partial(walk, self._program, inputs), self._backward
+            return partial(walk, self._prepared(inputs), inputs), self._backward
         # Here the interpreter's own time would be a good part of a small call's.
         function, args, kwargs, written, new_value = self._program[0]
 
@@ -54,6 +68,33 @@ class Repeater(ABC):
             return self._backward(slots)
 
         return partial(function, *args(inputs), **kwargs(inputs)), backward
+
+    def _is_preparation(self, call: Instruction) -> bool:
+        if is_set_up(call) or kind_of(call.api) or gives_state(call) or call.api == READ_STATE:
+            return True
+        # The round trip is our own check, and no part of the layer's work.
+        return self._draw.form == "layer" and layer_member(call).endswith("state_dict")
+
+    def _prepared(self, inputs: list[Any]) -> list[Operation]:
+        """Layers are kept, as in a training loop. Other objects are new, since they hold a history or count steps."""
+        if not self._early:
+            return self._program
+        calls, made = self._draw.calls, walk_early(self._draw, self._early, inputs)
+        program = [
+            (giving(made[call.result.number]), *own[1:]) if call.result in self._early else own
+            for call, own in zip(calls, self._program, strict=True)
+        ]
+        set_up = [(call, given) for call, given in zip(calls, program, strict=True) if is_set_up(call)]
+        # One that a later step wraps must be new too.
+        if all(call.result in self._early for call, _ in set_up):
+            self._early |= {call.result: given for call, given in set_up if call.api not in CASE_BUILTINS}
+        for call in calls:
+            if call.result in self._early and kind_of(call.api) == "layer":
+                self._reset(made[call.result.number])
+        return program
+
+    def _reset(self, layer: Any) -> None:
+        layer.train()
 
     def _backward(self, slots: list[Any]) -> Step | None:
         if not self._draw.differentiated:
@@ -87,14 +128,30 @@ class PaddleRepeater(Repeater):
         super().__init__(draw, eager.Paddle(), paddle_tensors.to_leaf)
         shared = [item for item in draw.operands if item.size and not (item.is_mutated or item.sparse_layout)]
         self._shared = {operand: paddle_tensors.operand_to_tensor(operand) for operand in shared}
+        # Kept, since making one leaks a few objects, among which a leak of the work itself would be lost.
+        self._parameters = {
+            item: as_parameter(paddle_tensors.operand_to_tensor(item)) for item in draw.operands if item.is_parameter
+        }
 
     def synchronize(self) -> None:
         placement.synchronize()
 
     def _inputs(self) -> list[Any]:
+        if self._early:
+            # Paddle counts the uses of each name for good, and each new object's name is the stem of further ones.
+            paddle.utils.unique_name.switch()
         return list(map(self._input, self._draw.operands))
 
+    def _reset(self, layer: Any) -> None:
+        super()._reset(layer)
+        for parameter in layer.parameters():
+            parameter.clear_gradient(False)
+
     def _input(self, operand: Operand) -> Any:
+        if (parameter := self._parameters.get(operand)) is not None:
+            parameter.clear_gradient(False)
+            parameter.stop_gradient = not operand.needs_grad
+            return parameter
         # A new leaf each time, or the backward pass would also add to the last gradient.
         shared = self._shared.get(operand)
         tensor = paddle_tensors.operand_to_tensor(operand) if shared is None else shared.detach()

@@ -9,7 +9,9 @@ from functools import partial
 import numpy as np
 
 from apitest.backends.torch.reference import Nudge
+from apitest.cases.classes import kind_of
 from apitest.core.dtypes import Array, dtype_name, widen
+from apitest.core.instructions import Instruction
 from apitest.core.outcome import Failure, Leaf, Outcome
 from apitest.generate.draw import Draw
 from apitest.modes.evidence import TorchEvidence
@@ -40,6 +42,7 @@ class EagerEvidence(TorchEvidence):
         with suppress(Failure, MemoryError):
             wide = draw.with_operands(partial(_widened, nudge))
             given = {item.name: getattr(wide, item.name) for item in fields(Draw) if item.init}
+            given["calls"] = list(map(_widened_call, draw.calls))
             narrow = draw.output_gradients(self._reference.outputs) if draw.differentiated else []
             return self._run(_WideDraw(**given, narrow=narrow, nudge=nudge)).values
         return []
@@ -60,6 +63,10 @@ class _WideDraw(Draw):
             given = given if given is not None and given.shape == form[0] else np.zeros(form[0])
             gradients.append(np.asarray(self.nudge(widen(given)) if self.nudge else given).astype(form[1]))
         return gradients
+
+
+def _widened_call(call: Instruction) -> Instruction:
+    return call._replace(dtype="float64") if kind_of(call.api) == "layer" else call
 
 
 def _widened(nudge: Nudge | None, operand: Operand) -> Operand:

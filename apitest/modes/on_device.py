@@ -23,6 +23,8 @@ _EAGER_MODES = ("accuracy", "paddle-only", "device")
 
 
 def check_on_device(check: Check, trial: Trial) -> Checked:
+    if trial.draw.form == "scheduler":
+        return Checked(Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, "a scheduler computes nothing on a device"))
     with ExitStack() as state:
         # First, since Paddle turns mixed precision off if it begins with the CPU as the default device.
         if trial.settings.amp:

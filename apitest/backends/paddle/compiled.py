@@ -1,11 +1,10 @@
 """What `to_static` and SOT share: layers are made eagerly, and the compiled function calls them."""
 
-from collections.abc import Callable
 from typing import Any, cast
 
-from apitest.backends.graph_layers import made_first, why_not_made_first
-from apitest.backends.interpreter import Framework, Function, operation, reader, walk
-from apitest.backends.object_calls import READ_STATE, changes_mode
+from apitest.backends.graph_layers import made_first
+from apitest.backends.interpreter import Framework, Function, operation, reader
+from apitest.backends.object_calls import READ_STATE, giving, is_set_up, walk_early
 from apitest.backends.paddle.graph import GraphRun
 from apitest.backends.paddle.graph_errors import unsupported
 from apitest.backends.paddle.tensors import to_leaf
@@ -18,19 +17,12 @@ class CompiledRun(GraphRun):
 
     def inputs(self) -> list[Any]:
         """Also makes the layers."""
-        if why := why_not_made_first(self.draw):
-            raise unsupported(why)
-        inputs, eagerly = super().inputs(), cast(Framework, super(GraphRun, self))
-        # The slots, with None for all that the compiled function is to compute.
-        self.made = list(inputs)
-        self._early = {call.result for call in made_first(self.draw, self.is_sot)}
-        for call in self.draw.calls:
-            if call.result in self._early:
-                walk([operation(call, eagerly)], self.made)
-            elif changes_mode(call):
-                self.made.append(reader(call.args[0])(self.made))
-            else:
-                self.made += [None] * (1 + len(call.written))
+        eagerly = cast(Framework, super(GraphRun, self))
+        self._early = {call.result: operation(call, eagerly) for call in made_first(self.draw, self.is_sot)}
+        if any(is_set_up(call) and call.result not in self._early for call in self.draw.calls):
+            raise unsupported("a compiled function makes no layers, and here one is made or wrapped after another step")
+        inputs = super().inputs()
+        self.made = walk_early(self.draw, self._early, inputs)
         return inputs
 
     def function(self, call: Instruction) -> Function:
@@ -49,7 +41,3 @@ class CompiledRun(GraphRun):
             if slot in reads:
                 outputs[position] = to_leaf(self.functions[READ_STATE](*reader(reads[slot].args)(self.made)))
         return outputs
-
-
-def giving(value: Any) -> Callable[..., Any]:
-    return lambda *args, **kwargs: value

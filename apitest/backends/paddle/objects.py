@@ -1,6 +1,7 @@
 """Constructing Paddle's objects and using their methods. Reproducers hold a copy of these functions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 from typing import Any
 
 import paddle
@@ -19,14 +20,26 @@ def construct(dtype: str, layer_class: Callable[..., Any], /, *args: Any, **kwar
         paddle.set_default_dtype("float32")
 
 
+def state_named(layer: Any, names: Iterable[str]) -> dict[str, Any]:
+    """A layer may keep a parameter out of its `state_dict`, and that one is found by its path."""
+    own = layer.state_dict()
+    return {name: own[name] if name in own else reduce(_part_of, name.split("."), layer) for name in names}
+
+
+def _part_of(owner: Any, part: str) -> Any:
+    return owner[int(part)] if part.isdigit() else getattr(owner, part)
+
+
 def load_state(layer: Any, state: Mapping[str, Any]) -> list[Any]:
     """Copies the values into the layer's own parameters and buffers, and gives those."""
-    own = layer.state_dict()
+    own = state_named(layer, state)
+    # Paddle refuses a parameter's name that the process has used before, and a case is run several times.
+    paddle.base.unique_name.dygraph_parameter_name_checker._name_set.clear()
     for name, tensor in state.items():
         own[name].set_value(tensor.detach())
         if tensor.stop_gradient:
             own[name].stop_gradient = True
-    return [own[name] for name in state]
+    return list(own.values())
 
 
 def as_parameter(tensor: Any) -> Any:

@@ -1,8 +1,8 @@
 """Where Paddle computes in this process: the device under test, its state around a case, and its memory."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,11 +99,21 @@ def _set_flag(name: str, value: object) -> None:
         paddle.set_flags({name: value})
 
 
-@contextmanager
-def cpu_as_default() -> Iterator[None]:
+def cpu_as_default() -> AbstractContextManager[None]:
     """Inputs still go to the device under test."""
+    return _as_default(_CPU)
+
+
+def beside_inputs(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Makes or loads a layer on the device under test, whichever is the default."""
+    with _as_default(_state.place):
+        return function(*args, **kwargs)
+
+
+@contextmanager
+def _as_default(place: Any) -> Iterator[None]:
     before = paddle.framework._current_expected_place()
-    paddle.framework._set_expected_place(_CPU)
+    paddle.framework._set_expected_place(place)
     try:
         yield
     finally:

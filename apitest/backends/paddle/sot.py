@@ -15,9 +15,9 @@ from paddle.jit.sot.utils import InnerError
 from apitest.backends import interpreter
 from apitest.backends.graph_layers import Part, parts_by_mode
 from apitest.backends.interpreter import Function, Operation, Reader, laid_out, operation, reader, walk
-from apitest.backends.object_calls import changes_mode, layer_member
+from apitest.backends.object_calls import changes_mode, giving, layer_member
 from apitest.backends.paddle import placement
-from apitest.backends.paddle.compiled import CompiledRun, giving
+from apitest.backends.paddle.compiled import CompiledRun
 from apitest.backends.paddle.dynamic_shapes import declared_shape
 from apitest.backends.paddle.graph_errors import unsupported
 from apitest.backends.paddle.nodes import Specs, arranged, further, nodes_in

@@ -12,6 +12,7 @@ from apitest.backends.object_calls import state_of
 from apitest.backends.paddle import placement
 from apitest.backends.paddle.graph import GraphRun
 from apitest.backends.paddle.nodes import NODE_TYPES, Graph, Specs, arranged, declared_dtype, distinct
+from apitest.backends.paddle.objects import state_named
 from apitest.backends.paddle.placement import current_place
 from apitest.backends.paddle.tensors import to_leaf, to_tensor
 from apitest.core.dtypes import Array, dtype_name
@@ -49,7 +50,7 @@ def new_program(specs: Specs) -> Iterator[list[Any]]:
 
 def load_variables(layer: Any, state: Mapping[str, tuple[Array, bool]]) -> None:
     """Gives each parameter and buffer its values, for after the startup program, and whether it needs a gradient."""
-    program, own = paddle.static.default_main_program(), layer.state_dict()
+    program, own = paddle.static.default_main_program(), state_named(layer, state)
     for name, (_, needs_grad) in state.items():
         if not needs_grad:
             own[name].stop_gradient = True

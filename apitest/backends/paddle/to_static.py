@@ -7,9 +7,8 @@ from typing import Any
 import paddle
 from paddle.base import core
 
-from apitest.backends.graph_layers import gives_state
 from apitest.backends.interpreter import Function
-from apitest.backends.object_calls import changes_mode
+from apitest.backends.object_calls import changes_mode, gives_state
 from apitest.backends.paddle import placement
 from apitest.backends.paddle.compiled import CompiledRun
 from apitest.backends.paddle.graph_errors import unsupported
