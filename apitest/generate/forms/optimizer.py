@@ -6,7 +6,8 @@ from typing import Any
 from apitest.cases.classes import kind_of
 from apitest.core.program import Call, Name, Step, TensorSpec, find_all, map_leaves
 from apitest.generate.forms.script import Script, Target, method
-from apitest.generate.infos import Survey
+from apitest.generate.infos import Survey, default_dtype, spec_of
+from apitest.ops.objects import LayerInfo
 from apitest.ops.optimizers.optimizers import LBFGS, OptimizerInfo
 from apitest.ops.optimizers.schedules import Schedule
 
@@ -34,20 +35,36 @@ class _Training:
         self.script = Script()
         self.specs: dict[Name, TensorSpec] = {}
         self.options = 0
+        self.dtype = default_dtype(find_all(case, TensorSpec))
         self.info = Survey(()).info_of(case)
         self.case: Call = map_leaves(case, self._named)
         self._construct("")
 
     def _named(self, leaf: Any) -> Any:
         """Both optimizers get the same tensors."""
+        if type(leaf) is Call and leaf.api.endswith(".parameters"):
+            return self._parameters_of(leaf)
         if type(leaf) is not TensorSpec:
             return leaf
         given = find_all(self.info.parameters, TensorSpec) if isinstance(self.info, OptimizerInfo) else [leaf]
         if not any(leaf is parameter for parameter in given):
             self.options += 1
             return self.script.define(f"option_{self.options}", leaf)
-        name = self.script.define(f"parameter_{len(self.specs) + 1}", leaf)
-        self.specs[name] = leaf
+        return self._parameter(leaf, leaf)
+
+    def _parameters_of(self, call: Call) -> list[Name]:
+        layer = Survey(()).info_of(call.args[0])
+        listed = self.script.define(f"parameters_from_{len(self.specs) + 1}", call)
+        states = [state for _, state in layer.all_state()] if isinstance(layer, LayerInfo) else []
+        return [
+            self._parameter(Name(listed.name, (position,)), spec_of(state, self.dtype))
+            for position, state in enumerate(states)
+            if state.has_gradient
+        ]
+
+    def _parameter(self, value: Any, spec: TensorSpec) -> Name:
+        name = self.script.define(f"parameter_{len(self.specs) + 1}", value)
+        self.specs[name] = spec
         return name
 
     def _construct(self, prefix: str) -> None:

@@ -5,12 +5,9 @@ from typing import Any
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.registry import constraint, op
 
-_CLIPPERS = ("nn.utils.clip_grad_norm_", "nn.utils.clip_grad_value_")
-
 op(
     "nn.utils.parameters_to_vector",
     "nn.utils.vector_to_parameters",
-    *_CLIPPERS,
     no_backward="it works on parameters outside autograd",
 )
 
@@ -21,8 +18,11 @@ def vector_to_parameters(vec: Any, parameters: Any) -> None:
         parameter.mutated()
 
 
-@constraint(*_CLIPPERS)
+@constraint("nn.utils.clip_grad_norm_", "nn.utils.clip_grad_value_")
 def clipped(parameters: Any) -> None:
-    # Despite their names, they write only to gradients.
     for parameter in operands_in(parameters):
-        parameter.is_mutated = False
+        # Despite their names, they write only to gradients. An optimizer may have written to a parameter, though.
+        parameter.is_mutated &= parameter.is_parameter
+        # A tensor that no earlier step has used has no gradient to clip, and gets none through this call.
+        if parameter.origin is None:
+            parameter.no_grad()

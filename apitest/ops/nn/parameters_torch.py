@@ -1,7 +1,7 @@
 """`paddle.nn.utils`: the functions that take tensors rather than layers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import torch
 
@@ -25,14 +25,15 @@ def vector_to_parameters(vec: Tensor, parameters: Sequence[Tensor]) -> None:
 
 @rule("nn.utils.clip_grad_norm_")
 def clip_grad_norm_(
-    parameters: Tensor | Sequence[Tensor], max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
+    parameters: Tensor | Iterable[Tensor], max_norm: float, norm_type: float = 2.0, error_if_nonfinite: bool = False
 ) -> Tensor:
     require(norm_type in (0, 1, 2, math.inf), "norm_type must be 0, 1, 2 or inf")
-    return torch.nn.utils.clip_grad_norm_(parameters, max_norm, norm_type, error_if_nonfinite)
+    listed = [parameters] if isinstance(parameters, Tensor) else list(parameters)
+    return torch.nn.utils.clip_grad_norm_(listed, max_norm, norm_type, error_if_nonfinite)
 
 
 @rule("nn.utils.clip_grad_value_")
-def clip_grad_value_(parameters: Tensor | Sequence[Tensor], clip_value: float) -> None:
+def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
     for parameter in [parameters] if isinstance(parameters, Tensor) else parameters:
         if parameter.grad is not None:
             parameter.grad.clamp_(-clip_value, clip_value)

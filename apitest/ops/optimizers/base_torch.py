@@ -10,7 +10,7 @@ import torch
 
 from apitest.ops.objects import Attributes
 from apitest.ops.objects_torch import attributes_of
-from apitest.ops.optimizers.gradient_options_torch import Clip, as_regularizer
+from apitest.ops.optimizers.gradient_options_torch import Clip, ClipGradByGlobalNorm, as_regularizer
 from apitest.ops.optimizers.optimizers import OPTIMIZERS, OptimizerInfo
 from apitest.ops.optimizers.schedules_torch import Scheduler
 from apitest.ops.optimizers.updates_torch import Options, State, computing_with
@@ -155,6 +155,10 @@ class Optimizer:
                 shared[item.options["grad_clip"]].append(item)
         for clip, items in shared.items():
             grads.update(zip(items, clip.clipped([grads[item] for item in items]), strict=True))
+            for item in items if isinstance(clip, ClipGradByGlobalNorm) else ():
+                # Its formula assigns to the gradients. Since Paddle 3.0, that reaches a dense `grad` with an axis.
+                if item.sparse_rows is None and item.tensor.ndim:
+                    item.tensor.grad = grads[item]
         return grads
 
     def _step(self, parameters: list[Parameter]) -> None:

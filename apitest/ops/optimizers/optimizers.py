@@ -24,7 +24,7 @@ _RANGES = {
     "epsilon": (0.01, 0.1),
     "weight_decay": (0.05, 0.2),
 }
-_CONVENTIONS = {
+CONVENTIONS = {
     "nan": "whether a NaN passes through a sign, a maximum or a clip, and so spreads to the state, is not documented",
     "inf": "an infinite gradient or parameter gives inf - inf or inf / inf, depending on the order of the terms",
 }
@@ -86,7 +86,7 @@ def _size_of(rate: Any) -> float:
 
 def optimizer(cls: T) -> T:
     name = f"optimizer.{cls.__name__}"
-    OPTIMIZERS[name] = describes(name, no_special=_CONVENTIONS)(cls)
+    OPTIMIZERS[name] = describes(name, no_special=CONVENTIONS)(cls)
     return cls
 
 

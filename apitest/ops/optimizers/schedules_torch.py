@@ -8,7 +8,7 @@ from apitest.ops.optimizers.plateau import ReduceOnPlateau
 from apitest.ops.optimizers.schedules import SCHEDULES, Schedule
 from apitest.ops.registry import load_families
 from apitest.ops.rule_arguments import require, to_number
-from apitest.ops.rules import rule
+from apitest.ops.rules import InvalidCall, rule
 
 
 class Scheduler:
@@ -73,6 +73,11 @@ class Plateau(Scheduler):
     def _is_better(self, metric: float) -> bool:
         bar = self.schedule.improved(self.state["best"])
         return bool(metric < bar if self.schedule.mode == "min" else metric > bar)
+
+
+@rule("optimizer.lr.LRScheduler", "optimizer.Optimizer")
+def base_class(*args: Any, **kwargs: Any) -> None:
+    raise InvalidCall("a base class has no rule of its own to follow")
 
 
 def _register(name: str, make: Callable[..., Schedule], reference: Callable[[Any], Scheduler]) -> None:
