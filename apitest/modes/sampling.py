@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ from apitest.oracle.compare import compare_outcomes
 from apitest.oracle.distribution import MOST_ELEMENTS, Frame, Run, find_discrepancy
 from apitest.oracle.tolerance import typical_size
 from apitest.oracle.verdict import Verdict
-from apitest.paddle2torch.converter import choice_rule_for, convert
+from apitest.paddle2torch.converter import Converted, choice_rule_for, convert
 
 _LEAST_RUNS, _USUAL_RUNS, _MOST_RUNS = 2, 64, 384
 # Fewer values than this show only gross faults, so the smallest outputs get more than the usual runs.
@@ -33,6 +34,9 @@ _MOST_INPUT_ELEMENTS = 1_000_000
 _REPLAYED_ELEMENTS, _MOST_REPLAYS = 256, 12
 # Rounding errors grow through a layer of several operators.
 _COMPOSITE_ROUNDING = 4.0
+# So many values show a spread that is wrong by a tenth, with a wide margin.
+_SAMPLED_VALUES = 24_000
+_MOST_DISTRIBUTION_RUNS, _RUNS_OF_LARGER_SAMPLE = 12, 4
 
 
 class _Finding(Exception):
@@ -49,7 +53,7 @@ def check_random(trial: Trial, subject: Outcome, reference: Outcome, rerun: Back
     a choice rule.
     """
     draw = trial.draw
-    has_choice_rule = choice_rule_for(draw.api) is not None
+    has_choice_rule = choice_rule_for(draw.calls[-1].api) is not None
     if not _reference_drew_numbers(draw):
         evidence = TorchEvidence(trial, subject, reference)
         return compare_outcomes(draw, subject, reference, evidence, trial.settings.tolerance_for(draw.api))
@@ -63,7 +67,8 @@ def check_random(trial: Trial, subject: Outcome, reference: Outcome, rerun: Back
         )
     )
     try:
-        _Sampler(trial, subject, rerun, has_random_gradients).check()
+        kind = _Sampler if draw.is_one_call else _DistributionSampler
+        kind(trial, subject, rerun, has_random_gradients).check()
     except Failure as failure:
         failure.status = Status.PADDLE_ERROR if failure.status is Status.INVALID else failure.status
         return verdict_of(failure)
@@ -87,15 +92,18 @@ def _is_nonzero(leaf: Leaf) -> bool:
 
 
 class _Sampler:
-    """Repeats one call on both sides, each time under a new seed."""
+    """Repeats a random call on both sides, each time under a new seed."""
+
+    sample_axes = 0
 
     def __init__(self, trial: Trial, subject: Outcome, run: Backend, with_gradients: bool) -> None:
         self.trial = trial
         self.subject = subject
         self.run = run
         self.draw = trial.draw if with_gradients else trial.draw.without_gradients()
-        self.has_choice_rule = choice_rule_for(self.draw.api) is not None
-        self.seed_argument = convert(self.draw.api).seed_argument(*self.draw.arguments)
+        self.call = self.draw.calls[-1]
+        self.has_choice_rule = choice_rule_for(self.call.api) is not None
+        self.seed_argument = self._rule().seed_argument(self.call.args, self.call.kwargs)
         self.seeds = itertools.count(self.draw.key % 2**30 + 1)
         values = self._values(subject)
         self.slots = [slot for slot, leaf in enumerate(values) if isinstance(leaf, np.ndarray) and leaf.size]
@@ -106,14 +114,19 @@ class _Sampler:
         if not self.slots:
             return
         self._check_replays()
-        runs = self._screening_runs()
+        self._check_distribution(self._screening_runs())
+
+    def _rule(self) -> Converted:
+        return convert(self.call.api)
+
+    def _check_distribution(self, runs: int, remark: str = "") -> None:
         pilot = [self._reference_run() for _ in range(min(max(runs // 3, _LEAST_PILOT_RUNS), _MOST_PILOT_RUNS))]
         found = find_discrepancy(self._frames(pilot), self._draw_pairs, runs)
         if found is not None:
             slot, outputs = self.slots[found.slot], len(self.subject.outputs)
             title, stage = self.draw.title(slot, outputs), Stage.FORWARD if slot < outputs else Stage.BACKWARD
             got, expected = f"{found.actual:.3g}", f"{found.expected:.3g}"
-            reason = Reason(Kind.DISTRIBUTION, found.statistic, title, got, expected, runs=found.runs)
+            reason = Reason(Kind.DISTRIBUTION, found.statistic + remark, title, got, expected, runs=found.runs)
             raise _Finding(reason, [self.first[found.slot]], stage)
 
     def _screening_runs(self) -> int:
@@ -141,7 +154,7 @@ class _Sampler:
             sizes = [typical_size(np.abs(widen(array))) for array in pilot[0] if is_inexact(array)]
             least_size = _COMPOSITE_ROUNDING * max(sizes, default=0.0)
         return [
-            Frame(first, [run[position] for run in pilot], inputs, least_size)
+            Frame(first, [run[position] for run in pilot], inputs, least_size, self.sample_axes)
             for position, first in enumerate(self.first)
         ]
 
@@ -168,12 +181,15 @@ class _Sampler:
         return self._arrays(torch_reference.run(self.draw, seed=next(self.seeds)))
 
     def _seeded(self, seed: int) -> Draw:
-        (call,), place = self.draw.calls, self.seed_argument
-        if place is None:
-            return self.draw
+        return self.draw if self.seed_argument is None else self._with_argument(self.seed_argument, seed)
+
+    def _with_argument(self, place: int | str, value: Any) -> Draw:
+        call = self.call
         if isinstance(place, int):
-            return replace(self.draw, calls=[call._replace(args=(*call.args[:place], seed, *call.args[place + 1 :]))])
-        return replace(self.draw, calls=[call._replace(kwargs={**call.kwargs, place: seed})])
+            call = call._replace(args=(*call.args[:place], value, *call.args[place + 1 :]))
+        else:
+            call = call._replace(kwargs={**call.kwargs, place: value})
+        return replace(self.draw, calls=[*self.draw.calls[:-1], call])
 
     def _values(self, outcome: Outcome) -> list[Leaf]:
         pairs = zip(outcome.gradients, self.draw.differentiated, strict=False)
@@ -182,3 +198,42 @@ class _Sampler:
     def _arrays(self, outcome: Outcome) -> list[Array]:
         values = self._values(outcome)
         return [np.asarray(values[slot]) for slot in self.slots]
+
+
+class _DistributionSampler(_Sampler):
+    """For a method that takes a sample shape. A larger shape gives more values for far less than more runs do."""
+
+    def __init__(self, trial: Trial, subject: Outcome, run: Backend, with_gradients: bool) -> None:
+        super().__init__(trial, subject, run, with_gradients)
+        keyword = list(self._rule().rule_signature.parameters)[1]
+        self.shape_argument: int | str = 1 if len(self.call.args) > 1 else keyword
+        self.shape = self.call.args[1] if len(self.call.args) > 1 else self.call.kwargs.get(keyword, [])
+        # A gradient has no such axes.
+        self.sample_axes = 0 if with_gradients else len(self.shape)
+
+    def check(self) -> None:
+        if not self.slots:
+            return
+        self._check_replays()
+        runs = math.ceil(_SAMPLED_VALUES / self.size)
+        # The case's own shape comes first, since a fault may depend on it.
+        self._check_distribution(max(min(runs, _MOST_DISTRIBUTION_RUNS), _LEAST_RUNS))
+        if runs > _MOST_DISTRIBUTION_RUNS:
+            self._check_larger_sample(math.ceil(runs / _RUNS_OF_LARGER_SAMPLE))
+
+    def _check_larger_sample(self, factor: int) -> None:
+        first, *rest = self.shape or [1]
+        if type(first) is not int:
+            return
+        shape = [first * factor, *rest]
+        draw = self._with_argument(self.shape_argument, shape)
+        subject = self.run(draw, self.trial.enter, None)
+        larger = _DistributionSampler(self.trial._replace(draw=draw), subject, self.run, with_gradients=False)
+        larger.seeds = self.seeds
+        # Another shape of the result is the fault of another case, which has this sample shape.
+        if larger.first[0].shape == larger._reference_run()[0].shape:
+            larger._check_distribution(_RUNS_OF_LARGER_SAMPLE, f" in a sample of shape {shape}")
+
+    def _rule(self) -> Converted:
+        owner, _, name = self.call.api.rpartition(".")
+        return Converted(self.call.api, name, getattr(convert(owner).rule, name))

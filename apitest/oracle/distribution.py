@@ -41,6 +41,7 @@ _TAILS = (0.005, 0.025, 0.1, 0.3, 0.5)
 # Two values this many rounding errors apart still count as equal.
 _TIE_WIDTH = 3.0
 _HUGE = 1e300
+_QUANTILES = 16
 MOST_ELEMENTS = 16384
 
 
@@ -58,16 +59,25 @@ class Discrepancy:
 class Frame:
     """What the statistics of one array are measured against. It is fixed before any run that counts as evidence."""
 
-    def __init__(self, first: Array, pilot: Sequence[Array], inputs: Sequence[Array], least_size: float) -> None:
-        """`first` is from the subject, `pilot` from the reference. Rounding is relative to `least_size` at least."""
+    def __init__(
+        self, first: Array, pilot: Sequence[Array], inputs: Sequence[Array], least_size: float, sample_axes: int = 0
+    ) -> None:
+        """`first` is from the subject, `pilot` from the reference. Rounding is relative to `least_size` at least.
+
+        Along the first `sample_axes` axes, the elements are meant to have one distribution.
+        """
+        self.sample_axes = sample_axes
         self.grid = _spread_grid(first.shape)
         self.is_whole = first.size <= MOST_ELEMENTS
         self.first = self.gather([first])
         self.pilot = self.gather(pilot)
         self._relative_error = _relative_rounding(first)
         self._least_size = max(least_size, typical_size(np.abs(self.pilot)))
-        width = _TIE_WIDTH * self.rounding(self.pilot)
-        self.pilot_bands = list(zip(self.pilot - width, self.pilot + width, strict=True))
+        # The elements that may each have a distribution of their own.
+        self.elements = self.pilot.shape[1 + sample_axes :]
+        marks = _quantiles(self.pilot.reshape(-1, *self.elements)) if sample_axes else self.pilot
+        width = _TIE_WIDTH * self.rounding(marks)
+        self.pilot_bands = list(zip(marks - width, marks + width, strict=True))
         # An input of the output's shape often holds a parameter for each element.
         parameters = [self.gather([values.real]) for values in inputs if values.shape == first.shape]
         parameters = [values[..., None] for values in parameters] if first.dtype.kind == "c" else parameters
@@ -186,7 +196,8 @@ def find_discrepancy(frames: Sequence[Frame], draw_pairs: DrawPairs, runs: int) 
 
 def _screen(slot: int, actual: _Sample, expected: _Sample) -> Iterator[_Suspect]:
     statistics = [(statistic, 1) for statistic in (*_pooled(expected), *_ranked(expected.frame))]
-    statistics += [(statistic, actual.values[0].size) for statistic in _most_deviant_elements(actual, expected)]
+    elements = math.prod(actual.frame.elements)
+    statistics += [(statistic, elements) for statistic in _most_deviant_elements(actual, expected)]
     for statistic, chosen_among in statistics:
         differences = statistic.terms(actual) - statistic.terms(expected)
         flat = differences.reshape(-1)
@@ -239,11 +250,12 @@ def _ranked(frame: Frame) -> Iterator[_Statistic]:
 
 
 def _most_deviant_elements(actual: _Sample, expected: _Sample) -> Iterator[_Statistic]:
-    # Over n runs an element deviates by at most the square root of n standard errors.
-    if len(actual.values) <= _SUSPICIOUS**2:
+    elements = actual.frame.elements
+    # Over n draws an element deviates by at most the square root of n standard errors.
+    if actual.values.size // math.prod(elements) <= _SUSPICIOUS**2:
         return
     for power, words in ((1, "rank"), (2, "squared rank")):
-        differences = actual.ranks**power - expected.ranks**power
+        differences = (actual.ranks**power - expected.ranks**power).reshape(-1, *elements)
         deviation = differences.sum(axis=0) ** 2 / np.maximum((differences**2).sum(axis=0), 1e-9)
         index = int(np.argmax(deviation))
         position = [int(item) for item in np.unravel_index(index, np.shape(deviation))]
@@ -266,7 +278,14 @@ def _weighted_ranks(weights: Array, sample: _Sample) -> Array:
 
 
 def _rank_of_element(index: int, power: int, sample: _Sample) -> Array:
-    return np.asarray(sample.ranks.reshape(len(sample.values), -1)[:, index] ** power)
+    ranks = sample.ranks.reshape(len(sample.values), -1, math.prod(sample.frame.elements))
+    return np.asarray(ranks[..., index] ** power)
+
+
+def _quantiles(draws: Array) -> Array:
+    """Evenly spaced ones of each element, whose draws lie along the first axis."""
+    count = min(len(draws), _QUANTILES)
+    return np.asarray(np.sort(draws, axis=0)[(2 * np.arange(count) + 1) * len(draws) // (2 * count)])
 
 
 def _spread_grid(shape: tuple[int, ...]) -> tuple[Array, ...]:

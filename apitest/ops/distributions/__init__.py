@@ -1,0 +1,1 @@
+"""Probability distributions, and the transforms of their values."""
