@@ -117,7 +117,8 @@ def adamw(
 @rule("_C_ops.adam_")
 def adam(*args: Any) -> Written:
     """The arguments of `adamw_`, less the three that follow epsilon."""
-    return adamw(*(*args[:13], 1.0, 0.0, False, *args[13:]))
+    without_decay: list[Any] = [*args[:13], 1.0, 0.0, False, *args[13:]]
+    return adamw(*without_decay)
 
 
 @rule("_C_ops.merged_adam_")
