@@ -61,7 +61,7 @@ devices:
 cells:
   - builds: [release-cpu, develop-cpu]
     modes: [accuracy, paddle-only]
-    sources: [core, zero-size]
+    sources: [core, zero-size, objects, programs]
     shards: 2
     include:
       # Two releases give the same answer every night.
@@ -70,13 +70,13 @@ cells:
   - builds: [release-cpu, develop-cpu]
     name: varied
     modes: [accuracy, to-static]
-    sources: [core]
-    vary: [special, strided, partial-grad]
+    sources: [core, objects, programs]
+    vary: [special, strided, partial-grad, higher-order]
     shards: 2
 
   - builds: [release-cpu, develop-cpu]
     modes: [static, to-static, sot, prim, onednn, inference, stable]
-    sources: [core]
+    sources: [core, objects, programs]
 
   - builds: [release-cpu, develop-cpu]
     modes: [openvino, onnx, performance, memory]
@@ -97,7 +97,7 @@ cells:
 
   - builds: [release-gpu, develop-gpu, release-xpu, develop-xpu, develop-npu]
     modes: [accuracy, paddle-only, device, stable]
-    sources: [core, zero-size]
+    sources: [core, zero-size, objects, programs]
     vary: all
     options: {workers-per-card: 4}
 
@@ -111,7 +111,7 @@ cells:
   - builds: [release-gpu, develop-gpu]
     name: amp
     modes: [accuracy]
-    sources: [core]
+    sources: [core, objects]
     options: {amp: true, workers-per-card: 4}
 
   - builds: [release-gpu, develop-gpu]

@@ -33,7 +33,7 @@ _METHODS: dict[ClassKind, str] = {
 }
 # These name the kind of object, or "tensor".
 _PROPERTIES = {
-    "layer": r"(weight|bias)\w*|_mean|_variance",
+    "layer": r"(weight|bias)\w*|_mean|_variance|Cache|StaticCache",
     "scheduler": r"last_lr|last_epoch",
     "distribution": r"mean|variance|stddev|batch_shape|event_shape",
     "tensor": r"grad|stop_gradient|T|mT",

@@ -80,7 +80,7 @@ def tensor_methods() -> frozenset[str]:
 @lru_cache(maxsize=4096)
 def why_refused(api: str) -> str | None:
     """Why a case may not call `api`, or None if it may."""
-    if api in PLUGIN_APIS or kind_of(api):
+    if api in PLUGIN_APIS or kind_of(api) or api == "paddle.nn.dynamic_decode":
         return None
     namespace, _, name = api.rpartition(".")
     if namespace not in NAMESPACES:

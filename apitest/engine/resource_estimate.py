@@ -10,6 +10,7 @@ from apitest.core.program import INEXACT_DTYPES, Call, Name, Program, TensorSpec
 from apitest.core.settings import Settings
 from apitest.generate.forms.expansion import form_of, is_expanded
 from apitest.generate.infos import Survey
+from apitest.ops.distributions.sizes import implied_elements
 from apitest.ops.objects import TooMuchState
 from apitest.ops.output_size import COUNTLESS, converted_bytes, output_bytes, shape_elements
 from apitest.ops.registry import op_for
@@ -71,7 +72,7 @@ def _with_room(peak: int) -> int:
 
 
 def elements_of(case: Program) -> int:
-    inputs = case.elements + _state_elements(case)
+    inputs = case.elements if type(case) is Call else max(case.elements + _state_elements(case), implied_elements(case))
     return min(max(inputs, *[shape_elements(call) or 0 for call in case.calls]), COUNTLESS)
 
 

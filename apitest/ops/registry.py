@@ -77,6 +77,8 @@ class Op:
     info: Constraint | None = None
     # For a layer that only calls a function, that function. A call of the layer has its exemptions.
     forwards_to: str = ""
+    # For a call that the documents do not offer but whose meaning is plain, why. It may be refused, but not be wrong.
+    undocumented: Callable[[Any], str] = lambda call: ""
     # For a class that is not checked, why not. `coverage` shows it.
     left_out: str = ""
     # Whether the result is an object or a container of state, rather than values to check.

@@ -12,12 +12,12 @@ from apitest.core.program import owner_of
 from apitest.ops.aliases import related_names, resolve_aliases, short_name
 from apitest.ops.builtins import BUILTINS, LOAD_STATE, is_builtin
 from apitest.ops.discovery import import_families
-from apitest.ops.objects_torch import call_method, follow_layer, load_state, read_property
+from apitest.ops.objects_torch import call_method, follow_layer, load_state, read_property, with_info
 from apitest.ops.registry import op_for
 from apitest.ops.rules import CHOICE_RULES, RESHAPING_IN_PLACE, RULES, InvalidCall
 
-# The operators of optimizers, and `kl_divergence`, lie with their classes.
-_NAMESPACES_OF_OBJECTS = ("paddle._C_ops.", "paddle.distribution.")
+# The operators of optimizers, `kl_divergence` and `dynamic_decode` lie with their classes.
+_NAMESPACES_OF_OBJECTS = ("paddle._C_ops.", "paddle.distribution.", "paddle.nn.dynamic_decode")
 
 
 class NoRule(LookupError):
@@ -161,6 +161,8 @@ def convert(api: str) -> Converted:
         return _member(api, rule_name)
     if rule_name not in RULES:
         return Converted(api, api, BUILTINS.get(api, load_state))
+    if kind_of(api) == "layer":
+        return Converted(api, rule_name, with_info(api, RULES[rule_name]))
     return Converted(f"paddle.{short_name(api)}", rule_name, RULES[rule_name], CHOICE_RULES.get(rule_name))
 
 
@@ -171,7 +173,7 @@ def _member(api: str, class_name: str) -> Converted:
         choice_rule_for(function) if function else hasattr(RULES[class_name], "follow")
     )
     rule = partial(read_property if is_property(api) else call_method, name)
-    return Converted(api, short_name(api), rule, follow_layer if has_choices else None)
+    return Converted(api, short_name(api), rule, follow_layer if has_choices else CHOICE_RULES.get(short_name(api)))
 
 
 @cache
