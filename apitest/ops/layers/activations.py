@@ -55,4 +55,4 @@ class PReLU(Passing):
         self.options = {"data_format": data_format}
 
     def call(self, state: Mapping[str, Any], /, *args: Any, **kwargs: Any) -> Arguments:
-        return super().call({"weight": tensor for tensor in state.values()}, *args, **kwargs)
+        return super().call({"weight": state.get("_weight")}, *args, **kwargs)

@@ -28,6 +28,9 @@ def embedding(
     count = len(weight)
     require(padding_idx is None or not count or -count <= padding_idx < count, "padding_idx is not one of the rows")
     ids = _checked_ids(to_index(x), count)
+    if sparse and weight.requires_grad:
+        # An optimizer may treat the rows of a sparse gradient differently from the others.
+        vars(weight).setdefault("sparse_rows", set()).update(ids.flatten().tolist())
     if max_norm and weight.numel():
         # This write to the weight is documented, and is no part of the gradient.
         with torch.no_grad():
