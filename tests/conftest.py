@@ -12,7 +12,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture
 def plant(monkeypatch):
     """`plant("paddle.abs", lambda real, x: real(x) * 2)` puts a fault into a real Paddle API for one test."""
-    from apitest.backends.paddle.eager import resolve
+    from apitest.backends.paddle.functions import resolve
 
     def planter(api, faulty):
         real = resolve(api)

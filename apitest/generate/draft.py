@@ -1,6 +1,5 @@
 """Choosing valid values for a case, call by call, while turning its steps into instructions."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import getitem
@@ -26,12 +25,14 @@ from apitest.core.program import (
     map_leaves,
     owner_of,
 )
+from apitest.generate.dataflow import Dataflow
 from apitest.generate.draw import Draw, op_of
 from apitest.generate.forms.expansion import form_of, is_expanded, steps_of
 from apitest.generate.forms.script import Target
 from apitest.generate.infos import Survey, constrain_object, default_dtype
 from apitest.generate.objects import Objects
 from apitest.ops.autograd.gradients import TAKE_GRADIENTS
+from apitest.ops.autograd.views import is_view_or_copy
 from apitest.ops.builtins import LOAD_STATE
 from apitest.ops.operand import NoValidValues, Operand
 from apitest.ops.registry import Op, op_for
@@ -82,14 +83,8 @@ class Draft:
         self._undetermined = ""
         self._named: dict[str, Any] = {}
         self._slot_names: dict[int, str] = {}
-        # Below, a tensor is known by the slot that first held it. After a write, another holds its latest value.
-        self._latest: dict[Slot, Slot] = {}
         self._forms: dict[int, Any] = {}
-        self._bases: dict[int, Slot] = {}
-        self._viewed: set[int] = set()
-        self._computed_from: dict[int, list[Slot]] = defaultdict(list)
-        self._without_gradient: list[Slot] = []
-        self.writes_through_view = False
+        self.flow = Dataflow()
         for name, value in program.steps:
             self._result = map_leaves(value, self._lowered)
             if name is not None:
@@ -99,21 +94,21 @@ class Draft:
         self._titles = tuple(self._output_titles(program.steps[-1].value)) if is_expanded(self._case_form) else ()
         if self._probe and self._objects.stand_ins:
             self._finish_objects()
-        if self._probe and not self._latest and not any(map(self._is_computed, find_all(self._result, Slot))):
+        if self._probe and not self.flow.latest and not any(map(self._is_computed, find_all(self._result, Slot))):
             raise NoValidValues("the last step holds nothing that a call computed, so there is nothing to check")
-        if self._without_gradient or self._latest:
+        if self.flow.without_gradient or self.flow.latest:
             self._mark_inputs()
         for operand in self.operands:
             # Reading the values draws the defaults, which must happen in this order.
             _ = operand.values
 
     def finished(self, **fields: Any) -> Draw:
-        inputs = sorted(slot for slot in self._latest if slot.number < self._input_count)
+        inputs = sorted(slot for slot in self.flow.latest if slot.number < self._input_count)
         return Draw(
             self.operands,
             self._calls,
-            self._now(self._result),
-            [self._latest[slot] for slot in inputs],
+            self.flow.now(self._result),
+            [self.flow.latest[slot] for slot in inputs],
             self.key,
             self._rng.bit_generator.state,
             self._op,
@@ -121,9 +116,9 @@ class Draft:
             self._case_form,
             self._undetermined,
             self._titles,
-            has_writing_step=bool(self._probe and self._latest),
+            has_writing_step=bool(self._probe and self.flow.latest),
             names=self._slot_names,
-            writes_through_view=self.writes_through_view,
+            writes_through_view=self.flow.writes_through_view,
             special=self.special,
             **fields,
         )
@@ -159,11 +154,6 @@ class Draft:
         """By a call, which may have written to an input."""
         return slot.number in self._forms
 
-    def _now(self, value: Any) -> Any:
-        if not self._latest:
-            return value
-        return map_leaves(value, lambda leaf: self._latest.get(leaf, leaf) if type(leaf) is Slot else leaf)
-
     def _add(self, call: Call) -> Slot:
         """Gives the tensor that the call returns."""
         op, result = op_for(call.api), Slot(self._slot_count)
@@ -172,47 +162,50 @@ class Draft:
         written = [slot for slot, operand in tensors.items() if operand.is_mutated and not operand.is_parameter]
         # Pairs of a tensor that an earlier call computed, and its stand-in.
         computed = [pair for pair in tensors.items() if self._is_computed(pair[0])] if self._calls else []
-        args, kwargs, targets = self._now((call.args, call.kwargs, tuple(written)))
-        domains = tuple([(self._now(slot), *operand.domain) for slot, operand in computed])
-        dtype = (
-            self._objects.default_dtype
-            if self._probe and (kind_of(call.api) == "layer" or call.api in WRAPPERS)
-            else ""
-        )
+        args, kwargs, targets = self.flow.now((call.args, call.kwargs, tuple(written)))
+        domains = tuple([(self.flow.now(slot), *operand.domain) for slot, operand in computed])
+        makes_state = self._probe and (kind_of(call.api) == "layer" or call.api in WRAPPERS)
+        dtype = self._objects.default_dtype if makes_state else ""
         self._calls.append(
             Instruction(call.api, args, kwargs, result, targets, domains, "" if dtype == "float32" else dtype)
         )
         self._slot_count += 1 + len(written)
         for number, slot in enumerate(written, result.number + 1):
-            self._note_write(slot, Slot(number), list(tensors))
+            self.flow.note_write(slot, Slot(number), list(tensors))
         if self._probe is None:
             self._slot_names = {slot.number: name for name, slot in call.kwargs.items() if type(slot) is Slot}
-            self._without_gradient += tensors if op.no_backward else ()
+            self.flow.without_gradient += tensors if op.no_backward else ()
             return result
 
         form = self._forms[result.number] = self._probe(self._calls[-1], self.operands)
         # What is done with a kept gradient never leads back to its tensor.
-        self._computed_from[result.number] += () if call.api == "paddle.Tensor.grad" else tensors
+        self.flow.note_sources(result, () if call.api == "paddle.Tensor.grad" else tensors)
         if self._objects.stand_ins:
             self._note_objects(call, op, result)
-        self._without_gradient += [slot for slot, item in computed if item.is_inexact and not item.needs_grad]
+        if call.api not in TAKE_GRADIENTS:
+            self.flow.without_gradient += [slot for slot, item in computed if item.is_inexact and not item.needs_grad]
         # One call's gradient is checked as a sample. Among steps, that needs noise which the result gives away.
         is_noisy = op.output != "determined" and not op.is_sometimes_determined and self._case_form != "method"
         if (op.no_backward or is_noisy) and any(spec.dtype in INEXACT_DTYPES for spec in find_all(form, TensorSpec)):
-            self._without_gradient += tensors
+            self.flow.without_gradient += tensors
         if written and is_in_place(call.api) and not isinstance(form, (list, tuple)):
             target = written[0]
             if type(form) is TensorSpec and not target.path:
                 self._forms[target.number] = form
             # As `set_` does, it makes its target a view of another tensor.
             if op.is_view and op.no_strided and (source := next((item for item in tensors if item != target), None)):
-                self._bases[target.number] = source
-                self._viewed.add(source.number)
+                self.flow.note_view(target, source)
             return target
-        if op.is_view and tensors and not op.is_opaque:
-            base = self._bases[result.number] = next(iter(tensors))
-            self._viewed.add(base.number)
+        is_view = (op.is_view or is_view_or_copy(call.api)) and not op.is_opaque
+        if is_view and (base := next(iter(tensors), None) or self._state_in(call)):
+            self.flow.note_view(result, base)
         return result
+
+    def _state_in(self, call: Call) -> Slot | None:
+        """The input that the first argument is, if a layer gave it, as in `layer.weight`."""
+        first = call.args[0] if call.args else None
+        stand_in = self._objects.stand_ins.get(first.number) if type(first) is Slot else None
+        return next((Slot(number) for number, operand in enumerate(self.operands) if operand is stand_in), None)
 
     def _constrain(self, call: Call, op: Op) -> dict[Slot, Operand]:
         """The call's tensors, each marked if this call writes to it. One that was computed has a stand-in."""
@@ -261,11 +254,11 @@ class Draft:
         """Gives a new layer its state, and follows what a call of an object depends on."""
         taken = self._objects.taken_by(call)
         state = self._objects.draw_state(result, lambda spec: (self._lowered(spec), self.operands[-1]))
-        self._computed_from[result.number] += [*taken, *state.values()]
+        self.flow.note_sources(result, [*taken, *state.values()])
         if state:
             self._add_unconstrained(LOAD_STATE, result, state)
         if op.no_backward and not op.is_opaque:
-            self._without_gradient += taken
+            self.flow.without_gradient += taken
         layer = self._objects.called_layer(call)
         if layer and layer.training and layer.has_hidden_noise and self._case_form != "layer":
             self._undetermined = f"in training, {owner_of(call.api)} draws numbers that its result does not show"
@@ -285,9 +278,10 @@ class Draft:
         self._result = map_leaves(self._result, lambda it: None if type(it) is Slot and it.number in opaque else it)
         self._slot_names |= dict(self._objects.labels(self._slot_names))
         for number, operand in enumerate(self.operands):
-            if operand.is_parameter and operand.is_mutated:
+            if operand.is_parameter and (operand.is_mutated or Slot(number) in self.flow.latest):
                 place = self._objects.state.get(number)
-                self._latest[Slot(number)] = self._add_unconstrained("read_state", *place) if place else Slot(number)
+                own = self._add_unconstrained("read_state", *place) if place else Slot(number)
+                self.flow.latest[Slot(number)] = own
 
     def _output_titles(self, observed: tuple[Name, ...]) -> Iterator[str]:
         for name in observed:
@@ -295,29 +289,12 @@ class Draft:
             count = len(flatten(forms, TensorSpec))
             yield from [title] if count == 1 else (f"{title} {number}" for number in range(1, count + 1))
 
-    def _note_write(self, tensor: Slot, new_value: Slot, sources: list[Slot]) -> None:
-        self._latest[tensor] = new_value
-        number = tensor.number
-        self.writes_through_view |= bool(tensor.path) or number in self._bases or number in self._viewed
-        self._computed_from[number] += sources
-        seen = set()
-        while number in self._bases and number not in seen:
-            seen.add(number)
-            number = self._bases[number].number
-            self._computed_from[number] += sources
-        # An input is written to as soon as one of its views is.
-        self._latest.setdefault(Slot(number), Slot(number))
-
     def _mark_inputs(self) -> None:
         """Those that are written to, and those that reach an argument or a call for which Paddle has no gradient."""
-        seen, waiting = set(), self._without_gradient
-        while waiting:
-            if (number := waiting.pop().number) not in seen:
-                seen.add(number)
-                waiting += self._computed_from.get(number, ())
+        seen = self.flow.cut_off()
         for number, operand in enumerate(self.operands):
             operand.needs_grad &= number not in seen
-            operand.is_mutated = Slot(number) in self._latest
+            operand.is_mutated = Slot(number) in self.flow.latest
 
 
 def _first_operand(args: tuple[Any, ...], kwargs: dict[str, Any], operands: list[Operand]) -> Operand:

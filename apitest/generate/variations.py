@@ -83,7 +83,7 @@ def _strided(source: Source) -> _Drafts:
         draft = Draft(source, layout)
         laid_out = [lay_out(operand, layout) for operand in draft.operands]
         # Whether a call gives a view depends on the strides.
-        if any(laid_out) and not draft.writes_through_view:
+        if any(laid_out) and not draft.flow.writes_through_view:
             yield draft, {"note": f"with {layout} inputs"}
 
 
@@ -113,8 +113,8 @@ def _device_state(source: Source) -> _Drafts:
 
 
 def _higher_order(source: Source) -> Iterator[Draw]:
-    # A graph has no `create_graph`, and an optimizer's update is outside autograd.
-    if source.target == "eager" and form_of(source.case) not in ("optimizer", "scheduler"):
+    # An optimizer's update is outside autograd.
+    if form_of(source.case) not in ("optimizer", "scheduler"):
         yield from higher_orders(_finished(Draft(source, "higher order"), {}))
 
 

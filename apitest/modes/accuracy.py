@@ -63,7 +63,7 @@ def why_no_reference(draw: Draw) -> str | None:
         if not has_rule(call.api):
             return f"there is no torch rule for {owner_of(call.api) or call.api}"
         is_free = not (draw.is_one_call or draw.is_sample) and op_for(call.api).output != "determined"
-        if is_free and (call.written or choice_rule_for(call.api) is None):
+        if is_free and ((call.written and not owner_of(call.api)) or choice_rule_for(call.api) is None):
             return f"the values of {call.api} are not determined, and as a step its rule cannot follow them"
     return None
 
@@ -138,6 +138,9 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
         return _failed_pass(failure)
     if failure.status in (Status.UNSUPPORTED, Status.OOM, Status.INPUT_ERROR, Status.MISMATCH):
         return verdict_of(failure)
+    undocumented = (op_for(call.api).undocumented(call) for call in trial.draw.calls)
+    if failure.status is Status.INVALID and (why := next(filter(None, undocumented), "")):
+        return Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, why, f"Paddle: {failure.message}")
     if trial.draw.form == "steps" and trial.draw.op.output != "determined" and failure.status is Status.INVALID:
         # The rules would draw other numbers, on which the later steps may well be valid.
         return verdict_of(failure)

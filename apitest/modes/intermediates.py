@@ -13,6 +13,7 @@ from apitest.core.dtypes import same_bits
 from apitest.core.instructions import Instruction
 from apitest.core.outcome import Leaf, Outcome, flatten
 from apitest.generate.draw import Draw
+from apitest.ops.autograd.views import is_view_or_copy
 from apitest.ops.registry import op_for
 from apitest.oracle.arrays import is_within_rounding
 
@@ -22,8 +23,13 @@ def is_each_step_right(draw: Draw, subject: Outcome) -> bool:
 
     A comparison, a sort or an underflow can turn the last bit of an earlier step into any difference at all.
     """
+    may_be_views = draw.writes_through_view and any(is_view_or_copy(call.api) for call in draw.calls)
+    return _is_right(_OnPaddlesValues, draw, subject) or (may_be_views and _is_right(_WithViews, draw, subject))
+
+
+def _is_right(make_run: type[Run], draw: Draw, subject: Outcome) -> bool:
     with suppress(Exception):
-        reference = _OnPaddlesValues(draw, subject).outcome(lambda stage: nullcontext())
+        reference = make_run(draw, subject).outcome(lambda stage: nullcontext())
         gradients = zip(subject.gradients, reference.gradients if subject.gradients else [], strict=True)
         outputs = zip(subject.outputs, reference.outputs, strict=True)
         return all(_agree(*pair) for pair in outputs) and all(_agree_as_gradients(*pair) for pair in gradients)
@@ -70,6 +76,13 @@ class _OnPaddlesValues(Run):
             return result
 
         return following
+
+
+class _WithViews(_OnPaddlesValues):
+    """Gives a view wherever Paddle's documents leave it free to."""
+
+    def copies(self, call: Instruction) -> bool:
+        return super().copies(call) and not is_view_or_copy(call.api)
 
 
 def _agree(actual: Leaf, expected: Leaf) -> bool:

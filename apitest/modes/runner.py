@@ -21,8 +21,8 @@ from apitest.results.fingerprint import Fingerprint, digest_of
 
 _MOST_OTHER_FINDINGS = 20
 _PARTLY_CHECKED = Verdict(Status.PASS, remark="the second derivative is checked, but some further one could not be")
-# These measure one forward and one backward pass.
-_FIRST_ORDER_CHECKS = ("performance", "memory")
+# These run one forward and one backward pass.
+_FIRST_ORDER_CHECKS = ("graph", "performance", "memory")
 
 
 def run_case(case: Program, text: str, variation: str, settings: Settings, enter: EnterStage) -> Result | None:

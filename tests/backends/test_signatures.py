@@ -4,7 +4,7 @@ import inspect
 
 import pytest
 
-from apitest.backends.paddle.eager import resolve
+from apitest.backends.paddle.functions import resolve
 from apitest.core.outcome import Failure
 from apitest.ops.rules import RULES
 from apitest.paddle2torch.converter import load_rules

@@ -106,7 +106,7 @@ def test_inputs_do_not_depend_on_the_mode():
         (f"{X}x[0]; x.abs()", "accuracy", "invalid", "no sequence"),
         (f"{X}paddle.matmul(x.abs(), x, )", "accuracy", "invalid", "contracted axes"),
         (f"{X}{F}.relu(paddle.log(x.sin(), ), )", "accuracy", "invalid", "an earlier step gives"),
-        (f"{X}y = x.exp(); y.scale_(2.0, ); y", "accuracy", "invalid", "inplace operation"),
+        (f"{X}y = x.exp(); y.scale_(2.0, ); y", "paddle-only", "invalid", "inplace operation"),
         (f"{X}y = x.exp(); y.uniform_(); y.abs()", "accuracy", "no_reference", "not determined"),
         (f"{X}y = paddle.scale(x.floor(), 99.0, ); y.exp()", "accuracy", "invalid", "as at a pole"),
         (f"{X}{F}.dropout(paddle.subtract(x, x.detach(), ), 0.3, )", "accuracy", "invalid", "what it drew"),

@@ -5,7 +5,7 @@ import paddle
 import pytest
 import torch
 
-from apitest.backends.paddle.eager import resolve
+from apitest.backends.paddle.functions import resolve
 from apitest.ops.registry import op_for
 from apitest.paddle2torch import convert
 

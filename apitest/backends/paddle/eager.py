@@ -10,65 +10,24 @@ import paddle
 
 from apitest.backends.derivatives import derivatives
 from apitest.backends.interpreter import Function, operations, outputs_of, reader, returns_its_argument, walk
+from apitest.backends.object_calls import is_set_up
 from apitest.backends.paddle import fallback, mixed_precision, placement
-from apitest.backends.paddle.errors import LostHistory, classify
+from apitest.backends.paddle.errors import LostHistory, classify, is_history_lost
+from apitest.backends.paddle.functions import load_checked_state, resolve
 from apitest.backends.paddle.gradients import backward, grad, has_history
-from apitest.backends.paddle.objects import as_parameter, call_method, construct, load_state, read_property
+from apitest.backends.paddle.objects import as_parameter, construct
 from apitest.backends.paddle.tensors import operand_to_tensor, to_argument, to_gradient, to_leaf, to_tensor
 from apitest.backends.poison import poison_fresh_memory, unpoisoned
-from apitest.cases.catalog import is_paddle_class, is_paddle_function, load_namespace
-from apitest.cases.classes import is_property, kind_of
-from apitest.cases.names import PLUGIN_APIS
 from apitest.core.dtypes import Array, same_bits
 from apitest.core.instructions import Instruction
 from apitest.core.orders import ORDINALS
 from apitest.core.outcome import EnterStage, Failure, Leaf, Outcome, describe_error, flatten
-from apitest.core.program import owner_of
-from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.ops.autograd.gradients import frees_graph
-from apitest.ops.builtins import BUILTINS, LOAD_STATE, is_builtin
+from apitest.ops.builtins import LOAD_STATE
 from apitest.ops.operand import Operand
 from apitest.ops.registry import op_for
-
-_FREED = "without setting retain_graph=True"
-_OVERWRITTEN = "has been modified by an inplace operation"
-
-
-def resolve(api: str) -> Function:
-    if registered := PLUGIN_APIS.get(api):
-        return registered
-    namespace, _, name = api.rpartition(".")
-    if not namespace:
-        return _load_state if api == LOAD_STATE else BUILTINS[api]
-    if is_property(api):
-        return partial(read_property, name)
-    if owner_of(api):
-        return partial(call_method, name)
-    if name == "__setattr__":
-        return setattr
-    try:
-        function: Function = getattr(load_namespace(namespace), name)
-    except (ImportError, AttributeError):
-        raise Failure(Status.UNSUPPORTED, Stage.FORWARD, f"this build has no {api}") from None
-    if not (is_paddle_class(function) if kind_of(api) else is_paddle_function(function)):
-        raise Failure(Status.INVALID, Stage.FORWARD, f"{api} is not one of Paddle's functions")
-    return function
-
-
-def _load_state(layer: Any, state: dict[str, Any]) -> list[Any]:
-    """Checkpoints depend on the names, shapes and dtypes, so a layer that departs from them is wrong."""
-    own = {name: _form(tensor) for name, tensor in layer.state_dict().items()}
-    for name, tensor in state.items():
-        if own.get(name) != _form(tensor):
-            reason = Reason(Kind.OBJECT, observation=name, got=own.get(name, "no such state"), expected=_form(tensor))
-            raise Failure(Status.MISMATCH, Stage.FORWARD, reason)
-    return load_state(layer, state)
-
-
-def _form(tensor: Any) -> str:
-    return f"{str(tensor.dtype).rpartition('.')[2]}{list(tensor.shape)}"
 
 
 def run(
@@ -123,10 +82,9 @@ def _backward(this: "Run", outputs: list[Leaf], enter: EnterStage) -> tuple[list
 
 
 def _failure(this: "Run | None", error: BaseException, stage: Stage) -> Failure:
-    """A step may overwrite or free what an earlier one saved for a backward pass, which Paddle then refuses."""
     if this is not None and this.draw.form == "steps":
         is_freed = any(frees_graph(call) for call in this.draw.calls if call.result.number in this.intermediates)
-        if (is_freed and _FREED in str(error)) or (this.draw.has_writing_step and _OVERWRITTEN in str(error)):
+        if is_history_lost(error, is_freed, this.draw.has_writing_step):
             return LostHistory(Status.INVALID, stage, describe_error(error))
     return classify(error, stage)
 
@@ -167,12 +125,9 @@ class Paddle:
 class Run(Paddle):
     """A program on fresh tensors. A graph backend overrides `forward` and `backward`."""
 
-    def __init__(self, draw: Draw, wrap: Callable[[Function], Function] | None = None) -> None:
+    def __init__(self, draw: Draw) -> None:
         self.draw = draw
         self.functions = {call.api: resolve(call.api) for call in draw.calls}
-        if wrap:
-            # A plug-in's backend runs what computes, and not the bookkeeping of objects.
-            self.functions |= {api: wrap(function) for api, function in self.functions.items() if _computes(api)}
         self.leaves: list[Any] = []
         self.passed: dict[Operand, Any] = {}
         self.storages: dict[Operand, Any] = {}
@@ -189,9 +144,11 @@ class Run(Paddle):
     def function(self, call: Instruction) -> Function:
         function = self.functions[call.api]
         if call.api == LOAD_STATE:
-            return partial(self._load_state, call)
-        if call.dtype:
-            return partial(construct, call.dtype, function)
+            function = partial(self._load_state, call)
+        elif call.dtype:
+            function = partial(construct, call.dtype, function)
+        if not self.draw.is_one_call and is_set_up(call):
+            return partial(placement.beside_inputs, function)
 
         def recorded(*args: Any, **kwargs: Any) -> Any:
             result = function(*args, **kwargs)
@@ -202,7 +159,7 @@ class Run(Paddle):
 
     def _load_state(self, call: Instruction, layer: Any, state: dict[str, Any]) -> None:
         """From here on, the layer's own tensors are those inputs."""
-        for slot, own in zip(call.args[1].values(), _load_state(layer, state), strict=True):
+        for slot, own in zip(call.args[1].values(), load_checked_state(layer, state), strict=True):
             operand = self.draw.operands[slot.number]
             self.leaves = [own if leaf is self.passed[operand] else leaf for leaf in self.leaves]
             self.passed[operand] = own
@@ -249,10 +206,11 @@ class Run(Paddle):
 
     def derivatives(self, cotangents: list[Sequence[Array | None]]) -> list[Leaf]:
         draw, roots, leaves = self.draw, self._roots(), self.leaves
-        # A step may have stopped an input's gradient, which holds only for the steps after it.
-        roots = [root if has_history(root) or not any(root is leaf for leaf in leaves) else None for root in roots]
+        # The gradient of a tensor for itself would test `paddle.grad`, and not the API that returned its argument.
+        roots = [None if not has_history(root) else root.clone() if root.is_leaf else root for root in roots]
         self.results = [item.detach() if has_history(item) else item for item in self.results]
         for leaf in leaves:
+            # A step may have stopped its gradient, which holds only for the steps after it.
             leaf.stop_gradient = False
         first = draw.first_inputs(leaves)
         found = derivatives(roots, leaves, first, cotangents, draw.for_cotangents, _cotangent, self._next_pass)
@@ -289,10 +247,6 @@ class Run(Paddle):
                 if not same_bits(after, view.storage):
                     changed.append(self.draw.label(operand))
         return changed
-
-
-def _computes(api: str) -> bool:
-    return not (is_builtin(api) or op_for(api).is_opaque or is_property(api))
 
 
 def _cotangent(values: Array, like: Any, needs_grad: bool = False) -> Any:

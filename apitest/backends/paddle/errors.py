@@ -18,6 +18,8 @@ _NO_IMPLEMENTATION = (
     r"grad grad only supports avgpool|_double_grad only support reduce",
     r"`is_test = True` CANNOT be used in train program",
     r"if one argument is Tensor, all arguments should be Tensor",
+    r"multi_tensor_\w+ only support",
+    r"don't support weight_decay with sparse parameters",
     # A build for the CPU leaves these operators out, with their bindings. Any other missing binding is a fault.
     r"module 'paddle[\w.]*(_C_ops|libpaddle[\w.]*)' has no attribute '(fused_\w+|resnet_unit)'",
     r"The data type of .* must be \[.*\], but received",
@@ -36,7 +38,8 @@ _PAST_A_LIMIT = (
     r"of 'shape' for must not be greater than \d",
     r"output tensor's rank should be less than \d",
     r"doesn't supports tensors whose ranks are greater than",
-    r"only supports access to dimension 0 to",
+    # A larger number is no rank, but memory that was never written.
+    r"only supports access to dimension 0 to \d, but received dimension is 1?\d\b",
     r"Excepted Tensor numbers between",
     r"Detected reshape size: \d+ out of range",
     r"exceeds int32 range",
@@ -59,6 +62,8 @@ _NO_CUDNN_FLAG = re.compile(r"Flag FLAGS_cudnn\w+ cannot get its value")
 _WOULD_FALL_BACK = re.compile(
     r"with key \((\w+), .*?, (\w+)\) of kernel `(\w+)` is not registered.*api_kernel_fallback"
 )
+_FREED = "without setting retain_graph=True"
+_OVERWRITTEN = "has been modified by an inplace operation"
 _OUT_OF_MEMORY = re.compile(r"\(ResourceExhausted\)|^MemoryError|bad_alloc")
 _ARGUMENT_ERROR = re.compile(r"\((InvalidArgument|InvalidType|OutOfRange|PreconditionNotMet)\)")
 
@@ -87,6 +92,11 @@ def classify(error: BaseException, stage: Stage, *, runs_eagerly: bool = False) 
     else:
         status = Status.PADDLE_ERROR
     return Failure(status, stage, message)
+
+
+def is_history_lost(error: BaseException, is_freed: bool, is_overwritten: bool) -> bool:
+    """Whether it is Paddle's complaint about what some step has indeed done."""
+    return (is_freed and _FREED in str(error)) or (is_overwritten and _OVERWRITTEN in str(error))
 
 
 def is_argument_error(error: BaseException, text: str) -> bool:

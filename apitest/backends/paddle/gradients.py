@@ -1,4 +1,4 @@
-"""Eager Paddle's backward passes from a program's outputs."""
+"""Eager Paddle's backward passes, and the gradients that they leave."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +17,12 @@ def grad(outputs: Sequence[Any], cotangents: list[Any], inputs: list[Any], creat
     if not roots:
         return [None] * len(inputs)
     return list(paddle.grad(roots, inputs, given, create_graph=create_graph, allow_unused=True))
+
+
+def kept_gradient(tensor: Any) -> Any:
+    """Paddle's `grad` has an undocumented history of its own, and counts as a leaf that no step may write to."""
+    gradient = tensor.grad
+    return gradient.detach() if gradient is not None and gradient.is_dense() else gradient
 
 
 def has_history(output: Any) -> bool:

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Iterable
 from typing import Any
 
-from apitest.backends.paddle.eager import resolve
+from apitest.backends.paddle.functions import resolve
 from apitest.core.outcome import Failure
 from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand

@@ -17,12 +17,12 @@ from torch.autograd.graph import _engine_run_backward
 from apitest.backends.derivatives import derivatives
 from apitest.backends.interpreter import Function, operations, outputs_of, reader, walk
 from apitest.backends.torch.gradients import grad
-from apitest.backends.torch.steps import copied, must_copy, require_defined, saving_copies
+from apitest.backends.torch.steps import copied, must_copy, require_defined, reshapes_in_place, saving_copies
 from apitest.core.dtypes import BIT_CARRIERS, NUMPY_DTYPES, Array, dtype_name, is_inexact, widen
 from apitest.core.errors import IncompleteError
 from apitest.core.instructions import Instruction
 from apitest.core.outcome import Failure, Leaf, Outcome, describe_error, flatten
-from apitest.core.program import DtypeSpec, PlaceSpec, is_in_place
+from apitest.core.program import DtypeSpec, PlaceSpec, is_in_place, owner_of
 from apitest.core.settings import AMP_DTYPES, Settings
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
@@ -218,16 +218,23 @@ class Run(Torch):
         rule = super().function(call)
         if self.draw.is_one_call or op_for(call.api).is_opaque:
             return rule
-        answer = self.answer.intermediates.get(call.result.number) if self.answer and not call.written else None
+        if reshapes_in_place(call):
+            # The view takes the tensor's place, and so goes on sharing its memory.
+            rule = convert(call.api.removesuffix("_"))
+        can_follow = self.answer and (not call.written or owner_of(call.api))
+        answer = self.answer.intermediates.get(call.result.number) if self.answer and can_follow else None
 
         def step(*args: Any, **kwargs: Any) -> Any:
-            result = copied(rule(*args, **kwargs)) if must_copy(self.draw, call) else rule(*args, **kwargs)
+            result = copied(rule(*args, **kwargs)) if self.copies(call) else rule(*args, **kwargs)
             if answer is None or not choice_rule_for(call.api):
                 return result
             results = self._followed(call, answer, flatten(result, torch.Tensor), args, kwargs)
             return results if isinstance(result, (list, tuple)) else results[0]
 
         return step
+
+    def copies(self, call: Instruction) -> bool:
+        return must_copy(self.draw, call)
 
     def walk(self) -> list[Any]:
         if not self.draw.has_writing_step:

@@ -14,6 +14,7 @@ from apitest.generate.draw import Draw
 from apitest.ops.builtins import is_builtin
 from apitest.ops.registry import op_for
 from apitest.ops.rules import InvalidCall
+from apitest.paddle2torch.converter import convert
 
 
 def copied(result: Any) -> Any:
@@ -28,6 +29,10 @@ def must_copy(draw: Draw, call: Instruction) -> bool:
     """It matters only where some step writes."""
     is_own_tensor = is_builtin(call.api) or is_property(call.api) or call.api.endswith(".parameters")
     return not (call.written or op_for(call.api).is_view or is_own_tensor) and draw.has_writing_step
+
+
+def reshapes_in_place(call: Instruction) -> bool:
+    return bool(call.written) and op_for(call.api).is_view and convert(call.api).derives_in_place
 
 
 def saving_copies() -> AbstractContextManager[Any]:

@@ -1,6 +1,9 @@
 """Backward passes as steps, and the gradient that a tensor keeps."""
 
+from typing import Any
+
 from apitest.core.instructions import Instruction
+from apitest.core.program import find_all
 from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 
@@ -11,6 +14,12 @@ _EAGER_ONLY = "it is documented for eager mode only"
 
 op("Tensor.backward", "autograd.backward", "grad", "Tensor.grad", "Tensor.retain_grads", no_graph=_EAGER_ONLY)
 op("Tensor.clear_grad", "Tensor.clear_gradient", no_graph=_EAGER_ONLY)
+
+
+@constraint("Tensor.backward", "autograd.backward")
+def backward(tensors: Any = None, grad_tensor: Any = None, *, grad_tensors: Any = None) -> None:
+    for gradient in find_all((grad_tensor, grad_tensors), Operand):
+        gradient.no_grad()
 
 
 @constraint("Tensor.requires_grad_", is_view=True)

@@ -5,11 +5,12 @@ These always retain the graph. Paddle may refuse a pass through one that it has 
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import Any
 
 import torch
 
 from apitest.ops.rule_arguments import Tensor, is_inexact, require
-from apitest.ops.rules import MissingReference, rule
+from apitest.ops.rules import MissingReference, choice_rule, rule
 
 Tensors = Tensor | Sequence[Tensor]
 Gradients = Tensor | Sequence[Tensor | None] | None
@@ -76,6 +77,13 @@ def grad(
     require(allow_unused or all(item is not None for item in found), "the outputs do not depend on one of the inputs")
     # torch may hand back a starting gradient itself, with its history.
     return [item if item is None or create_graph else item.detach() for item in found]
+
+
+@choice_rule("grad")
+def grad_with_zeros_for_none(answer: list[Any], expected: list[Tensor | None]) -> list[Tensor | None]:
+    """An unused output of an operator whose other outputs are used may count as reachable."""
+    pairs = zip(answer, expected, strict=True)
+    return [given if own is None and isinstance(given, Tensor) and not given.any() else own for given, own in pairs]
 
 
 @rule("Tensor.grad")

@@ -87,7 +87,9 @@ class SlopingLayer(RandomLayer):
         if count < 2:
             return
         rounding = 8 * max(torch.finfo(dtype).eps, torch.finfo(torch.float32).eps) * upper / (upper - lower)
-        message = f"{count} slopes from {shown.min():.6g} to {shown.max():.6g} are not uniform in [{lower:g}, {upper:g}]"
+        message = (
+            f"{count} slopes from {shown.min():.6g} to {shown.max():.6g} are not uniform in [{lower:g}, {upper:g}]"
+        )
         _expect(math.log(count) + (count - 1) * math.log(float(shares[-1] - shares[0]) + rounding), message)
         # The Dvoretzky-Kiefer-Wolfowitz bound.
         distance = float((shares - (torch.arange(count) + 0.5) / count).abs().max())
