@@ -25,7 +25,7 @@ from apitest.backends.torch import reference as torch_reference
 from apitest.cases.builtins import CASE_BUILTINS
 from apitest.cases.classes import kind_of
 from apitest.core.dtypes import Array
-from apitest.core.instructions import Instruction
+from apitest.core.instructions import Instruction, Slot
 from apitest.core.outcome import Leaf
 from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand
@@ -39,6 +39,7 @@ class Repeater(ABC):
         self._draw, self._tensor_type, self._to_leaf = draw, framework.tensor_type, to_leaf
         self._program = operations(draw, framework)
         self._early = {call.result: operation(call, framework) for call in early_calls(draw, self._is_preparation)}
+        self._first_epochs: dict[Slot, dict[str, Any]] = {}
         self._gradients: dict[tuple[Any, ...], list[Any]] = {}
 
     @abstractmethod
@@ -76,7 +77,7 @@ class Repeater(ABC):
         return self._draw.form == "layer" and layer_member(call).endswith("state_dict")
 
     def _prepared(self, inputs: list[Any]) -> list[Operation]:
-        """Layers are kept, as in a training loop. Other objects are new, since they hold a history or count steps."""
+        """As in a training loop, layers and optimizers are made once. Each repeat finds them ready to begin."""
         if not self._early:
             return self._program
         calls, made = self._draw.calls, walk_early(self._draw, self._early, inputs)
@@ -84,17 +85,19 @@ class Repeater(ABC):
             (giving(made[call.result.number]), *own[1:]) if call.result in self._early else own
             for call, own in zip(calls, self._program, strict=True)
         ]
-        set_up = [(call, given) for call, given in zip(calls, program, strict=True) if is_set_up(call)]
-        # One that a later step wraps must be new too.
-        if all(call.result in self._early for call, _ in set_up):
-            self._early |= {call.result: given for call, given in set_up if call.api not in CASE_BUILTINS}
-        for call in calls:
-            if call.result in self._early and kind_of(call.api) == "layer":
-                self._reset(made[call.result.number])
+        lasting = [(call, given) for call, given in zip(calls, program, strict=True) if _lasts(call)]
+        # If a later step makes or wraps one, they must all be new.
+        if all(call.result in self._early for call, _ in lasting):
+            for call, given in lasting:
+                self._early[call.result] = given
+                self._reset(call, made[call.result.number])
         return program
 
-    def _reset(self, layer: Any) -> None:
-        layer.train()
+    def _reset(self, call: Instruction, made: Any) -> None:
+        if kind_of(call.api) == "layer":
+            made.train()
+        elif kind_of(call.api) == "scheduler":
+            vars(made).update(self._first_epochs.setdefault(call.result, dict(vars(made))))
 
     def _backward(self, slots: list[Any]) -> Step | None:
         if not self._draw.differentiated:
@@ -110,6 +113,14 @@ class Repeater(ABC):
         pairs = zip(outputs, self._gradients[shapes], strict=False)
         distinct = {id(output): (output, gradient) for output, gradient in pairs if gradient is not None}
         return self._backward_from(*map(list, zip(*distinct.values(), strict=True))) if distinct else None
+
+
+def _lasts(call: Instruction) -> bool:
+    """An iterator is used up, and a distribution holds a history that the backward pass frees."""
+    if call.api.endswith(".LBFGS"):
+        # Its history would grow for a hundred steps, as a leak does.
+        return False
+    return (is_set_up(call) and call.api not in CASE_BUILTINS) or kind_of(call.api) in ("optimizer", "scheduler")
 
 
 def run_once(repeater: Repeater) -> None:
@@ -142,14 +153,16 @@ class PaddleRepeater(Repeater):
             paddle.utils.unique_name.switch()
         return list(map(self._input, self._draw.operands))
 
-    def _reset(self, layer: Any) -> None:
-        super()._reset(layer)
-        for parameter in layer.parameters():
+    def _reset(self, call: Instruction, made: Any) -> None:
+        super()._reset(call, made)
+        for parameter in made.parameters() if kind_of(call.api) == "layer" else ():
             parameter.clear_gradient(False)
 
     def _input(self, operand: Operand) -> Any:
         if (parameter := self._parameters.get(operand)) is not None:
             parameter.clear_gradient(False)
+            if operand.is_mutated:
+                parameter.detach().copy_(paddle_tensors.operand_to_tensor(operand), True)
             parameter.stop_gradient = not operand.needs_grad
             return parameter
         # A new leaf each time, or the backward pass would also add to the last gradient.
@@ -178,6 +191,9 @@ class TorchRepeater(Repeater):
             torch.cuda.synchronize()
 
     def _inputs(self) -> list[Any]:
+        for operand, tensor in self._run.tensors.items():
+            if operand.is_parameter and operand.is_mutated:
+                tensor.data.copy_(torch_reference.to_tensor(operand.values))
         return self._run.inputs()
 
     def _gradient(self, values: Array, output: Any) -> Any:

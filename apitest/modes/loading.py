@@ -8,12 +8,13 @@ from types import ModuleType
 from apitest.backends.paddle.fallback import log_fallbacks
 from apitest.backends.poison import keep_freed_memory
 from apitest.backends.shapes import Probe
-from apitest.core.modes import mode_of
+from apitest.core.modes import Mode, mode_of
 from apitest.core.outcome import EnterStage
 from apitest.core.program import Program
 from apitest.core.settings import Settings
 from apitest.core.status import Stage
 from apitest.generate.draft import Source
+from apitest.generate.forms.expansion import form_of
 from apitest.generate.forms.script import Target
 from apitest.modes.trial import Checked, Trial
 from apitest.ops.registry import load_families
@@ -36,9 +37,14 @@ def source_of(case: Program, text: str, settings: Settings, enter: EnterStage = 
             return Probe(_import("backends.torch.reference").Torch(), partial(enter, Stage.REFERENCE), takes_gradients)
         return Probe(_import("backends.paddle.eager").Paddle(), partial(enter, Stage.FORWARD), takes_gradients)
 
-    is_backend = mode.is_graph or (mode.check == "plugin_modes" and mode.against_eager)
-    target: Target = "eager" if not is_backend else "graph" if mode.has_backward else "saved model"
-    return Source(case, text, settings.seed, new_probe, target)
+    return Source(case, text, settings.seed, new_probe, _target(case, mode))
+
+
+def _target(case: Program, mode: Mode) -> Target:
+    if mode.is_graph or (mode.check == "plugin_modes" and mode.against_eager):
+        return "graph" if mode.has_backward else "saved model"
+    # An optimizer is measured without the round trip of its state, which a graph's steps lack.
+    return "graph" if mode.check in ("performance", "memory") and form_of(case) == "optimizer" else "eager"
 
 
 def preload(settings: Settings) -> None:

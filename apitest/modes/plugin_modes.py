@@ -47,7 +47,7 @@ def _check_assertions(trial: Trial, check: Function) -> Checked:
 
     if trial.draw.form == "steps":
         return Checked(Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, "a plug-in's mode checks one call, not steps"))
-    make_run = partial(wrapped.Run, wrap=lambda api: partial(checked, api), only_methods=not is_one_call)
+    make_run = partial(wrapped.Run, wrap=lambda api: partial(checked, api))
     subject = None
     try:
         # A call that Paddle rejects is not the plug-in's to judge.

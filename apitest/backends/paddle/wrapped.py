@@ -32,9 +32,9 @@ def takes_wrapper(api: str) -> bool:
 
 
 class Run(eager.Run):
-    def __init__(self, draw: Draw, wrap: Wrap, only_methods: bool = False) -> None:
+    def __init__(self, draw: Draw, wrap: Wrap) -> None:
         super().__init__(draw)
-        apis = [api for api in self.functions if takes_wrapper(api) and (owner_of(api) or not only_methods)]
+        apis = [api for api in self.functions if takes_wrapper(api) and (owner_of(api) or draw.form == "steps")]
         if not (apis or draw.is_one_call):
             raise Failure(Status.UNSUPPORTED, Stage.FORWARD, "it calls no API, layer or method that a plug-in can take")
         for api in apis or self.functions:
