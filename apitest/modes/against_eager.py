@@ -90,7 +90,7 @@ def _has_meaning(draw: Draw) -> bool:
 
 def _no_verdict(failure: Failure, baseline: Baseline) -> Verdict:
     """A fault of the baseline's own is for `accuracy` to report."""
-    if failure.status is Status.PADDLE_ERROR:
+    if failure.status in (Status.PADDLE_ERROR, Status.MISMATCH):
         return Verdict.stated(Status.REFERENCE_ERROR, Stage.REFERENCE, f"{baseline.name} fails: {failure.message}")
     return Verdict.stated(failure.status, failure.stage, f"{baseline.name}: {failure.message}")
 

@@ -11,10 +11,12 @@ from apitest.backends.interpreter import Function
 from apitest.backends.object_calls import state_of
 from apitest.backends.paddle import placement
 from apitest.backends.paddle.graph import GraphRun
+from apitest.backends.paddle.graph_errors import unsupported
 from apitest.backends.paddle.nodes import NODE_TYPES, Graph, Specs, arranged, declared_dtype, distinct
 from apitest.backends.paddle.objects import state_named
 from apitest.backends.paddle.placement import current_place
 from apitest.backends.paddle.tensors import to_leaf, to_tensor
+from apitest.cases.classes import WRAPPERS
 from apitest.core.dtypes import Array, dtype_name
 from apitest.core.instructions import Instruction
 from apitest.core.outcome import Leaf
@@ -152,6 +154,8 @@ class Run(GraphRun):
         return [found[operand] for operand in self.draw.differentiated]
 
     def function(self, call: Instruction) -> Function:
+        if call.api in WRAPPERS:
+            raise unsupported(f"{call.api} computes from a layer's present weights, which it has only in eager mode")
         if call.api != LOAD_STATE:
             return super().function(call)
         operands = {name: self.draw.operands[slot.number] for name, slot in call.args[1].items()}

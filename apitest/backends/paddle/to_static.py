@@ -8,7 +8,7 @@ import paddle
 from paddle.base import core
 
 from apitest.backends.interpreter import Function
-from apitest.backends.object_calls import changes_mode, gives_state
+from apitest.backends.object_calls import changes_mode, gives_state, layer_member
 from apitest.backends.paddle import placement
 from apitest.backends.paddle.compiled import CompiledRun
 from apitest.backends.paddle.graph_errors import unsupported
@@ -18,7 +18,6 @@ from apitest.cases.classes import kind_of
 from apitest.cases.names import PLUGIN_APIS
 from apitest.core.instructions import Instruction
 from apitest.core.outcome import Leaf
-from apitest.core.program import PLUGIN_CLASSES, owner_of
 
 # Otherwise an error's own message is buried under an excerpt of our source.
 os.environ["TRANSLATOR_DISABLE_NEW_ERROR"] = "1"
@@ -66,7 +65,7 @@ class Run(CompiledRun):
         function = super().compiled_function(call)
         if gives_state(call):
             return lambda *args, **kwargs: as_nodes(function(*args, **kwargs))
-        return call_converted if owner_of(call.api) in PLUGIN_CLASSES and call.api.endswith(".__call__") else function
+        return call_converted if layer_member(call) == "__call__" else function
 
     def prove(self, compiled: Any, tensors: list[Any]) -> None:
         if not len(compiled.program_cache):
@@ -79,6 +78,7 @@ def as_nodes(value: Any) -> Any:
 
 
 def call_converted(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """As converted code calls a layer: Paddle converts a container or a user's layer, and leaves its own."""
     return paddle.jit.dy2static.Call(layer)(*args, **kwargs)
 
 
