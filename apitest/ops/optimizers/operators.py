@@ -44,7 +44,7 @@ _RANGES = {
     "mean_square": (1.0, 2.0),
     "mean_grad": (-0.9, 0.9),
 }
-_PAIRS = {"learning_rate_range": (0.125, 0.4375), "etas": (0.5, 1.25)}
+_PAIRS = {"learning_rate_range": (0.09375, 0.5), "etas": (0.5, 1.25)}
 
 
 def _constrain(operator: str, *args: Any) -> None:

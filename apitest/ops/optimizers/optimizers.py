@@ -26,6 +26,7 @@ _RANGES = {
 }
 CONVENTIONS = {
     "nan": "whether a NaN passes through a sign, a maximum or a clip, and so spreads to the state, is not documented",
+    "large": "the square of such a gradient overflows the state or the norm that is documented to hold it",
     "inf": "an infinite gradient or parameter gives inf - inf or inf / inf, depending on the order of the terms",
 }
 
