@@ -12,7 +12,8 @@ from apitest.ops.optimizers.optimizers import LBFGS, OptimizerInfo
 from apitest.ops.optimizers.schedules import Schedule
 
 # The size of each step's gradients. A clip then acts in some steps only, and second moments also fall.
-_GRADIENT_SCALES = (1.0, 1.0, 0.125, 4.0, 1.0, 1.0, 0.03125, 0.03125, 0.03125, 1.0)
+# Beside the first ones, a small decay or epsilon counts even where a step does not grow with the gradient.
+_GRADIENT_SCALES = (2.0**-10, 1.0, 0.125, 4.0, 1.0, 1.0, 0.03125, 0.03125, 0.03125, 1.0)
 _RESTORED_BEFORE = 6
 # Of three or more parameters, the last gets no gradient in these steps.
 _STEPS_WITHOUT_GRADIENT = (1, 8)
