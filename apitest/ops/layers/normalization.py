@@ -147,9 +147,15 @@ class InstanceNorm3D(_InstanceNorm):
     ranks = (5,)
 
 
+def _why_undocumented(call: Any) -> str:
+    data_format = call.args[5] if len(call.args) > 5 else call.kwargs.get("data_format")
+    is_channels_last = isinstance(data_format, str) and data_format[1:2] != "C"
+    return "only channels-first formats are documented" if is_channels_last else ""
+
+
 INSTANCE_NORMS = {f"nn.{info.__name__}": info for info in (InstanceNorm1D, InstanceNorm2D, InstanceNorm3D)}
 for _name, _info in INSTANCE_NORMS.items():
-    describes(_name, forwards_to=INSTANCE_NORM)(_info)
+    describes(_name, forwards_to=INSTANCE_NORM, undocumented=_why_undocumented)(_info)
 
 
 @forwards("nn.functional.group_norm", "nn.GroupNorm")
