@@ -72,6 +72,8 @@ class State:
     dtype: str = ""
     # Whether it stays float32 where the default dtype is narrower.
     is_at_least_float32: bool = False
+    # Whether not even a special value may be below zero, as for a variance.
+    is_non_negative: bool = False
     # Whether each call may write to it.
     is_updated: bool = False
     attributes: Attributes = field(default_factory=Attributes)
@@ -140,8 +142,10 @@ class LayerInfo(Info):
     def constrain_call(self, *args: Any, **kwargs: Any) -> Any:
         """What a container calls for the layer that gets its input."""
         for _, state in self.all_state():
-            if state.is_updated and state.operand:
+            if state.operand and state.is_updated:
                 state.operand.mutated()
+            if state.operand and state.is_non_negative:
+                state.operand.within(low=0)
         forward = getattr(self, "forward", None)
         return Constraint(forward).apply(args, kwargs) if forward else None
 

@@ -25,8 +25,8 @@ def layer_steps(case: Call, target: Target) -> tuple[Step, ...]:
         return Call("detached", (output,)) if info.is_detached_in_eval else output
 
     layer = script.define("layer", constructor)
-    if target == "eager" and constructor.api == "paddle.nn.utils.weight_norm" and info.computed:
-        script.observe("initial_weight", Call("initial_weight", (layer, [*info.computed][-1])))
+    is_wrapped = target == "eager" and constructor.api == "paddle.nn.utils.weight_norm" and info.computed
+    initial = script.define("wrapped", Call("initial_weight", (layer, [*info.computed][-1]))) if is_wrapped else None
     if not info.starts_in_training:
         script.add(member("train", layer))
     # No two ways of running a graph draw the same numbers.
@@ -45,6 +45,8 @@ def layer_steps(case: Call, target: Target) -> tuple[Step, ...]:
             saved = Call("with_keys", (saved, [name for name, _ in info.all_state()]))
         script.add(member("set_state_dict", restored, saved))
         script.observe("restored_output", evaluated(restored, "restored_input"))
+    if initial is not None:
+        script.observe("initial_weight", initial)
     return script.steps
 
 

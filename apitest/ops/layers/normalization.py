@@ -43,7 +43,7 @@ class _BatchNorm(_OfRank):
         self.parameter("weight", num_features, weight_attr, **fields)
         self.parameter("bias", num_features, bias_attr, **fields)
         self.buffer("_mean", num_features, is_updated=True, **fields)
-        self.buffer("_variance", num_features, 0.1, 0.8, is_updated=True, **fields)
+        self.buffer("_variance", num_features, 0.1, 0.8, is_non_negative=True, is_updated=True, **fields)
         self.options = {"momentum": momentum, "epsilon": epsilon, "data_format": data_format}
         self.use_global_stats = use_global_stats
 
@@ -220,7 +220,7 @@ passes_options(
 )
 
 NO_SPECIAL_DIRECTION = NO_SPECIAL_MOMENTS | dict.fromkeys(
-    ("zeros", "tiny"), "a vector whose norm is below epsilon has no direction"
+    ("zeros", "ties", "tiny"), "a vector may then be zero, or shorter than epsilon, and have no direction"
 )
 
 

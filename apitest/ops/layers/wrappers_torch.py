@@ -4,6 +4,7 @@ from functools import partial
 
 import torch.nn.functional as F
 
+from apitest.ops.convolution.windows_torch import along
 from apitest.ops.layers.normalization_torch import as_rows, power_iteration
 from apitest.ops.layers.wrappers import kept_axis, row_axis
 from apitest.ops.objects_torch import Layer
@@ -22,14 +23,16 @@ def weight_norm(layer: Layer, name: str = "weight", dim: int | None = 0) -> Laye
     weight, axis = _weight_of(layer, name), kept_axis(dim)
     require(axis is None or -weight.ndim <= axis < weight.ndim, f"the weight has no axis {dim}")
 
-    def computed() -> Tensor:
-        magnitude, direction = layer.wrapper_state[f"{name}_g"], layer.wrapper_state[f"{name}_v"]
-        if axis is None:
-            return direction * (magnitude / direction.norm())
-        return (direction.movedim(axis, -1) * (magnitude / as_rows(direction, axis).norm(dim=1))).movedim(-1, axis)
+    def norms(direction: Tensor) -> Tensor:
+        return direction.norm() if axis is None else as_rows(direction, axis).norm(dim=1)
 
-    layer.before_forward[name] = computed
-    setattr(layer, name, weight)
+    def scaled(direction: Tensor, magnitude: Tensor) -> Tensor:
+        factor = magnitude / norms(direction)
+        return direction * (factor if axis is None else along(factor, axis % direction.ndim, direction.ndim))
+
+    layer.before_forward[name] = lambda: scaled(layer.wrapper_state[f"{name}_v"], layer.wrapper_state[f"{name}_g"])
+    # The same weight, but that a NaN spreads through its norm.
+    setattr(layer, name, scaled(weight, norms(weight)))
     return layer
 
 
