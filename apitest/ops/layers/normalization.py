@@ -6,6 +6,7 @@ from typing import Any
 
 from apitest.ops.input_arguments import plain_dtype
 from apitest.ops.layers.forwarding import forwards, passes_options
+from apitest.ops.nn.activations import NAN_IN_A_MAXIMUM
 from apitest.ops.normalization.normalization import NO_SPECIAL_MOMENTS
 from apitest.ops.objects import Arguments, Forwarding, LayerInfo
 from apitest.ops.registry import describes
@@ -87,7 +88,7 @@ class SyncBatchNorm(_BatchNorm):
         return super().call(state, x)
 
 
-@describes("nn.BatchNorm", forwards_to=BATCH_NORM)
+@describes("nn.BatchNorm", forwards_to=BATCH_NORM, no_special=NO_SPECIAL_MOMENTS | NAN_IN_A_MAXIMUM)
 class LegacyBatchNorm(_BatchNorm):
     def __init__(
         self,
