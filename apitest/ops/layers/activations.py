@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from apitest.ops.layers.forwarding import Passing, forwards, passes_options
-from apitest.ops.objects import Arguments
-from apitest.ops.registry import describes, op
+from apitest.ops.objects import Arguments, Forwarding
+from apitest.ops.registry import op
+from apitest.ops.rules import InvalidCall
 
 for _name in (
     "Hardsigmoid",
@@ -40,10 +41,12 @@ passes_options("nn.functional.thresholded_relu", "nn.ThresholdedReLU", threshold
 op("nn.SiLU", synonym_of="Silu")
 
 
-@describes("nn.Softmax2D", forwards_to="paddle.nn.functional.softmax")
-class Softmax2D(Passing):
-    def __init__(self) -> None:
-        self.options = {"axis": -3}
+@forwards("nn.functional.softmax", "nn.Softmax2D")
+class Softmax2D(Forwarding):
+    def call(self, state: Mapping[str, Any], x: Any) -> Arguments:
+        if x.ndim not in (3, 4):
+            raise InvalidCall("x is neither an image nor a batch of them")
+        return (x,), {"axis": -3}
 
 
 @forwards("nn.functional.prelu", "nn.PReLU")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from apitest.ops.layers.forwarding import Passing, dtype_named, forwards, passes_options
+from apitest.ops.normalization.normalization import leave_maximum_open
 from apitest.ops.objects import Arguments
 from apitest.ops.rules import InvalidCall
 
@@ -82,6 +83,10 @@ class Embedding(Weighted):
             values = table.values.copy()
             values[row] = 0
             table.set(values)
+
+    def forward(self) -> None:
+        if self.options["max_norm"]:
+            leave_maximum_open(self.options["norm_type"], *(self.operands | self.given).values())
 
     def call(self, state: Mapping[str, Any], /, *args: Any, **kwargs: Any) -> Arguments:
         weight = {**state, **self.given}["weight"]

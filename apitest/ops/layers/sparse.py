@@ -109,8 +109,8 @@ class SparseBatchNorm(LayerInfo):
     ) -> None:
         self.parameter("weight", num_features, weight_attr, is_at_least_float32=True)
         self.parameter("bias", num_features, bias_attr, is_at_least_float32=True)
-        self.buffer("_mean", num_features, is_at_least_float32=True)
-        self.buffer("_variance", num_features, is_at_least_float32=True)
+        self.buffer("_mean", num_features, is_updated=True, is_at_least_float32=True)
+        self.buffer("_variance", num_features, 0.1, 0.8, is_updated=True, is_at_least_float32=True)
 
     def forward(self, *args: Operand, **kwargs: Operand) -> None:
         for x in (*args, *kwargs.values()):
