@@ -8,17 +8,20 @@ import pytest
 
 from apitest.builds import IN_BUILD_VARIABLE
 from apitest.cases import names
+from apitest.cases.classes import kind_of
 from apitest.cases.parser import ParseError, parse_case
 from apitest.core.errors import IncompleteError, UsageError
 from apitest.core.modes import MODES
+from apitest.core.program import PLUGIN_CLASSES, owner_of
 from apitest.core.settings import Settings
 from apitest.modes import loading as modes
 from apitest.ops import registry as op_registry
 from apitest.ops.rules import RULES
+from apitest.paddle2torch.converter import convert
 from apitest.plugins import loading, plugin_discovery, registry
 from apitest.workflows.run_options import RunOptions
 from tests.command_line import ROOT, apitest, make_run, result, stored
-from tests.support import assert_status
+from tests.support import assert_status, draw_of
 from tests.workers import descendants, running, survivors
 
 EXAMPLE = ROOT / "examples/custom_op"
@@ -42,7 +45,9 @@ def plugin(tmp_path, monkeypatch):
     for table, content in zip(tables, before, strict=True):
         table.clear()
         table.update(content)
-    names.why_refused.cache_clear()
+    PLUGIN_CLASSES.clear()
+    for answers in (names.why_refused, kind_of, owner_of, op_registry.op_for, convert):
+        answers.cache_clear()
     loading.installed.cache_clear()
 
 
@@ -100,6 +105,55 @@ def test_a_mode_tells_its_assertions_from_its_own_faults_and_paddles_refusals(lo
         modes.prepare(Settings(mode="broken"))
 
 
+def test_a_layer_is_checked_with_its_state(load):
+    load(
+        f"{(ROOT / 'examples/layer.py').read_text()}\n"
+        "state = dict(parameters=lambda n: {'scale': [n]}, buffers=lambda n: {'mean': [n]}, reference=TorchCentre)\n"
+        "apitest.register_layer('a.Deaf', lambda n, momentum: Centre(n), **state)\n"
+        "apitest.register_layer('a.Undeclared', Centre, reference=TorchCentre)\n"
+        "apitest.register_layer('a.Unit', Centre, **state, inputs=lambda state, x: state['scale'].set([1] * 5))"
+    )
+    call = f"(5, momentum=0.7, )({TENSOR}, )"
+    assert_status(f"example.Centre{call}", "pass")
+    assert_status(f"m = example.Centre(5, ); m.eval(); paddle.tanh(m({TENSOR}, ), )", "pass", mode="to-static")
+    assert_status(f"example.Centre{call}", "unsupported", mode="static")
+    assert_status(f"a.Deaf{call}", "mismatch")
+    assert "'scale': [5]" in assert_status(f"a.Undeclared{call}", "input_error").message
+    assert (draw_of(f"a.Unit{call}").operands[0].values == 1).all()
+
+
+def test_the_coordinator_learns_of_a_layer(plugin):
+    plugin_discovery.discover_plugins([plugin("import apitest\napitest.register_layer('d.Gate', abs)")])
+    assert parse_case(f"d.Gate(5, )({TENSOR}, )").api == "d.Gate"
+    with pytest.raises(ParseError):
+        parse_case("m = d.Gate(5, ); m.to_static()")
+
+
+def test_a_backend_and_a_mode_take_layers_and_methods(load):
+    load(
+        "def bent(api):\n"
+        "    is_bent = isinstance(api, paddle.nn.Linear) or api.__name__ == 'log_prob'\n"
+        "    return lambda *args: api(*args) * (1.001 if is_bent else 1)\n"
+        "def odd(api, x):\n"
+        "    assert paddle.allclose(api(-x), -api(x)), 'it is not odd'\n"
+        "apitest.register_backend('bent', bent)\n"
+        "apitest.register_mode('odd', odd)"
+    )
+    normal = f"paddle.distribution.Normal({TENSOR}, {TENSOR}, )"
+    for text, mode, status in [
+        (f"paddle.nn.BatchNorm1D(5, )({TENSOR}, )", "bent", "pass"),
+        (f"paddle.nn.Linear(5, 2, )({TENSOR}, )", "bent", "mismatch"),
+        (f"{normal}.entropy()", "bent", "pass"),
+        (f"{normal}.log_prob({TENSOR}, )", "bent", "mismatch"),
+        (f"{normal}.mean", "bent", "unsupported"),
+        (f"paddle.optimizer.SGD(0.1, parameters=list[{TENSOR},], )", "bent", "unsupported"),
+        (f"paddle.nn.Linear(5, 2, bias_attr=False, )({TENSOR}, )", "odd", "pass"),
+        (f"paddle.nn.Linear(5, 2, )({TENSOR}, )", "odd", "mismatch"),
+        (f"{normal}.log_prob({TENSOR}, )", "odd", "mismatch"),
+    ]:
+        assert_status(text, status, mode=mode)
+
+
 @pytest.mark.parametrize(
     ("source", "message"),
     [
@@ -111,6 +165,8 @@ def test_a_mode_tells_its_assertions_from_its_own_faults_and_paddles_refusals(lo
         ("apitest.register_api('paddle.abs', abs)", "outside `paddle.`"),
         ("apitest.register_api('c.x', abs)\napitest.register_api('c.x', abs)", "line 3: .*registered twice"),
         ("apitest.register_api('c.x', abs, reference='torch.abs')", "reference must be a function, not str"),
+        ("apitest.register_layer('c.gate', abs)", "capitalised word"),
+        ("apitest.register_layer('c.Gate', abs, parameters={'w': [3]})", "parameters must be a function, not dict"),
         ("apitest.register_backend('static', abs)", "already a mode static"),
         ("apitest.register_mode('My Mode', abs)", "lower-case words"),
         ("apitest.load_operators('missing.cc')", r"FileNotFoundError.*missing\.cc"),
