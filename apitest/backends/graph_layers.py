@@ -1,8 +1,10 @@
 """How a graph takes a program with objects. It imports no framework, so that reproducers can share it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from apitest.backends.object_calls import (
+    READ_STATE,
     changes_mode,
     computes,
     early_calls,
@@ -51,6 +53,12 @@ def fed_operands(draw: Draw) -> list[Operand]:
     """A graph's inputs. Its layers hold the other operands."""
     state = set(state_of(draw))
     return [operand for operand in draw.operands if operand not in state]
+
+
+def as_saved(draw: Draw) -> Draw:
+    """Without the layers' state among its results: as an output, a weight would be kept from every fusion."""
+    reads = {call.result for call in draw.calls if call.api == READ_STATE}
+    return replace(draw, written=[slot for slot in draw.written if slot not in reads]) if reads else draw
 
 
 class Part(NamedTuple):

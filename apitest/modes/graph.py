@@ -4,6 +4,7 @@ import importlib
 import re
 from types import ModuleType
 
+from apitest.backends.graph_layers import as_saved
 from apitest.backends.object_calls import computes
 from apitest.backends.paddle import eager
 from apitest.backends.paddle.dynamic_shapes import Dynamic, data_operands, declared_shape
@@ -33,6 +34,8 @@ def prepare(settings: Settings) -> None:
 
 def check(trial: Trial) -> Checked:
     module = _module_of(trial.settings.mode)
+    if not mode_of(trial.settings.mode).has_backward:
+        trial = trial._replace(draw=as_saved(trial.draw))
     # A backend that uses oneDNN by default offers a second try without it.
     retry: type[GraphRun] | None = getattr(module, "RunWithoutOnednn", None)
     if retry and trial.settings.without_onednn:

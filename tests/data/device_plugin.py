@@ -1,14 +1,37 @@
 """APIs that show the state in which a worker calls them."""
 
+import numpy as np
 import paddle
 import torch
 
 import apitest
 from apitest.backends.paddle import placement
+from apitest.backends.paddle.objects import as_parameter
 
 
 def wrong_with_the_cpu_as_default(x):
     return paddle.cos(x) if paddle.get_device() == "cpu" else paddle.tanh(x)
+
+
+class Dense(paddle.nn.Layer):
+    """The device has no kernel for an initialiser."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight = as_parameter(paddle.to_tensor(np.zeros((50, 3), "float32"), stop_gradient=False))
+
+    def forward(self, x):
+        assert not self.weight.place.is_cpu_place()
+        return paddle.matmul(x, self.weight)
+
+
+class TorchDense(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.empty(50, 3))
+
+    def forward(self, x):
+        return x @ self.weight
 
 
 def report_state(x):
@@ -22,5 +45,6 @@ apitest.register_api("probe.stateful", wrong_with_the_cpu_as_default, reference=
 apitest.register_api("probe.state", report_state)
 apitest.register_api("probe.on_host", lambda x: paddle.to_tensor(x.numpy(), place="cpu"), backward=False)
 apitest.register_api("probe.bent_matmul", lambda x, y: paddle.tanh(paddle.matmul(x, y)), reference=torch.matmul)
+apitest.register_layer("probe.Dense", Dense, parameters=lambda: {"weight": [50, 3]}, reference=TorchDense)
 apitest.register_api("probe.tanh", paddle.tanh)
 apitest.register_api("probe.sin", paddle.sin)

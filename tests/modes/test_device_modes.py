@@ -144,7 +144,7 @@ def test_amp_allows_no_more_where_nothing_was_lowered(check):
 
 
 def test_a_layer_lives_on_the_device_and_a_scheduler_is_no_pass_for_it(check):
-    layer = partial(check, 'paddle.nn.Linear(50, 3, bias_attr=False, )(Tensor([4, 50],"float32"), )', mode="device")
+    layer = partial(check, 'm = probe.Dense(); m(Tensor([4, 50],"float32"), )', mode="device")
     for result in (layer(), layer("device-state"), layer(amp="float16")):
         assert result.status == "pass", result.message
     assert check("paddle.optimizer.lr.StepDecay(0.1, 2, )", mode="device").status == "unsupported"

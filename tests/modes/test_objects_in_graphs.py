@@ -7,6 +7,7 @@ import paddle
 import pytest
 from paddle.jit.sot.utils.envs import min_graph_size_guard
 
+from apitest.backends.export import inference
 from apitest.backends.export.saved_model import saved_model
 from apitest.backends.graph_layers import parts_by_mode
 from apitest.backends.paddle import static
@@ -91,9 +92,7 @@ def test_a_saved_model_holds_the_drawn_weights_and_is_fed_only_data():
 
 
 def test_the_batch_axis_is_that_of_the_data_and_not_of_a_layers_tensors():
-    draw = draw_of(
-        'm = paddle.nn.NLLLoss(Tensor([3],"float32"), ); m(Tensor([5, 3],"float32"), Tensor([5],"int64"), )'
-    )
+    draw = draw_of('m = paddle.nn.NLLLoss(Tensor([3],"float32"), ); m(Tensor([5, 3],"float32"), Tensor([5],"int64"), )')
     assert [shape for shape, _, _ in input_specs(draw, "batch")] == [[3], [-1, 3], [5]]
 
 
@@ -132,3 +131,12 @@ def test_higher_derivatives_are_not_passed_for_a_graph():
     draw = draw_of(LINEAR)
     with pytest.raises(Failure, match="first derivatives only"):
         static.Run(replace(draw, order=2))
+
+
+def test_a_saved_model_returns_no_buffers_and_so_can_fuse_them(monkeypatch):
+    counts, real = [], inference.load_predictor
+    monkeypatch.setattr(inference, "load_predictor", lambda config, count: counts.append(count) or real(config, count))
+    layers = "paddle.nn.Sequential(paddle.nn.Conv2D(2, 3, 2, ), paddle.nn.BatchNorm2D(3, ), )"
+    assert_status(f'{layers}(Tensor([1, 2, 4, 4],"float32"), )', "pass", mode="inference")
+    # The output and its cast.
+    assert counts == [2]

@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from apitest.backends.paddle.functions import resolve
+from apitest.cases.classes import kind_of
 from apitest.core.outcome import Failure
+from apitest.core.program import owner_of
 from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand
 
@@ -62,14 +64,24 @@ def lacks_signature(draw: Draw, failure: Failure) -> bool:
 
 def _is_refused_by_python(api: str, keywords: Iterable[str], failure: Failure) -> bool:
     phrases = [f"got an unexpected keyword argument '{keyword}'" for keyword in keywords]
-    phrases += [f" {api.rpartition('.')[2]}() takes ", "has too many arguments"]
+    name = api.rpartition(".")[2]
+    phrases += [f" {name}() takes ", "has too many arguments"]
+    if kind_of(api):
+        phrases.append(f" {name}.__init__() takes ")
+    elif owner_of(api):
+        # An older build may lack a parameter's default.
+        method = "forward" if name == "__call__" else name
+        phrases += [f".{method}() takes ", f".{name}() missing "]
     return any(phrase in failure.reason.text for phrase in phrases)
 
 
 def takes_number_as_name(api: str, args: tuple[Any, ...]) -> bool:
     """Whether the last argument is a number that lands in `name`, where this build silently ignores it."""
-    code = getattr(resolve(api), "__code__", None)
-    parameters = code.co_varnames[: code.co_argcount][: len(args)] if code else ()
+    function, start = resolve(api), 0
+    if isinstance(function, type):
+        function, start = inspect.getattr_static(function, "__init__"), 1
+    code = getattr(function, "__code__", None)
+    parameters = code.co_varnames[start : code.co_argcount][: len(args)] if code else ()
     return len(parameters) == len(args) and parameters[-1:] == ("name",) and isinstance(args[-1], int | float)
 
 
