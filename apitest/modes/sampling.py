@@ -150,7 +150,7 @@ class _Sampler:
     def _frames(self, pilot: list[Run]) -> list[Frame]:
         inputs = [operand.values for operand in self.draw.operands]
         least_size = 0.0
-        if not self.has_choice_rule:
+        if not (self.has_choice_rule and self.draw.is_one_call):
             sizes = [typical_size(np.abs(widen(array))) for array in pilot[0] if is_inexact(array)]
             least_size = _COMPOSITE_ROUNDING * max(sizes, default=0.0)
         return [

@@ -215,15 +215,17 @@ class Gamma(Standard):
         return self.from_noise_of(self.sample(shape))
 
     def entropy(self) -> Tensor:
-        return self._cross_entropy(self)
+        return self._log_normalizer() + self.concentration - (self.concentration - 1) * self._mean_log()
 
     def divergence(self, other: "Gamma") -> Tensor:
-        return self._cross_entropy(other) - self.entropy()
+        terms = (self.concentration - other.concentration) * self._mean_log() - (self.rate - other.rate) * self.mean
+        return terms + (other._log_normalizer() - self._log_normalizer())
 
-    def _cross_entropy(self, other: "Gamma") -> Tensor:
-        mean_log = digamma(self.concentration) - self.rate.log()
-        log_normalizer = other.concentration.lgamma() - other.concentration * other.rate.log()
-        return log_normalizer + other.rate * self.mean - (other.concentration - 1) * mean_log
+    def _mean_log(self) -> Tensor:
+        return digamma(self.concentration) - self.rate.log()
+
+    def _log_normalizer(self) -> Tensor:
+        return self.concentration.lgamma() - self.concentration * self.rate.log()
 
     def from_noise_of(self, drawn: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         standard, concentration = (drawn * self.rate).detach(), self.concentration.expand(drawn.shape)

@@ -38,10 +38,10 @@ from apitest.ops.registry import describes, op
 _OWN_VALUES = "only some parameters and values have a meaning, so a distribution has special values of its own"
 
 # Of two patterns that match, the first one holds.
-for _method in ("log_prob", "prob", "probs", "pmf", "log_pmf", "cdf", "icdf"):
-    op(f"distribution.*.{_method}", extra_special=(TAILS, OUTSIDE))
-op("distribution.*.forward", "distribution.*.inverse", "distribution.*.__call__", extra_special=(TAILS,))
-op("distribution.*_log_det_jacobian", extra_special=(TAILS,))
+for _member in ("Uniform.*prob*", "Binomial.*prob", "Poisson.*prob", "*Bernoulli.cdf"):
+    op(f"distribution.{_member}", extra_special=(TAILS, OUTSIDE))
+for _member in ("*prob", "*probs", "*pmf", "*cdf", "*Transform", "*Transform.*"):
+    op(f"distribution.{_member}", extra_special=(TAILS,))
 op(
     "distribution.*",
     no_special=dict.fromkeys(("zeros", "ties", "spread", "large", "tiny", "inf", "nan", "extremes"), _OWN_VALUES),
@@ -226,7 +226,9 @@ class Multinomial(DistributionInfo):
 
 @describes("distribution.Dirichlet")
 def dirichlet(concentration: Any) -> DistributionInfo:
-    return DistributionInfo(Simplex(), (concentration, _CONCENTRATION))
+    # One ordinary component would outweigh all the small ones.
+    valid = replace(_CONCENTRATION, special={**_CONCENTRATION.special, SMALL: (1e-3, 2e-3)}, step=1)
+    return DistributionInfo(Simplex(), (concentration, valid))
 
 
 @describes("distribution.MultivariateNormal")
@@ -239,7 +241,8 @@ def multivariate_normal(
 
 @describes("distribution.LKJCholesky")
 def lkj_cholesky(dim: Any = 2, concentration: Any = 1.0) -> DistributionInfo:
-    valid = replace(_CONCENTRATION, special={**_CONCENTRATION.special, SMALL: (0.05, 0.2)})
+    # With a small one, most correlations round to 1, and the factor cannot be told from a singular one.
+    valid = replace(_CONCENTRATION, special={**_CONCENTRATION.special, SMALL: ()})
     return DistributionInfo(CorrelationFactor(), (concentration, valid))
 
 

@@ -36,14 +36,17 @@ class Dirichlet(Standard):
         return log_of_gamma_draws(whole).softmax(-1).to(self.dtype)
 
     def entropy(self) -> Tensor:
-        return self._cross_entropy(self.concentration)
+        return self._log_normalizer() - ((self.concentration - 1) * self._mean_logs()).sum(-1)
 
     def divergence(self, other: "Dirichlet") -> Tensor:
-        return self._cross_entropy(other.concentration) - self.entropy()
+        terms = (self.concentration - other.concentration) * self._mean_logs()
+        return terms.sum(-1) + (other._log_normalizer() - self._log_normalizer())
 
-    def _cross_entropy(self, concentration: Tensor) -> Tensor:
-        mean_logs = digamma(self.concentration) - digamma(self.concentration.sum(-1, keepdim=True))
-        return (concentration.lgamma() - (concentration - 1) * mean_logs).sum(-1) - concentration.sum(-1).lgamma()
+    def _mean_logs(self) -> Tensor:
+        return digamma(self.concentration) - digamma(self.concentration.sum(-1, keepdim=True))
+
+    def _log_normalizer(self) -> Tensor:
+        return self.concentration.lgamma().sum(-1) - self.concentration.sum(-1).lgamma()
 
     def could_draw(self, drawn: Tensor) -> Tensor:
         return (drawn >= 0) & _is_one(drawn.sum(-1, keepdim=True), drawn.shape[-1])

@@ -54,10 +54,10 @@ def fitted(values: Array, shape: tuple[int, ...], reduce: Callable[..., Any]) ->
     return np.asarray(reduce(whole, axis=axes)).reshape(shape)
 
 
-def plant(x: Operand, values: Array, specials: Array) -> Array:
-    """At every other place. The places are the same in all operands, so that their special values meet."""
+def plant(x: Operand, values: Array, specials: Array, step: int = 2) -> Array:
+    """The places are the same in all operands, so that their special values meet."""
     flat = np.array(values).reshape(-1)
-    places = np.arange(0, flat.size, 2)
+    places = np.arange(0, flat.size, step)
     choices = (x.rng.integers(len(specials)) + np.arange(places.size)) % len(specials)
     flat[places] = specials[choices] if specials.ndim == 1 else specials.reshape(len(specials), -1)[choices, places]
     return flat.reshape(x.shape)
@@ -81,6 +81,8 @@ class Interval:
     # Whether `usual` gives magnitudes, which get either sign.
     is_signed: bool = False
     has_gradient: bool = True
+    # How far apart the special values are.
+    step: int = 2
 
     def draw(self, x: Operand) -> None:
         x.needs_grad &= self.has_gradient
@@ -109,7 +111,7 @@ class Interval:
         if self.is_signed:
             values = np.where(x.by_chance(0.4), -values, values)
         if specials := self.special.get(x.special or ""):
-            values = plant(x, values, np.array(specials))
+            values = plant(x, values, np.array(specials), self.step)
         x.replace(values)
 
 

@@ -12,8 +12,6 @@ from apitest.core.program import TensorSpec
 from apitest.ops.distributions.distributions import DistributionInfo
 from apitest.ops.distributions.supports import (
     EDGES,
-    LARGE,
-    LOCATION,
     NON_NEGATIVE,
     OPEN_UNIT,
     POSITIVE,
@@ -34,8 +32,9 @@ from apitest.ops.registry import describes
 F = TypeVar("F", bound=Callable[..., Any])
 Shape = tuple[int, ...]
 
-_FACTOR = Interval((0.4, 2.0), {SMALL: (1e-2, -1e-2), LARGE: (1e3, -50.0)}, is_signed=True)
-_POWER = Interval((0.4, 2.5), {SMALL: (0.2, -0.5), LARGE: (5.0, -4.0), EDGES: (1.0, 2.0, -1.0)})
+_SHIFT = Interval((-2.0, 2.0))
+_FACTOR = Interval((0.4, 2.0), {SMALL: (1e-2, -1e-2)}, is_signed=True)
+_POWER = Interval((0.4, 2.5), {SMALL: (0.2, -0.5), EDGES: (1.0, 2.0, -1.0)})
 # A negative number has a power too, if that is whole.
 _BASE = Interval((0.2, 3.0), {TAILS: (1e-3, 60.0)})
 _WITHIN_ONE = Interval((-0.95, 0.95), {TAILS: (1 - 1e-5, 1e-3 - 1, 1e-6)}, -1.0, 1.0, excludes_low=True)
@@ -45,8 +44,8 @@ def names_of(transform: str) -> tuple[str, str]:
     return f"distribution.{transform}", f"distribution.transform.{transform}"
 
 
-def _describes(transform: str) -> Callable[[F], F]:
-    return describes(*names_of(transform))
+def _describes(transform: str, *kinds: str) -> Callable[[F], F]:
+    return describes(*names_of(transform), extra_special=(TAILS, *kinds))
 
 
 @dataclass
@@ -121,7 +120,7 @@ def _pieces_of_stick(x: Array) -> Array:
     return np.asarray(np.concatenate([shares, ones], -1) * np.concatenate([ones, np.cumprod(1 - shares, -1)], -1))
 
 
-@_describes("AbsTransform")
+@_describes("AbsTransform", EDGES)
 def absolute() -> TransformInfo:
     return TransformInfo(np.abs, NON_NEGATIVE, replace(REAL, special={**REAL.special, EDGES: (0.0,)}))
 
@@ -151,12 +150,12 @@ def stick_breaking() -> TransformInfo:
     return TransformInfo(_pieces_of_stick, Simplex(), shape_before=lambda shape: (*shape[:-1], shape[-1] - 1))
 
 
-@_describes("AffineTransform")
+@_describes("AffineTransform", SMALL)
 def affine(loc: Any, scale: Any) -> TransformInfo:
-    return TransformInfo(lambda x: x * values_of(scale) + values_of(loc), arguments=((loc, LOCATION), (scale, _FACTOR)))
+    return TransformInfo(lambda x: x * values_of(scale) + values_of(loc), arguments=((loc, _SHIFT), (scale, _FACTOR)))
 
 
-@_describes("PowerTransform")
+@_describes("PowerTransform", SMALL, EDGES)
 def power(power: Any) -> TransformInfo:
     positive = replace(POSITIVE, special=_BASE.special)
     return TransformInfo(lambda x: x ** values_of(power), positive, _BASE, arguments=((power, _POWER),))
@@ -179,7 +178,8 @@ def independent(base: TransformInfo) -> TransformInfo:
 def chain(transforms: Sequence[TransformInfo]) -> TransformInfo:
     whole = TransformInfo(
         lambda x: reduce(lambda values, part: part.image_of(values), transforms, x),
-        domain=transforms[0].domain if transforms else REAL,
+        # No tails: what one part makes of them may be beyond the dtype's range for the next.
+        domain=_Image(transforms[0].domain, TransformInfo()) if transforms else REAL,
         shape_before=lambda shape: reduce(lambda after, part: part.shape_before(after), transforms[::-1], shape),
     )
     return replace(whole, codomain=_Image(whole.domain, whole))
