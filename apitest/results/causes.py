@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from apitest.core.reason import ANY, GRADIENT_OF, WRONG_ELEMENTS, Element, Kind, Reason
+from apitest.core.orders import DERIVATIVE_PREFIXES
+from apitest.core.reason import ANY, WRONG_ELEMENTS, Element, Kind, Reason
 from apitest.core.result import Result
 from apitest.core.status import Stage, Status
 from apitest.core.wording import render
-from apitest.ops.registry import family_of
+from apitest.results.subjects import subject_of, without_names
 
 # What differs from case to case in free text: Paddle's hints and folders, lists, dtypes, addresses and numbers.
 _VARYING = re.compile(
@@ -53,7 +54,7 @@ class Cause(NamedTuple):
 
 
 def cause_of(result: Result) -> Cause:
-    family, status, reason = family_of(result.api), result.status, result.reason
+    family, status, reason = subject_of(result).family, result.status, result.reason
     if status is Status.PARSE_ERROR:
         return Cause("", status, result.stage)
     if reason is None:
@@ -67,7 +68,7 @@ def cause_of(result: Result) -> Cause:
     # The tensor classes in phi/core only notice that some kernel went wrong.
     is_placed = (raised := _RAISED_AT.search(reason.text)) and "/phi/core/" not in raised[1]
     is_shared = is_placed or status in (Status.TOO_BIG, Status.SKIPPED)
-    return Cause("" if is_shared else family, status, result.stage, generalised(reason))
+    return Cause("" if is_shared else family, status, result.stage, generalised(without_names(result, reason)))
 
 
 @lru_cache(maxsize=4096)
@@ -108,8 +109,8 @@ def generalised(reason: Reason) -> Reason:
 
 def _generalised_observation(reason: Reason) -> str:
     """An input's name depends on how the case passes it. An output's number tells two faults of the subject apart."""
-    if reason.observation.startswith(GRADIENT_OF):
-        return GRADIENT_OF + ANY
+    if prefix := next(filter(reason.observation.startswith, DERIVATIVE_PREFIXES.values()), None):
+        return prefix + ANY
     is_subjects_fault = reason.side == "subject" and not (reason.unrepeated or reason.is_unjudged)
     return reason.observation if is_subjects_fault else _masked(reason.observation)
 

@@ -12,7 +12,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from apitest.cases.classes import kind_of
 from apitest.core.modes import MODES
+from apitest.core.program import owner_of
 from apitest.core.result import Result
 from apitest.core.settings import VARIATIONS
 from apitest.core.status import FINDINGS, VERDICTS, Stage, Status
@@ -60,6 +62,15 @@ class Entry(Schema):
     skip: bool = False
     reason: Text
     link: Text | None = None
+
+    @field_validator("api")
+    @classmethod
+    def _is_no_member(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if kind_of(owner := owner_of(name)):
+                pattern = f"*.{name.rpartition('.')[2]}*"
+                raise ValueError(f'results are filed under the class: write api: {owner}, and case: "{pattern}"')
+        return names
 
     @field_validator("device")
     @classmethod

@@ -14,6 +14,7 @@ from apitest.results.causes import cause_of
 from apitest.results.known import DEFAULT_PATH, Acceptance, Entry, Use, load_known
 from apitest.results.known_editing import add_entry, format_entry
 from apitest.results.store import Store, read_store
+from apitest.results.subjects import subject_of
 
 
 def accept(folder: Path, result_id: str, scope: str, known: Path | None, skip: bool, **given: Any) -> None:
@@ -51,6 +52,9 @@ def _narrowing(store: Store, result: Result, scope: str, skip: bool) -> dict[str
     fields: dict[str, Any] = {"api": sorted({member.api for member in members})}
     if skip:
         return fields | {"case": sorted({member.case for member in members})}
+    # The methods of one class share its `api`.
+    if cause.family and all(patterns := {subject_of(member).case for member in members}):
+        fields["case"] = sorted(patterns)
     is_telling = result.status in FINDINGS and cause.pattern.strip("* ")
     return fields | status | ({"stage": result.stage, "message": cause.pattern} if is_telling else {})
 
