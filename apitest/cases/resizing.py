@@ -58,6 +58,18 @@ def guess_links(case: Program) -> Iterator[list[Link]]:
         yield list(links)[:_MOST_ALTERNATIVES]
 
 
+def object_links(case: Program) -> Iterator[Link]:
+    """A constructor's sizes, of which no tensor need show one: each with all that equals it, and then alone."""
+    literals: list[int] = []
+    map_leaves(case, lambda value: literals.append(value) if type(value) is int else None)
+    axes = [((t, a), size) for t, tensor in enumerate(case.tensors) for a, size in enumerate(tensor.shape)]
+    for size in sorted({value for value in literals if value > 1}, reverse=True)[:_MOST_ANCHORS]:
+        equal = [number for number, value in enumerate(literals) if value == size][:_MOST_ALTERNATIVES]
+        dimensions = frozenset(place for place, length in axes if length == size)
+        for chosen in (equal, *([number] for number in equal)):
+            yield from (Link(linked, frozenset(chosen)) for linked in (dimensions, frozenset()))
+
+
 def _dimension_groups(shapes: list[tuple[int, ...]], anchor: tuple[int, int]) -> Iterator[frozenset[tuple[int, int]]]:
     tensor, axis = anchor
     size, from_end = shapes[tensor][axis], axis - len(shapes[tensor])

@@ -9,14 +9,16 @@ import math
 import operator
 import re
 import sys
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import Any
 
 import torch
 
+from apitest.cases.classes import kind_of
 from apitest.ops import rules as registry
-from apitest.paddle2torch import converter
+from apitest.paddle2torch import converter, stand_ins
+from apitest.paddle2torch.class_source import ClassSource, in_order
 from apitest.system.python_syntax import Code, Located, ModuleSyntax, outside_names, syntax_of
 
 _PACKAGE = __name__.partition(".")[0]
@@ -31,13 +33,17 @@ _HOMES = {
     "math": math,
     "operator": operator,
 }
-# Stands in for the converter in rules that call another API.
-_CONVERT = """def {name}(api):
-    def call(*args, out=None, **kwargs):
-        result = {{{table}}}[api](*args, **kwargs)
-        return result if out is None else {overwrite}(out, result)
-
-    return call"""
+_STAND_INS = {
+    (converter.__name__, "convert"): "convert",
+    (converter.__name__, "choice_rule_for"): "choice_rule_for",
+    (f"{_PACKAGE}.ops.layers.attributes", "initializer"): "initializer",
+    (f"{_PACKAGE}.ops.objects", "Forwarding"): "Options",
+    (f"{_PACKAGE}.ops.objects", "LayerInfo"): "Options",
+}
+# Marks what the generator may take for an object, and gives a reference nothing.
+_PLAIN_BASE = (f"{_PACKAGE}.ops.objects", "Info")
+_OF_INPUTS = (f"{_PACKAGE}.ops.operand", f"{_PACKAGE}.ops.registry")
+_TABLES = ("RULES", "CHOICE_RULES")
 
 
 class Source:
@@ -45,10 +51,16 @@ class Source:
 
     def __init__(self) -> None:
         self._imports = {"import torch"}
-        self._definitions: list[str] = []
+        self._definitions: list[str | ClassSource] = []
         self._names: dict[Hashable, str] = {}
         self._taken = {"torch", *vars(builtins)}
-        self._mentioned_apis: list[str] = []
+        # These tell which rules `convert` needs. With the attributes, they tell which members a class does.
+        self._strings: dict[str, None] = {}
+        self._attributes: set[str] = set()
+
+    def mention(self, member: str) -> None:
+        """Keeps the methods and properties that have this name."""
+        self._attributes.add(member)
 
     def new_name(self, wanted: str) -> str:
         name = wanted
@@ -64,7 +76,9 @@ class Source:
         out = None if "out" in converted.rule_signature.parameters else kwargs.get("out")
         args, kwargs = converted.for_rule(args, kwargs)
         bound = converted.rule_signature.bind(*args, **kwargs)
-        function = converted.rule
+        function = inspect.unwrap(converted.rule) if kind_of(api) else converted.rule
+        if kind_of(api) and isinstance(function, FunctionType) and function.__closure__:
+            self._lifted(function, f"new_{converted.__name__}")
         if converted.derives_in_place:
             first, out = next(iter(bound.arguments.items()))
             bound.arguments[first] = Code(f"{self.expression(out)}.clone()")
@@ -72,7 +86,7 @@ class Source:
         if isinstance(function, registry.Rename):
             bound.apply_defaults()
             function, args, kwargs = function.target, bound.args, {}
-        call = self._called(function, args, kwargs)
+        call = self.called(function, args, kwargs)
         if out is None:
             return call
         overwrite, target = self.expression(converter._overwrite), self.expression(out)
@@ -85,17 +99,24 @@ class Source:
     ) -> str:
         """The expression for a call of the API's choice rule."""
         converted = converter.convert(api)
-        return self._called(converted.choice_rule, [answer], converted.for_choice_rule(expected, args, kwargs))
+        return self.called(converted.choice_rule, [answer], converted.for_choice_rule(expected, args, kwargs))
 
     def text(self) -> tuple[str, str]:
         """The imports and the definitions that the expressions so far need."""
-        stand_in = [self._convert_stand_in()] if converter.convert in self._names else []
+        size, tables = None, []
+        # What is added names more in turn.
+        while size != (size := (len(self._strings), len(self._attributes), len(self._definitions))):
+            named = self._attributes.union(self._strings)
+            for item in self._definitions:
+                if isinstance(item, ClassSource):
+                    item.complete(named)
+            tables = list(self._tables())
         imports = sorted(self._imports, key=lambda line: (line.startswith("from"), line))
-        return "\n".join(imports), _joined([*self._definitions, *stand_in])
+        return "\n".join(imports), _joined(in_order([*map(str, self._definitions), *tables]))
 
     def expression(self, value: Any) -> str:
         if isinstance(value, str):
-            self._mentioned_apis.append(value)
+            self._strings[value] = None
         if value is None or isinstance(value, (bool, int, str, range, Code, torch.dtype)):
             return repr(value)
         if value is Ellipsis:
@@ -103,25 +124,25 @@ class Source:
         if isinstance(value, float):
             return repr(float(value)) if math.isfinite(value) else f"float('{value}')"
         if isinstance(value, complex):
-            return f"complex({self._arguments([value.real, value.imag])})"
+            return f"complex({self.arguments([value.real, value.imag])})"
         if isinstance(value, slice):
-            return f"slice({self._arguments([value.start, value.stop, value.step])})"
+            return f"slice({self.arguments([value.start, value.stop, value.step])})"
         if isinstance(value, list):
-            return f"[{self._arguments(value)}]"
+            return f"[{self.arguments(value)}]"
         if isinstance(value, tuple):
-            return f"({self._arguments(value)}{',' if len(value) == 1 else ''})"
+            return f"({self.arguments(value)}{',' if len(value) == 1 else ''})"
         if isinstance(value, (set, frozenset)):
-            return f"{type(value).__name__}([{self._arguments(sorted(value, key=repr))}])"
+            return f"{type(value).__name__}([{self.arguments(sorted(value, key=repr))}])"
         if isinstance(value, Mapping):
             return "{" + ", ".join(": ".join(map(self.expression, pair)) for pair in value.items()) + "}"
         return self._callable(value)
 
-    def _called(self, function: Any, args: Iterable[Any], kwargs: dict[str, Any]) -> str:
+    def called(self, function: Any, args: Iterable[Any], kwargs: dict[str, Any]) -> str:
         if isinstance(function, functools.partial):
-            return self._called(function.func, [*function.args, *args], function.keywords | kwargs)
-        return f"{self.expression(function)}({self._arguments(args, kwargs)})"
+            return self.called(function.func, [*function.args, *args], function.keywords | kwargs)
+        return f"{self.expression(function)}({self.arguments(args, kwargs)})"
 
-    def _arguments(self, args: Iterable[Any], kwargs: Mapping[str, Any] | None = None) -> str:
+    def arguments(self, args: Iterable[Any], kwargs: Mapping[str, Any] | None = None) -> str:
         named = [
             f"{key}={self.expression(value)}"
             if key.isidentifier() and not keyword.iskeyword(key)
@@ -133,17 +154,19 @@ class Source:
     def _callable(self, value: Any) -> str:
         if isinstance(value, functools.partial):
             partial = self._imported("import functools", "functools") + ".partial"
-            return f"{partial}({self._arguments([value.func, *value.args], value.keywords)})"
+            return f"{partial}({self.arguments([value.func, *value.args], value.keywords)})"
         if isinstance(value, converter.Converted):
-            return f"{self._convert_name()}({self.expression(value.api)})"
+            return f"{self.expression(converter.convert)}({self.expression(value.api)})"
         if isinstance(value, registry.Rename):
             kept = value.__signature__.parameters.values()
             parameters = [
-                item.name if item.default is item.empty else self._arguments([], {item.name: item.default})
+                item.name if item.default is item.empty else self.arguments([], {item.name: item.default})
                 for item in kept
             ]
             names = ", ".join(item.name for item in kept)
             return f"(lambda {', '.join(parameters)}: {self.expression(value.target)}({names}))"
+        if isinstance(value, FunctionType) and value in self._names:
+            return self._names[value]
         module, name = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
         if _is_own(module) and getattr(sys.modules[module], name, None) is value:
             return self._global(syntax_of(module), name)
@@ -177,19 +200,31 @@ class Source:
             return self._names[key]
         if name not in module.values:
             return name
-        if module.values[name] is converter.convert:
-            return self._convert_name()
+        if key in _STAND_INS:
+            return self._global(syntax_of(stand_ins.__name__), _STAND_INS[key])
+        if key == _PLAIN_BASE:
+            return "object"
+        if module.name == stand_ins.__name__ and name in _TABLES:
+            return self._names.setdefault(key, self.new_name(name))
+        if module.name in _OF_INPUTS:
+            raise LookupError(f"{name} is part of making inputs, and not of a reference")
         statement = module.bindings.get(name)
-        if statement is None:
+        if statement is None or _is_filled_later(statement, module.values[name]):
             return self._constant(key, name, module.values[name])
         if isinstance(statement, (ast.Import, ast.ImportFrom)):
             return self._follow_import(module, name, statement)
         # One statement may assign several names.
         for other in (other for other, binding in module.bindings.items() if binding is statement):
             self._names[module.name, other] = self.new_name(other)
-        kept = [item for item in getattr(statement, "decorator_list", ()) if not _is_registration(module, item)]
+        value = module.values[name]
+        kept = [item for item in getattr(statement, "decorator_list", ()) if not _is_registration(module, item, value)]
         decorators = "".join(f"@{self._linked(module, item)}\n" for item in kept)
-        self._definitions.append(decorators + _renamed(self._linked(module, statement), self._names[key]))
+        if isinstance(statement, ast.ClassDef):
+            bases = ", ".join(text for base in statement.bases if (text := self._linked(module, base)) != "object")
+            head = f"{decorators}class {self._names[key]}{bases and f'({bases})'}"
+            self._definitions.append(ClassSource(statement, value, head, functools.partial(self._linked, module)))
+        else:
+            self._definitions.append(decorators + _renamed(self._linked(module, statement), self._names[key]))
         return self._names[key]
 
     def _follow_import(self, module: ModuleSyntax, name: str, statement: ast.Import | ast.ImportFrom) -> str:
@@ -207,22 +242,30 @@ class Source:
             self._definitions.append(f"{self._names[key]} = {self.expression(value)}")
         return self._names[key]
 
-    def _lifted(self, function: FunctionType) -> str:
+    def _lifted(self, function: FunctionType, wanted: str = "") -> str:
         """A lambda or an inner function, whose enclosed variables become constants."""
         if function in self._names:
             return self._names[function]
         module = syntax_of(function.__globals__["__name__"])
         node = module.find(function)
-        name = self._names[function] = self.new_name(getattr(node, "name", "function"))
+        name = self._names[function] = self.new_name(wanted or str(getattr(node, "name", "function")))
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        variables = {variable: cell.cell_contents for variable, cell in cells}
+        settled = {part: self.expression(value) for part, value in _looked_up(node, module, variables)}
+        skipped = {inner for part in settled for inner in ast.walk(part)}
+        used = {mention.id for mention in outside_names(node) if mention not in skipped}
         enclosed = {
-            variable: self._constant((function, variable), variable, cell.cell_contents)
-            for variable, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+            variable: self.expression(value)
+            if isinstance(value, type)
+            else self._constant((function, variable), variable, value)
+            for variable, value in variables.items()
+            if variable in used
         }
         # Defaults were evaluated in a scope that is gone.
         written = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
         values = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-        defaults = dict(zip(written, map(self.expression, values), strict=True))
-        text = self._linked(module, node, enclosed, defaults)
+        settled |= zip(written, map(self.expression, values), strict=True)
+        text = self._linked(module, node, enclosed, settled)
         if isinstance(node, ast.Lambda):
             text = f"{name} = ({text})" if "\n" in text else f"{name} = {text}"
         self._definitions.append(_renamed(text, name))
@@ -236,53 +279,79 @@ class Source:
         settled: Mapping[ast.expr, str] | None = None,
     ) -> str:
         """The text of `node` with every outside name as it is called here."""
-        replacements = dict(settled or {})
+        replacements = dict.fromkeys(_annotations_of_inputs(module, node), "object") | dict(settled or {})
+        replacements |= {part: self.expression(value) for part, value in _looked_up(node, module, {})}
         left_out = [*replacements, *getattr(node, "decorator_list", ())]
         skipped = {part for root in left_out for part in ast.walk(root)}
         parts = [part for part in ast.walk(node) if part not in skipped]
-        self._mentioned_apis += [
-            item.value for item in parts if isinstance(item, ast.Constant) and isinstance(item.value, str)
-        ]
         attributes = {part.value: part for part in parts if isinstance(part, ast.Attribute)}
+        strings = [item.value for item in parts if isinstance(item, ast.Constant) and isinstance(item.value, str)]
+        self._strings |= dict.fromkeys(strings)
+        self._attributes.update(part.attr for part in attributes.values())
         for mention in outside_names(node):
             if mention in skipped:
                 continue
             value = module.values.get(mention.id)
             if enclosed and mention.id in enclosed:
                 replacements[mention] = enclosed[mention.id]
+                self.mention(mention.id)
             elif inspect.ismodule(value) and _is_own(value.__name__):
                 replacements[attributes[mention]] = self._global(syntax_of(value.__name__), attributes[mention].attr)
             else:
                 replacements[mention] = self._global(module, mention.id)
         return module.text(node, replacements)
 
-    def _convert_name(self) -> str:
-        if converter.convert not in self._names:
-            self._names[converter.convert] = self.new_name("convert")
-        return self._names[converter.convert]
-
-    def _convert_stand_in(self) -> str:
-        table = {}
+    def _tables(self) -> Iterator[str]:
+        """For the stand-ins of the converter."""
+        words = list(self._strings)
         # A rule may complete a namespace with an argument, as `scale` does with the name of an activation.
-        homes = ["", *(text for text in self._mentioned_apis if re.fullmatch(r"paddle\.[\w.]+\.", text))]
-        # The list grows as the rules that it names are added.
-        for api in (home + name for name in self._mentioned_apis for home in homes):
-            if api not in table and api.startswith("paddle.") and converter.has_rule(api):
-                table[api] = self.expression(converter.convert(api).rule)
-        return _CONVERT.format(
-            name=self._convert_name(),
-            table=", ".join(f"{api!r}: {function}" for api, function in table.items()),
-            overwrite=self.expression(converter._overwrite),
-        )
+        homes = ["", *(text for text in words if re.fullmatch(r"paddle\.[\w.]+\.", text))]
+        named = (home + word for word in words for home in homes)
+        apis = [api for api in named if api.startswith("paddle.") and not kind_of(api) and converter.has_rule(api)]
+        for table, field in zip(_TABLES, ("rule", "choice_rule"), strict=True):
+            if name := self._names.get((stand_ins.__name__, table)):
+                functions = {
+                    Code(repr(api)): found for api in apis if (found := getattr(converter.convert(api), field))
+                }
+                yield f"{name} = {self.expression(functions)}"
 
 
 def _is_own(module: str) -> bool:
     return module.partition(".")[0] == _PACKAGE
 
 
-def _is_registration(module: ModuleSyntax, decorator: ast.expr) -> bool:
-    called = decorator.func if isinstance(decorator, ast.Call) else None
-    return isinstance(called, ast.Name) and module.values.get(called.id) in (registry.rule, registry.choice_rule)
+def _is_registration(module: ModuleSyntax, decorator: ast.expr, defined: Any) -> bool:
+    """Whether it is one of ours that hands back what it was given."""
+    called = decorator.func if isinstance(decorator, ast.Call) else decorator
+    function = module.values.get(called.id) if isinstance(called, ast.Name) else None
+    if function in (registry.rule, registry.choice_rule):
+        return True
+    is_wrapper = isinstance(defined, FunctionType) and defined.__closure__ is not None
+    return _is_own(getattr(function, "__module__", "")) and not is_wrapper
+
+
+def _looked_up(node: ast.AST, module: ModuleSyntax, variables: Mapping[str, Any]) -> Iterator[tuple[ast.expr, Any]]:
+    """Each `TABLE[variable]` and `RULES["name"]` with its value, so that the other entries need not be printed."""
+    for part in ast.walk(node):
+        match part:
+            case ast.Subscript(ast.Name(table), ast.Name(key), ast.Load()) if table.isupper() and key in variables:
+                yield part, module.values[table][variables[key]]
+            case ast.Subscript(ast.Name("RULES"), ast.Constant(str(key))):
+                yield part, registry.RULES[key]
+
+
+def _annotations_of_inputs(module: ModuleSyntax, node: ast.AST) -> Iterator[ast.expr]:
+    for part in ast.walk(node):
+        if annotation := getattr(part, "annotation", None) or getattr(part, "returns", None):
+            values = (module.values.get(mention.id) for mention in outside_names(annotation))
+            if any(getattr(value, "__module__", "") in _OF_INPUTS for value in values):
+                yield annotation
+
+
+def _is_filled_later(statement: ast.stmt, value: Any) -> bool:
+    """As a table is to which decorators add."""
+    written = statement.value if isinstance(statement, (ast.Assign, ast.AnnAssign)) else None
+    return written is not None and ast.unparse(written) in ("{}", "[]") and bool(value)
 
 
 def _renamed(definition: str, name: str) -> str:

@@ -37,7 +37,7 @@ class ModuleSyntax:
         self._bytes = text.encode()
         self._line_starts = [0, *(match.end() for match in re.finditer(b"\n", self._bytes))]
         statements = [part for item in self.tree.body for part in (item.body if isinstance(item, ast.Try) else [item])]
-        self.bindings = {bound: statement for statement in statements for bound in _defined_by(statement)}
+        self.bindings = {bound: statement for statement in statements for bound in defined_by(statement)}
 
     @property
     def values(self) -> dict[str, Any]:
@@ -116,7 +116,7 @@ def _assigned_in(node: ast.AST) -> Iterator[str]:
             yield from _assigned_in(child)
 
 
-def _defined_by(statement: ast.stmt) -> list[str]:
+def defined_by(statement: ast.stmt) -> list[str]:
     if isinstance(statement, (ast.Import, ast.ImportFrom)):
         return [alias.asname or alias.name.partition(".")[0] for alias in statement.names]
     is_definition = isinstance(statement, (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign))

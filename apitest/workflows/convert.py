@@ -1,19 +1,17 @@
 """A case as a script that needs only torch. torch is imported once it is known to be installed."""
 
 import importlib.util
-from typing import Any
 
 from apitest.backends.shapes import Probe
 from apitest.cases.parser import ParseError, parse_case
 from apitest.cases.printer import format_case
 from apitest.core.errors import IncompleteError, UsageError
-from apitest.core.instructions import Slot
-from apitest.core.program import DtypeSpec, PlaceSpec, map_leaves
 from apitest.generate.draft import Source
 from apitest.generate.draw import Draw
+from apitest.ops.autograd.gradients import TAKE_GRADIENTS
 from apitest.ops.operand import NoValidValues, Operand
-from apitest.system.python_syntax import Code
 from apitest.workflows.repro.literals import filled_call, shortest
+from apitest.workflows.repro.variables import Variables
 
 # The values are drawn in memory before they are described.
 _MOST_ELEMENTS = 2**28
@@ -42,44 +40,33 @@ def script_for(text: str, seed: int = 0) -> str:
         raise UsageError(f"the case has no meaning: {error}") from None
     except (AttributeError, IndexError, TypeError, ValueError) as error:
         raise UsageError(f"no inputs can be made for these arguments of {case.api}: {error}") from None
-    return _script(draw, text)
+    takes_gradients = not draw.is_one_call and any(call.api in TAKE_GRADIENTS for call in draw.calls)
+    return _script(draw if takes_gradients else draw.without_gradients(), text)
 
 
 def _script(draw: Draw, text: str) -> str:
-    from apitest.backends.torch.steps import copied, must_copy
-    from apitest.paddle2torch.source import Source
+    from apitest.workflows.repro.torch_steps import TorchSteps
 
-    source = Source()
-    names = {operand: source.new_name(f"tensor{number}") for number, operand in enumerate(draw.operands, 1)}
-    slots = list(names.values())
-
-    def argument(value: Any) -> Any:
-        if isinstance(value, Slot):
-            return Code(slots[value.number] + "".join(f"[{position}]" for position in value.path))
-        return value.name if isinstance(value, DtypeSpec) else "cpu" if isinstance(value, PlaceSpec) else value
-
+    numbered = {operand: f"tensor{number}" for number, operand in enumerate(draw.operands, 1)}
+    variables = Variables(draw, numbered if draw.is_one_call else {})
+    steps = TorchSteps(variables, ["result"])
     # The case comes after the imports: in the first two lines, its strings could declare the file's encoding.
-    lines = [
-        f"# {text if text.isprintable() else repr(text)}",
-        f"torch.manual_seed({draw.key % 2**31})",
-        *(f"{name} = {_tensor_code(operand)}" for operand, name in names.items()),
-    ]
-    for number, call in enumerate(draw.calls, 1):
-        try:
-            code = source.call(call.api, *map_leaves((call.args, call.kwargs), argument))
-        except TypeError as error:
-            raise UsageError(f"{call.api} does not take these arguments: {error}") from None
-        if must_copy(draw, call):
-            code = f"{source.expression(copied)}({code})"
-        result = source.new_name("result" if draw.is_one_call else f"step{number}")
-        lines.append(f"{result} = {code}")
-        slots += [result, *(argument(slot).text for slot in call.written)]
-    if not draw.is_one_call:
-        result = source.new_name("result")
-        lines.append(f"{result} = {source.expression(map_leaves(draw.result, argument))}")
-    lines.append(f"print({result})")
-    lines += [f"if {name} is not {result}:\n    print({name})" for operand, name in names.items() if operand.is_mutated]
-    imports, definitions = source.text()
+    lines = [f"# {text if text.isprintable() else repr(text)}", f"torch.manual_seed({draw.key % 2**31})"]
+    for operand in draw.operands:
+        name, passed = variables.tensor(operand), variables.passed(operand)
+        lines.append(f"{name} = {_tensor_code(operand)}{'.requires_grad_()' if operand.needs_grad else ''}")
+        lines += [f"{passed} = {name}.clone()"] if passed != name else []
+    try:
+        lines += steps.saving_lines()
+        lines += [] if draw.is_one_call else [f"result = {steps.last_value}"]
+        imports, definitions = steps.source.text()
+    except TypeError as error:
+        raise UsageError(f"{draw.api} does not take these arguments: {error}") from None
+    except LookupError as error:
+        raise IncompleteError(f"the reference of {draw.api} cannot be printed: {error}") from None
+    lines.append("print(result)")
+    for name in steps.written:
+        lines.append(f"if {name} is not result:\n    print({name})" if draw.is_one_call else f"print({name})")
     return "\n\n".join(filter(None, [imports, definitions and f"{definitions}\n", "\n".join(lines)])) + "\n"
 
 

@@ -10,10 +10,12 @@ from apitest.core.reason import UNSTABLE, Element, Kind
 from apitest.core.status import Status
 from apitest.core.wording import UNITS
 from apitest.engine.resource_estimate import elements_of
+from apitest.ops.autograd.gradients import TAKE_GRADIENTS, frees_graph
 from apitest.workflows.repro.literals import indented, literal, subscript
 from apitest.workflows.repro.plan import Plan
 
-_MOST_SINGLE_CHECKS, _MOST_OUTPUTS = 8, 100_000
+_MOST_OUTPUTS = 100_000
+_NO_DERIVATIVE = "doesn't have any grad"
 _MOST_SEEDS, _MOST_REPEATS, _ELEMENTS_IN_ALL_REPEATS = 400, 100, 2_000_000
 _MOST_CALLS, _MOST_LEAKED = 256, 2**27
 _GAUGES = {"host": "host_bytes", "card": "card_bytes", "heap": "heap_bytes", "objects": "sys.getallocatedblocks"}
@@ -76,6 +78,9 @@ def _one_run(plan: Plan) -> Iterator[str]:
         handler = ["if not is_argument_error(error, str(error)):", "    raise"] if plan.accepts == "refusals" else []
         run = ["try:", *indented(run), "except Exception as error:  # Paddle may reject these arguments."]
         run += indented(handler or ["pass"])
+    if excuse := _excuse(plan):
+        handler = [f"if {excuse}:", "    raise", 'print("OK: Paddle refuses:", error)', "sys.exit(0)"]
+        run = ["try:", *indented(run), "except Exception as error:  # A refusal is no fault here.", *indented(handler)]
     if reason.kind is Kind.HANG:
         seconds = (reason.seconds or 30) * (2 if plan.has_backward else 1)
         run = [f"faulthandler.dump_traceback_later({seconds:g}, exit=True)", *run]
@@ -91,22 +96,33 @@ def _one_run(plan: Plan) -> Iterator[str]:
             yield from _against_torch(plan)
 
 
+def _excuse(plan: Plan) -> str:
+    """The test that `error` does not just decline a backward pass that Paddle need not make."""
+    draw, tests = plan.draw, []
+    if plan.finding.reason.kind is Kind.EXIT:
+        return ""
+    is_freed = any(map(frees_graph, draw.calls))
+    differentiates = plan.has_backward or any(call.api in TAKE_GRADIENTS for call in draw.calls)
+    if draw.form == "steps" and differentiates and not plan.backend and (is_freed or draw.has_writing_step):
+        tests.append(f"not is_history_lost(error, is_freed={is_freed}, is_overwritten={draw.has_writing_step})")
+    if draw.order > 1 and plan.has_backward:
+        tests.append(f"{_NO_DERIVATIVE!r} not in str(error)")
+    return " and ".join(tests)
+
+
 def _against_torch(plan: Plan) -> Iterator[str]:
     reference, reason = plan.torch, plan.finding.reason
     assert reference is not None
     count, fixed = len(reference.outputs), plan.finding.settings.tolerance_for(plan.draw.api)
-    titles = {plan.draw.title(slot, count): slot for slot in reference.slots}
-    wrong = titles.get(reason.observation)
-    # Another fault of the same call must not keep the script failing once this one is fixed.
-    for slot in reference.slots[:_MOST_SINGLE_CHECKS] if wrong is None else [wrong]:
-        name, close = plan.variables.title(slot, count), reference.closeness(slot)
+    for slot in plan.checked_slots:
+        name, close = plan.title(slot, count), reference.closeness(slot)
         if fixed and fixed.bitwise:
             yield f"check_bits({name!r}, actual[{slot}], expected[{slot}])"
             continue
         if close.atol < math.inf:
             yield _check(plan, name, f"[{slot}]", close.rtol, close.atol)
         worst = reason.worst
-        if slot == wrong and worst and (close.atol or close.rtol):
+        if plan.draw.title(slot, count) == reason.observation and worst and (close.atol or close.rtol):
             got, expected = worst.values
             allowed = close.atol + close.rtol * abs(expected)
             if not 2 * allowed < np.nan_to_num(abs(got - expected), nan=math.inf, posinf=math.inf):
@@ -138,7 +154,8 @@ def _position_of(plan: Plan, observation: str) -> int | None:
     """Among the outputs and gradients. How many outputs there are is not known, so what follows counts from the end."""
     draw = plan.draw
     afterwards = 0 if draw.is_one_call else len(draw.written)
-    gradients = len(draw.differentiated) if plan.has_backward else 0
+    outputs = plan.reference.outputs if plan.reference else []
+    gradients = len(draw.derivative_forms(outputs)) if plan.has_backward else 0
     for position in range(1, 1 + afterwards + gradients):
         if draw.title(position, 1 + afterwards) == observation:
             return position - 1 - afterwards - gradients
@@ -179,8 +196,11 @@ def _distribution(plan: Plan, first: int) -> Iterator[str]:
     corner = "" if shape == whole else f"[{subscript(tuple(map(slice, shape)))}]"
     runs = max(4 * (reason.runs or 0), _LEAST_SAMPLES) + _PILOT_RUNS
     yield f"SEEDS = range({first}, {first + runs})"
-    yield f"actual = np.stack([on_paddle(seed)[{slot}]{corner} for seed in SEEDS])"
-    yield f"expected = np.stack([on_torch(seed)[{slot}]{corner} for seed in SEEDS])"
     alike = [operand for operand in plan.draw.operands if list(operand.shape) == whole]
     inputs = ", ".join(f"{plan.variables.array(operand)}.real{corner}" for operand in alike[:2])
-    yield f"check_distribution({plan.variables.title(slot, count)!r}, actual, expected, [{inputs}])"
+    lines = [
+        f"actual = np.stack([on_paddle(seed)[{slot}]{corner} for seed in SEEDS])",
+        f"expected = np.stack([on_torch(seed)[{slot}]{corner} for seed in SEEDS])",
+        f"check_distribution({plan.title(slot, count)!r}, actual, expected, [{inputs}])",
+    ]
+    yield from [f"for SHAPE in {plan.sample_shapes}:", *indented(lines)] if plan.sample_shapes else lines

@@ -1,4 +1,4 @@
-"""Copying apitest's own functions into a script. It reads their source and imports nothing, so it needs no Paddle."""
+"""Copying apitest's own functions into a script. It only reads their source, so it needs no Paddle."""
 
 import ast
 import copy
@@ -8,6 +8,8 @@ from functools import cache
 from typing import Any
 
 from apitest.core.modes import MODES
+from apitest.ops.builtins import BUILTINS
+from apitest.ops.registry import load_families
 from apitest.system.python_syntax import outside_names, syntax_of
 
 # A module and a name in it.
@@ -18,11 +20,17 @@ _HELPER_FILES = ("values", "tensors", "torch_tensors", "assertions", "repeats", 
 # What the lines of a script may call besides the helpers.
 _FROM_THE_PRODUCT = {
     "apitest.core.outcome": ("flatten",),
+    f"{_BACKENDS}.derivatives": ("derivatives",),
     f"{_BACKENDS}.gauges": ("host_bytes", "heap_bytes"),
-    f"{_BACKENDS}.paddle.eager": ("backward",),
-    f"{_BACKENDS}.paddle.errors": ("is_argument_error",),
+    f"{_BACKENDS}.paddle.errors": ("is_argument_error", "is_history_lost"),
+    f"{_BACKENDS}.paddle.gradients": ("grad", "has_history", "kept_gradient"),
+    f"{_BACKENDS}.paddle.objects": ("as_parameter",),
     f"{_BACKENDS}.paddle.sot": ("set_item",),
+    f"{_BACKENDS}.paddle.static": ("load_variables",),
     f"{_BACKENDS}.paddle.tensors": ("uncoalesced",),
+    f"{_BACKENDS}.paddle.to_static": ("as_nodes",),
+    f"{_BACKENDS}.paddle.wrapped": ("in_present_mode",),
+    f"{_BACKENDS}.torch.gradients": ("grad",),
 }
 _IMPORTS = {
     **{name: f"import {name}" for name in ("ctypes", "faulthandler", "os", "paddle", "sys", "timeit", "torch")},
@@ -64,6 +72,8 @@ def reserved_names() -> frozenset[str]:
 @cache
 def _offered() -> dict[str, Key]:
     keys = [(module, name) for module, names in _FROM_THE_PRODUCT.items() for name in names]
+    load_families()
+    keys += [(function.__module__, name) for name, function in BUILTINS.items()]
     keys += [(f"{_BACKENDS}.{mode.backend}", "build") for mode in MODES.values() if mode.backend]
     for module in (f"{_HELPERS}.{file}" for file in _HELPER_FILES):
         keys += [(module, name) for name, node in syntax_of(module).bindings.items() if type(node) is ast.FunctionDef]
@@ -71,7 +81,10 @@ def _offered() -> dict[str, Key]:
 
 
 def _name_in_script(key: Key) -> str:
-    return build_function(key[0]) if key[1] == "build" else key[1]
+    module, name = key
+    if module.endswith(".gradients") and name in ("grad", "backward"):
+        return f"{module.split('.')[-2]}_{name}"
+    return build_function(module) if name == "build" else name
 
 
 class _Copier(ast.NodeTransformer):
@@ -129,6 +142,7 @@ class _Copier(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
         node.returns = None
+        node.decorator_list = [item for item in node.decorator_list if ast.unparse(item) != "builtin"]
         for parameter in _parameters(node):
             parameter.annotation = None
         return self.generic_visit(node)

@@ -97,11 +97,13 @@ def find_suspects(finding: Finding) -> Suspects:
     for number, draw in enumerate(finding.draws()):
         fingerprint.add_inputs(operand.values for operand in draw.operands)
         every.append(number)
+        if number == reason.draw and draw.note == reason.note:
+            shown.append(number)
         if draw.note and draw.note == reason.note:
             noted.append(number)
             # Format 1 has no number for the draw, but shows its inputs.
             is_shown = reason.draw is None and result.detail.startswith("\n".join(preview_inputs(draw)))
-            if number == reason.draw or (draw.operands and is_shown):
+            if draw.operands and is_shown:
                 shown.append(number)
     if not every:
         raise UsageError(f"this apitest has no draw of the variation {result.variation} for {result.api}")

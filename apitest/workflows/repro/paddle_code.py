@@ -2,28 +2,22 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from apitest.backends.interpreter import returns_new_value_in_graph
-from apitest.backends.paddle.dynamic_shapes import Dynamic, input_specs
-from apitest.cases.names import tensor_methods
+from apitest.backends.object_calls import early_calls, is_set_up, state_of
+from apitest.cases.classes import kind_of
 from apitest.core.dtypes import BIT_CARRIERS
-from apitest.core.instructions import Instruction, Slot
-from apitest.core.program import DtypeSpec, PlaceSpec
+from apitest.core.instructions import Instruction
 from apitest.core.reason import CRASHES, Kind
 from apitest.ops.operand import Operand
 from apitest.oracle.account import form_of
 from apitest.plugins.registry import ADDITIONS
-from apitest.system.python_syntax import Code
-from apitest.workflows.repro.copying import build_function
-from apitest.workflows.repro.literals import arguments, literal, subscript
+from apitest.workflows.repro.graph_code import GraphCode
+from apitest.workflows.repro.literals import literal, subscript
+from apitest.workflows.repro.paddle_steps import PaddleSteps
 from apitest.workflows.repro.plan import Plan
 
-# What `import paddle` is sure to make reachable by attribute.
-_LOADED = ("paddle", "paddle.Tensor", "paddle.fft", "paddle.linalg", "paddle.nn.functional", "paddle.sparse")
-_VAR_TYPES = {"float": "FP", "bfloat": "BF"}
 _ONLY_CALLED = (Kind.ERROR, Kind.HANG, Kind.NO_EXCEPTION, *CRASHES)
 
 
@@ -34,17 +28,13 @@ class PaddleCode:
         self._plan, self._draw, self._variables = plan, plan.draw, plan.variables
         self._gradients, self._is_thorough = gradients, is_thorough
         self._reason = plan.finding.reason
-
-    @property
-    def imports(self) -> set[str]:
-        apis = (call.api.rpartition(".") for call in self._draw.calls if call.api.startswith("paddle."))
-        return {f"from {home} import {name} as paddle_{name}" for home, _, name in apis if home not in _LOADED}
+        self._graph = GraphCode(plan) if plan.backend else None
 
     def functions(self) -> Iterator[tuple[str, list[str]]]:
         """Each as its signature and its lines."""
         plan, seed = self._plan, ["seed"] if self._plan.is_random else []
-        if plan.backend:
-            yield f"program({self._inputs()})", list(self._graph_program())
+        if self._graph:
+            yield from self._graph.functions()
         if plan.has_baseline:
             yield f"baseline({', '.join(seed)})", list(self._function(is_baseline=True))
         idle = ["is_idle=False"] if self._reason.kind is Kind.LEAK else []
@@ -52,34 +42,51 @@ class PaddleCode:
 
     def _function(self, is_baseline: bool) -> Iterator[str]:
         plan, kind = self._plan, self._reason.kind
-        is_in_graph = bool(plan.backend) and not is_baseline
+        graph, steps = None if is_baseline else self._graph, PaddleSteps(plan, is_baseline)
         yield from self._set_up(is_baseline)
+        # Making an object may leak a little, which is not the fault of its work.
+        made = early_calls(self._draw, _makes_object) if kind is Kind.LEAK and not self._draw.is_one_call else []
+        if made:
+            yield from ("paddle.utils.unique_name.switch()", *steps.lines(made))
         if kind is Kind.LEAK:
             yield from ("if is_idle:", "    return")
-        yield from self._in_graph() if is_in_graph else self._eagerly(is_baseline)
+        yield from (
+            graph.forward() if graph else self._eagerly(steps, [call for call in steps.calls if call not in made])
+        )
         if plan.is_simple:
             yield from self._one_tensor()
             return
         needs_results = plan.judge or plan.has_backward or kind not in _ONLY_CALLED or self._is_thorough
-        if not (needs_results or is_in_graph or plan.device != "cpu"):
+        if not (needs_results or graph or plan.device != "cpu"):
             return
-        if not is_in_graph:
-            yield f"outputs = {plan.outputs_code(self._variables.last_value(_literal), 'paddle.Tensor')}"
+        if not graph:
+            yield f"outputs = {plan.outputs_code(steps, 'paddle.Tensor')}"
         if kind is Kind.CHANGED_INPUT and plan.has_backward:
             yield from self._input_checks()
         yield from self._form_checks(is_baseline)
-        gradients = []
-        if plan.has_backward and is_in_graph and plan.is_program:
-            terms = f"{build_function(plan.backend)}, program, specs, inputs, outputs, {self._gradients}"
-            yield f"gradients = program_gradients({terms})"
-            gradients = ["*gradients"]
+        values, gradients = "*map(to_numpy, outputs)", list[str]()
+        if plan.has_backward and graph and plan.is_program:
+            line, gradients = graph.program_gradients(self._gradients)
+            yield line
+        elif plan.has_backward and self._draw.order > 1:
+            yield from self._derivatives(steps)
+            values, gradients = "*values", ["*map(derivative_of, gradients, DERIVATIVE_FORMS)"]
         elif plan.has_backward:
-            copies = ", copies=True" if any("out" in call.kwargs for call in self._draw.calls) else ""
-            yield f"backward(outputs, {self._gradients}, gradient_for{copies})"
+            yield f"backward(outputs, {self._gradients})"
             gradients = plan.gradient_codes("gradient_of({0}, {0}.grad)")
         if kind is Kind.CHANGED_INPUT:
             yield from self._input_checks()
-        yield f"return [{', '.join(['*map(to_numpy, outputs)', *gradients])}]"
+        yield f"return [{', '.join([values, *gradients])}]"
+
+    def _derivatives(self, steps: PaddleSteps) -> Iterator[str]:
+        plan = self._plan
+        yield "values = list(map(to_numpy, outputs))"
+        if results := steps.assigned(steps.calls):
+            yield f"del {', '.join(results)}  # The graph itself must keep what the later passes need."
+        yield "outputs = list(map(root_of, outputs))"
+        if "stops" in plan.features:
+            yield from (f"{self._variables.tensor(item)}.stop_gradient = False" for item in self._draw.differentiated)
+        yield plan.derivatives_code(self._gradients, "cotangent, paddle_grad")
 
     def _set_up(self, is_baseline: bool) -> Iterator[str]:
         plan, is_device_mode = self._plan, self._plan.finding.result.mode == "device"
@@ -87,8 +94,11 @@ class PaddleCode:
             yield f"paddle.set_device({literal('cpu' if is_baseline and is_device_mode else plan.device)})"
         if plan.plugin_mode and not is_baseline and ADDITIONS[plan.plugin_mode].prepare:
             yield f"ADDITIONS[{plan.plugin_mode!r}].prepare()"
-        for operand in self._draw.operands:
+        state = set(state_of(self._draw))
+        for operand in (operand for operand in plan.operands if operand not in state):
             yield from self._tensor(operand)
+            if operand.is_parameter:
+                yield "{0} = as_parameter({0})".format(self._variables.tensor(operand))
             if (passed := self._variables.passed(operand)) != (leaf := self._variables.tensor(operand)):
                 yield f"{passed} = {leaf}.clone()"
         if plan.is_random:
@@ -96,14 +106,10 @@ class PaddleCode:
         if "state" in plan.features:
             yield "paddle.set_device('cpu')  # The inputs stay where they are."
 
-    def _eagerly(self, is_baseline: bool) -> Iterator[str]:
-        for call in self._draw.calls:
-            yield from self._variables.step(call, self._call(call, is_baseline=is_baseline), False)
-            if call in self._plan.calls_with_choices:
-                leaves = f"flatten({self._variables.of_slot(call.result)}, paddle.Tensor)"
-                yield f"CHOICES[{call.result.number}] = list(map(to_numpy, {leaves}))"
+    def _eagerly(self, steps: PaddleSteps, calls: list[Instruction]) -> Iterator[str]:
+        yield from steps.lines(calls)
         if self._reason.kind is Kind.WRONG_RETURN:
-            target = self._variables.written[0]
+            target = steps.written[0]
             is_argument = f"result is {target} or result._is_shared_buffer_with({target})"
             tests = {"argument": f"result is not None and ({is_argument})", "none": "result is None"}
             test = tests.get(self._draw.op.returns, f"result is None or {is_argument}")
@@ -120,35 +126,17 @@ class PaddleCode:
             yield "result.backward(paddle.to_tensor(GRADIENT))"
             values += plan.gradient_codes("{}.grad.numpy()")
         elif plan.has_backward:
-            yield f"backward([result], {self._gradients}, gradient_for)"
+            yield f"backward([result], {self._gradients})"
             values += plan.gradient_codes("gradient_of({0}, {0}.grad)")
         yield f"return [{', '.join(values)}]"
 
-    def _graph_program(self) -> Iterator[str]:
-        plan, variables = self._plan, self._variables
-        if plan.is_exported:
-            yield from (f"{name} = paddle.assign({name})" for name in variables.written)
-        for call in self._draw.calls:
-            yield from variables.step(call, self._call(call, is_in_graph=True), returns_new_value_in_graph(call))
-        last = [] if plan.returns_its_argument else [variables.last_value(_literal)]
-        yield f"return [{', '.join(last + variables.written)}]"
-
-    def _in_graph(self) -> Iterator[str]:
-        plan = self._plan
-        dynamic: Dynamic = "none"
-        if plan.finding.settings.dynamic_shapes:
-            dynamic = "batch" if self._reason.is_batch_only else "all"
-        yield f"inputs = [{self._inputs()}]"
-        yield f"specs = {input_specs(self._draw, dynamic)}"
-        inputs = "list(map(to_numpy, inputs))" if plan.is_exported else "fed(inputs)" if plan.is_program else "inputs"
-        run = "in_sot" if plan.is_simulated else "in_graph"
-        yield f"outputs = {run}({build_function(plan.backend)}, program, specs, {inputs})"
-
     def _form_checks(self, is_baseline: bool) -> Iterator[str]:
         if reference := self._plan.torch:
-            runs = [(form, len(list(run))) for form, run in itertools.groupby(map(form_of, reference.outputs))]
+            printed = self._plan.printed
+            outputs = reference.outputs[: None if printed is self._draw else len(printed.output_titles)]
+            runs = [(form, len(list(run))) for form, run in itertools.groupby(map(form_of, outputs))]
             forms = [f"*[{form!r}] * {count}" if count > 2 else ", ".join([repr(form)] * count) for form, count in runs]
-            if not is_baseline:
+            if not (is_baseline or self._plan.sample_shapes):
                 yield f"check_forms({', '.join(['outputs', *forms])})"
         elif self._plan.judge == "eager":
             yield "FORMS[:] = map(form, outputs)" if is_baseline else "check_forms(outputs, *FORMS)"
@@ -160,39 +148,6 @@ class PaddleCode:
                 yield f"check_bits('{name} after the call', to_numpy({name}), {self._variables.array(operand)})"
             elif operand.view is not None and self._reason.changed_storages:
                 yield f"check_gaps({name}_storage, {self._layout(operand)})"
-
-    def _inputs(self) -> str:
-        return ", ".join(map(self._variables.passed, self._draw.operands))
-
-    def _call(self, call: Instruction, is_in_graph: bool = False, is_baseline: bool = False) -> str:
-        plan = self._plan
-        args, kwargs = self._variables.in_code((call.args, call.kwargs), _literal)
-        # Only a further seed takes the place of the case's own.
-        if plan.is_random and not self._reason.worst and not is_in_graph:
-            if isinstance(place := plan.seed_argument, int):
-                args = (*args[:place], Code("seed"), *args[place + 1 :])
-            elif place:
-                kwargs[place] = Code("seed")
-        namespace, _, name = call.api.rpartition(".")
-        function = call.api if namespace in _LOADED else f"paddle_{name}"
-        if not call.api.startswith("paddle."):
-            function = f"PLUGIN_APIS[{call.api!r}]"
-        if plan.plugin_mode and not is_baseline:
-            plugin = f"ADDITIONS[{plan.plugin_mode!r}].function"
-            if ADDITIONS[plan.plugin_mode].kind == "mode":
-                return f"{plugin}({arguments([Code(function), *args], kwargs)})"
-            function = f"{plugin}({function})"
-        elif namespace == "paddle.Tensor" and args and self._is_method_of(call.args[0], name):
-            if name == "__getitem__" and len(args) == 2 and not kwargs:
-                return f"{args[0]}[{subscript(args[1])}]"
-            if name != "__setitem__" or not is_in_graph:
-                return f"{args[0]}.{name}({arguments(args[1:], kwargs)})"
-            function = "set_item" if plan.is_simulated else "paddle.static.setitem"
-        return f"{function}({arguments(args, kwargs)})"
-
-    def _is_method_of(self, value: Any, name: str) -> bool:
-        """A step's result may be an array, whose own methods can write files."""
-        return type(value) is Slot and (value.number < len(self._draw.operands) or name in tensor_methods())
 
     def _tensor(self, operand: Operand) -> Iterator[str]:
         name, array, view = self._variables.tensor(operand), self._variables.array(operand), operand.view
@@ -221,6 +176,10 @@ class PaddleCode:
         return f"{self._variables.array(operand)}{_reversal(operand)}, {layout}"
 
 
+def _makes_object(call: Instruction) -> bool:
+    return is_set_up(call) or kind_of(call.api) in ("optimizer", "scheduler")
+
+
 def _reversal(operand: Operand) -> str:
     view = operand.view
     return f"[{subscript(view.reversal)}]" if view and min(view.strides) < 0 else ""
@@ -228,18 +187,3 @@ def _reversal(operand: Operand) -> str:
 
 def _from_array(array: str, operand: Operand) -> str:
     return f"to_tensor({array}, {operand.dtype!r})" if operand.dtype in BIT_CARRIERS else f"paddle.to_tensor({array})"
-
-
-def _literal(value: Any) -> Any:
-    if isinstance(value, PlaceSpec):
-        return Code("paddle.base.framework._current_expected_place()")
-    if not isinstance(value, DtypeSpec):
-        return value
-    name = value.name
-    if value.form == "VarType":
-        kind = next((kind for kind in _VAR_TYPES if name.startswith(kind)), "")
-        return Code(f"paddle.base.core.VarDesc.VarType.{_VAR_TYPES.get(kind, '')}{name.removeprefix(kind).upper()}")
-    if value.form == "numpy":
-        # NumPy itself has no bfloat16 or float8.
-        return name if name in BIT_CARRIERS else Code(f"np.{'bool_' if name == 'bool' else name}")
-    return Code(name if value.form == "builtin" else f"paddle.{name}")

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from apitest.backends.torch import reference as torch_reference
-from apitest.core.dtypes import Array, is_inexact, widen
-from apitest.core.program import find_all
+from apitest.core.dtypes import NUMPY_DTYPES, Array, is_inexact, widen
+from apitest.core.program import find_all, owner_of
 from apitest.generate.draw import Draw
 from apitest.modes.evidence import TorchEvidence
 from apitest.modes.trial import Trial
@@ -38,11 +38,15 @@ class Reference:
         draw = self.draw
         self.native = torch_reference.run(replace(draw, used_outputs=0))
         untouched = torch.Generator().manual_seed(draw.key).get_state()
-        self.is_random = not torch.equal(torch.default_generator.get_state(), untouched)
+        has_drawn = not torch.equal(torch.default_generator.get_state(), untouched)
+        # A layer may draw numbers for a call of which only the shape is observed.
+        self.is_random = has_drawn and (draw.is_one_call or draw.op.output != "determined")
         self.follows_choices = any(choice_rule_for(call.api) for call in draw.calls)
         self.outputs = self.native.outputs
         steps = [] if draw.is_one_call else draw.calls
-        self.steps_with_choices = [call for call in steps if not call.written and choice_rule_for(call.api)]
+        self.steps_with_choices = [
+            call for call in steps if (owner_of(call.api) or not call.written) and choice_rule_for(call.api)
+        ]
         # For each output, the gradient that the subject got, and how it was drawn.
         self.output_gradients: list[tuple[Array, Origin] | None] = []
         if has_backward:
@@ -131,7 +135,8 @@ class Reference:
     def _native(self, slot: int) -> Array | None:
         leaf = self.native.values[slot]
         if leaf is None and slot >= len(self.outputs):
-            return np.zeros_like(self.draw.differentiated[slot - len(self.outputs)].values)
+            shape, dtype = self.draw.derivative_forms(self.outputs)[slot - len(self.outputs)]
+            return np.zeros(shape, NUMPY_DTYPES[dtype])
         return leaf if isinstance(leaf, np.ndarray) else None
 
 

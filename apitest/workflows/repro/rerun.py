@@ -80,7 +80,7 @@ class Ending:
         # Memory that crashed one process may give another garbage, or an error.
         is_own_check = self.raised_in in ("", _FILE_NAME) or "numpy/testing" in self.raised_in
         return finding.is_death or (
-            is_own_check and not re.search(r"^(Name|Type|Index)Error", self.output, re.MULTILINE)
+            is_own_check and not re.search(r"^(Attribute|Index|Key|Name|Type)Error", self.output, re.MULTILINE)
         )
 
 

@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Iterator
 
+import numpy as np
+
 from apitest.core.errors import ApitestError
 from apitest.core.modes import mode_of
 from apitest.core.reason import WRONG_FORM, Kind
@@ -17,6 +19,7 @@ from apitest.workflows.repro.copying import copied_for
 from apitest.workflows.repro.finding import Finding, ScriptRequest, Suspects, find_suspects
 from apitest.workflows.repro.literals import comment, indented, literal
 from apitest.workflows.repro.paddle_code import PaddleCode
+from apitest.workflows.repro.paddle_steps import imports_of
 from apitest.workflows.repro.plan import Plan, make_plan
 
 _LONGEST_MESSAGE = 400
@@ -55,14 +58,16 @@ def suspects_of_steps(findings: list[Finding]) -> Suspects:
 def write_script(request: ScriptRequest) -> str:
     plan = make_plan(request.finding, request.number, request.uses_torch)
     draw, checks_heap = plan.draw, request.checks_heap or plan.finding.reason.damages_process
-    constants = [assignment(plan.variables.array(item), item.values, item.origin, draw.key) for item in draw.operands]
+    constants = [assignment(plan.variables.array(item), item.values, item.origin, draw.key) for item in plan.operands]
     gradients = _output_gradients(plan, constants) if plan.has_backward else ""
+    if plan.has_backward and draw.order > 1:
+        constants += _later_cotangents(plan)
     if plan.judge == "eager":
         constants.append("FORMS = []")
     if plan.calls_with_choices:
         constants.append("CHOICES = {}  # Paddle's answers in the steps for which several are right.")
     on_paddle = PaddleCode(plan, gradients, is_thorough=checks_heap)
-    functions, imports, rules = list(on_paddle.functions()), on_paddle.imports, ""
+    functions, imports, rules = list(on_paddle.functions()), imports_of(plan.printed), ""
     if plan.torch:
         from apitest.workflows.repro.torch_code import torch_function
 
@@ -97,6 +102,18 @@ def _output_gradients(plan: Plan, constants: list[str]) -> str:
     pairs = [(f"GRADIENT{number if len(known) > 1 else ''}", item) for number, item in enumerate(known, 1)]
     constants += [assignment(name, *item, draw.key) for name, item in pairs if item]
     return f"[{', '.join(name if item else 'None' for name, item in pairs)}]"
+
+
+def _later_cotangents(plan: Plan) -> Iterator[str]:
+    """Without a reference the outputs are not known, and so the derivatives for their cotangents are left out."""
+    outputs = plan.reference.outputs if plan.reference else []
+    passes = []
+    for order, arrays in enumerate(plan.draw.cotangents(outputs)[1:], 2):
+        names = [f"COTANGENT_{order}_{number}" for number in range(1, len(arrays) + 1)]
+        yield from (assignment(name, np.asarray(values)) for name, values in zip(names, arrays, strict=True))
+        passes.append(f"[{', '.join(names)}]")
+    yield f"COTANGENTS = [{', '.join(passes)}]  # For each pass after the first."
+    yield f"DERIVATIVE_FORMS = {plan.draw.derivative_forms(outputs)}"
 
 
 def _about(plan: Plan) -> list[str]:

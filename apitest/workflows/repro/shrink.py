@@ -9,13 +9,17 @@ from functools import partial
 from typing import Any
 
 from apitest.cases.printer import format_case
-from apitest.cases.resizing import guess_links, resize
-from apitest.core.program import Call, Program, TensorSpec, map_leaves
+from apitest.cases.resizing import guess_links, object_links, resize
+from apitest.core.orders import DERIVATIVE_PREFIXES
+from apitest.core.program import Call, Program, Steps, TensorSpec, find_all, map_leaves
 from apitest.core.reason import Kind, Reason
 from apitest.core.result import Result
 from apitest.core.status import Stage, Status
 from apitest.engine.resource_estimate import elements_of
+from apitest.generate.forms.expansion import form_of
 from apitest.results.causes import generalised
+from apitest.results.subjects import subject_of, without_names
+from apitest.workflows.repro.simpler import with_fewer_arguments, with_fewer_steps, with_simpler_steps
 
 _MOST_AXES_TRIED = 8
 _NEW_SIZES: tuple[Callable[[int], int], ...] = (
@@ -30,7 +34,8 @@ def shrink(
     case: Program, found: Result, run: Callable[[Program], Result | None], seconds: float
 ) -> tuple[Result, bool]:
     """The result of the smallest case reached, and whether no smaller one is left to try."""
-    wanted, deadline = _signature(found), time.monotonic() + seconds
+    is_of_steps = form_of(case) == "steps"
+    wanted, deadline = _signature(found, is_of_steps), time.monotonic() + seconds
     tried = {format_case(case)}
     while True:
         for candidate in _smaller(case):
@@ -41,30 +46,42 @@ def shrink(
                 return found, False
             tried.add(text)
             result = run(candidate)
-            if result and _signature(result) == wanted:
+            if result and _signature(result, is_of_steps) == wanted:
                 case, found = candidate, result
                 break
         else:
             return found, True
 
 
-def _signature(result: Result) -> tuple[Status, Stage, Reason | None]:
-    """What stays the same when a case fails in the same way at another size."""
-    reason = result.reason
+def _signature(result: Result, is_of_steps: bool) -> tuple[str, Status, Stage, Reason | None]:
+    """What stays the same when a case fails in the same way at another size, or with fewer steps."""
+    reason = result.reason and without_names(result, result.reason)
     if reason and reason.kind is Kind.DISTRIBUTION:
         # Which statistic shows it is chance.
         reason = replace(reason, text="")
-    return result.status, result.stage, reason and generalised(replace(reason, is_partly_counted=False))
+    if reason and is_of_steps:
+        # With fewer steps, the wrong value has another place among the outputs.
+        prefix = next(filter(reason.observation.startswith, DERIVATIVE_PREFIXES.values()), "")
+        reason = replace(reason, observation=prefix)
+    reason = reason and generalised(replace(reason, is_partly_counted=False))
+    return "" if is_of_steps else subject_of(result).family, result.status, result.stage, reason
 
 
-def _cost(case: Program) -> tuple[int, int]:
+def _cost(case: Program) -> tuple[int, int, int, int]:
     """An empty tensor's other axes count too."""
     padded = sum(math.prod(max(size, 1) for size in tensor.shape) for tensor in case.tensors)
-    return max(padded, elements_of(case)), len(format_case(case))
+    if isinstance(case, Call):
+        return 1, max(padded, elements_of(case)), len(format_case(case)), 0
+    sizes = sum(abs(value) for step in case.steps for value in find_all(step.value, int))
+    return len(case.calls), padded + elements_of(case), len(format_case(case)), sizes
 
 
 def _smaller(case: Program) -> Iterator[Program]:
     """The boldest first. Most are invalid calls, which then fail in another way."""
+    if isinstance(case, Steps):
+        yield from with_fewer_steps(case)
+        # Options tie sizes to one another, so they go first.
+        yield from with_simpler_steps(case)
     yield from (_with_tensors(case, partial(_capped, largest)) for largest in (1, 2, 3, 4, 8))
     # The likeliest link of every dimension comes before the second likeliest of any.
     for link in filter(None, itertools.chain(*itertools.zip_longest(*guess_links(case)))):
@@ -73,28 +90,10 @@ def _smaller(case: Program) -> Iterator[Program]:
     for axis in range(min(rank, _MOST_AXES_TRIED)):
         yield from (_with_tensors(case, partial(_without_axis, dropped)) for dropped in (axis, -1 - axis))
     if isinstance(case, Call):
-        yield from _with_fewer_arguments(case)
-
-
-def _with_fewer_arguments(case: Call) -> Iterator[Program]:
-    for name in case.kwargs:
-        yield replace(case, kwargs={key: value for key, value in case.kwargs.items() if key != name})
-    if case.args:
-        yield replace(case, args=case.args[:-1])
-    for position, value in enumerate(case.args):
-        for shorter in _shorter(value):
-            yield replace(case, args=(*case.args[:position], shorter, *case.args[position + 1 :]))
-    for name, value in case.kwargs.items():
-        yield from (replace(case, kwargs={**case.kwargs, name: shorter}) for shorter in _shorter(value))
-
-
-def _shorter(value: Any) -> Iterator[Any]:
-    if isinstance(value, (list, tuple)) and len(value) > 1:
-        half = len(value) // 2
-        yield from (value[:half], value[half:], value[1:], value[:-1])
-    elif isinstance(value, TensorSpec):
-        yield TensorSpec(value.shape, value.dtype)
-        yield replace(value, place=None)
+        yield from with_fewer_arguments(case)
+        return
+    for link in object_links(case):
+        yield from (resize(case, link, new_size) for new_size in _NEW_SIZES)
 
 
 def _with_tensors(case: Program, reshape: Callable[[tuple[int, ...]], tuple[int, ...]]) -> Program:

@@ -11,7 +11,7 @@ from apitest.workflows.repro.helpers import uses
 
 def check(name: str, actual: Array, expected: Array, rtol: float = 0, atol: float = 0) -> None:
     """A derivative at a pole is not judged, and an answer beyond the dtype's range is infinite."""
-    if uses("poles") and name.startswith("gradient"):
+    if uses("poles") and name.startswith(("gradient", "second derivative", "third derivative")):
         actual, expected = (np.where(np.isfinite(expected), side, 0) for side in (actual, expected))
     if uses("overflow"):
         with np.errstate(all="ignore"):

@@ -61,7 +61,13 @@ def fed(tensors: list[Any]) -> list[Any]:
 
 
 def program_gradients(
-    build: Function, program: Function, specs: Specs, inputs: list[Any], outputs: list[Any], drawn: list[Array | None]
+    build: Function,
+    program: Function,
+    specs: Specs,
+    inputs: list[Any],
+    outputs: list[Any],
+    drawn: list[Array | None],
+    *parameters: Any,
 ) -> list[Any]:
     pairs = list(zip(drawn, outputs, strict=False))
     dtypes = [None if values is None else form(output).partition("[")[0] for values, output in pairs]
@@ -69,4 +75,4 @@ def program_gradients(
     run = build_gradients(build, lambda nodes: flat_results(program(*nodes), NODE_TYPES), specs, dtypes)
     leaves = [tensor for tensor in inputs if not tensor.stop_gradient]
     found = [item if isinstance(item, paddle.Tensor) else None for item in run([*fed(inputs), *given])]
-    return list(map(gradient_of, leaves, found))
+    return list(map(gradient_of, [*leaves, *parameters], found))

@@ -1,13 +1,16 @@
 """Between Paddle's tensors and NumPy. Scripts do without ml_dtypes, and hold its dtypes as float32."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import paddle
 
+from apitest.backends.paddle import gradients
 from apitest.backends.paddle.tensors import scatter_entries, scatter_rows, to_gradient
 from apitest.core.dtypes import Array
+from apitest.ops.builtins import read_state
 from apitest.workflows.repro.helpers import uses
 from apitest.workflows.repro.helpers.assertions import check
 from apitest.workflows.repro.helpers.values import laid_out
@@ -30,6 +33,21 @@ def to_tensor(values: Array, dtype: str = "") -> Any:
     return paddle.to_tensor(values.astype(dtype or values.dtype))
 
 
+def load(layer: Any, name: str, values: Array, dtype: str = "", stop_gradient: bool = False) -> Any:
+    """Copies the values into one of the layer's parameters or buffers, and gives that."""
+    own: Any = None
+    given = to_tensor(values, dtype)
+    with suppress(AttributeError, LookupError):
+        own = read_state(layer, name)
+    if uses("names"):
+        paddle.base.unique_name.dygraph_parameter_name_checker._name_set.clear()
+    assert form(own) == form(given), f"{name}: got {form(own)}, expected {form(given)}"
+    own.set_value(given)
+    if stop_gradient:
+        own.stop_gradient = True
+    return own
+
+
 def gradient_for(values: Array, output: Any) -> Any:
     if uses("sparse") and output.is_sparse():
         return to_gradient(values, output)
@@ -37,6 +55,38 @@ def gradient_for(values: Array, output: Any) -> Any:
     if uses("state"):
         gradient = gradient._copy_to(output.place, True)
     return gradient
+
+
+def backward(outputs: list[Any], drawn: list[Array | None]) -> None:
+    if uses("out"):
+        outputs = [output.clone() if gradients.has_history(output) else output for output in outputs]
+    pairs = zip(drawn, outputs, strict=False)
+    used = [(values, output) for values, output in pairs if values is not None and gradients.has_history(output)]
+    gradients.backward([output for _, output in used], [gradient_for(*pair) for pair in used])
+
+
+def root_of(output: Any) -> Any:
+    """An output that is an input is copied, or its derivative would test only `paddle.grad`."""
+    if not gradients.has_history(output):
+        return None
+    if uses("out"):
+        return output.clone()
+    return output.clone() if output.is_leaf else output
+
+
+def cotangent(values: Array, like: Any, needs_grad: bool) -> Any:
+    tensor = gradient_for(values, like) if isinstance(like, paddle.Tensor) else to_tensor(values)
+    tensor.stop_gradient = not needs_grad
+    return tensor
+
+
+def derivative_of(derivative: Any, expected: tuple[tuple[int, ...], str]) -> Any:
+    """None means the same as zeros."""
+    shape, dtype = expected
+    if derivative is None or not (0 in derivative.shape or derivative._is_initialized()):
+        return np.zeros(shape)
+    check_forms([derivative], f"{dtype}{list(shape)}")
+    return to_numpy(derivative)
 
 
 def form(value: Any) -> str:

@@ -20,6 +20,14 @@ def torch_gradient_of(tensor: torch.Tensor) -> Any:
     return from_torch(torch.zeros_like(tensor) if tensor.grad is None else tensor.grad)
 
 
+def torch_cotangent(values: Array, like: torch.Tensor, needs_grad: bool) -> torch.Tensor:
+    return torch.tensor(values).to(like.dtype).requires_grad_(needs_grad)
+
+
+def torch_derivative_of(derivative: torch.Tensor | None, expected: tuple[tuple[int, ...], str]) -> Any:
+    return np.zeros(expected[0]) if derivative is None else from_torch(derivative)
+
+
 def from_torch(value: Any) -> Any:
     if uses("narrow") and isinstance(value, torch.Tensor) and re.search("bfloat16|float8", str(value.dtype)):
         value = value.float()
