@@ -19,6 +19,7 @@ class Weighted(Passing):
             raise InvalidCall("the layer cannot do without its weight")
         self.parameter("weight", weight, weight_attr, dtype=dtype_named(dtype))
         self.parameter("bias", bias, bias_attr, dtype=dtype_named(dtype))
+        self.lacks_bias = bias_attr is False
 
 
 @forwards("nn.functional.linear", "nn.Linear")
@@ -44,7 +45,7 @@ class Bilinear(Weighted):
 
 
 @forwards("nn.functional.embedding", "nn.Embedding")
-class Embedding(Weighted):
+class Embedding(Passing):
     def __init__(
         self,
         num_embeddings: int,
@@ -62,10 +63,12 @@ class Embedding(Weighted):
         weight_attr: Any = None,
     ) -> None:
         shape = (num_embeddings, embedding_dim)
+        if weight_attr is False and _weight is None:
+            raise InvalidCall("the layer cannot do without its table")
         if min(shape) < 1 or (_weight is not None and tuple(_weight.shape) != shape):
             raise InvalidCall(f"the table cannot have the shape {list(shape)}")
         if _weight is None:
-            self.weight_and_bias(shape, weight_attr, (), False, dtype)
+            self.parameter("weight", shape, weight_attr, dtype=dtype_named(dtype))
         self.given = {} if _weight is None else {"weight": _weight}
         self.is_frozen = _freeze and (weight_attr is None or _weight is not None)
         self.options = {
