@@ -1,11 +1,12 @@
 """From the name of an API to the installed Paddle's function."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from apitest.backends.interpreter import Function
 from apitest.backends.paddle.gradients import kept_gradient
-from apitest.backends.paddle.objects import call_method, load_state, read_property
+from apitest.backends.paddle.objects import call_method, load_state, read_property, state_named
 from apitest.cases.catalog import is_paddle_class, is_paddle_function, load_namespace
 from apitest.cases.classes import is_property, kind_of
 from apitest.cases.names import PLUGIN_APIS
@@ -42,6 +43,10 @@ def resolve(api: str) -> Function:
 def load_checked_state(layer: Any, state: dict[str, Any]) -> list[Any]:
     """Checkpoints depend on the names, shapes and dtypes, so a layer that departs from them is wrong."""
     own = {name: _form(tensor) for name, tensor in layer.state_dict().items()}
+    for name in state.keys() - own.keys():
+        # What only the `state_dict` lacks shows later, as a wrong restored output.
+        with suppress(AttributeError, LookupError, TypeError):
+            own[name] = _form(state_named(layer, [name])[name])
     for name, tensor in state.items():
         if own.get(name) != _form(tensor):
             reason = Reason(Kind.OBJECT, observation=name, got=own.get(name, "no such state"), expected=_form(tensor))
