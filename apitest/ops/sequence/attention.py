@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from apitest.ops.attention.attention import NO_SPECIAL_SCORES, attention_mask
+from apitest.ops.attention.attention import NO_SPECIAL_SCORES
 from apitest.ops.input_arguments import operands_in, plain_dtype
 from apitest.ops.objects import LayerInfo
 from apitest.ops.operand import Operand
@@ -12,23 +12,30 @@ from apitest.ops.registry import describes, op
 from apitest.ops.sequence.weights import projection, reach_for
 
 _HIDDEN_SHARE = 0.3
+_NO_SPECIAL = NO_SPECIAL_SCORES | {
+    "spread": "inputs and weights multiply to scores that make every softmax one-hot, and its gradient mere underflow"
+}
 
 
 def describes_attention(name: str) -> Any:
     """No infinity is planted in a case with such a layer, but an earlier step may give it a mask that has some."""
-    op(f"{name}.__call__", no_special={kind: why for kind, why in NO_SPECIAL_SCORES.items() if kind != "inf"})
-    return describes(name, no_special=NO_SPECIAL_SCORES)
+    op(f"{name}.__call__", no_special={kind: why for kind, why in _NO_SPECIAL.items() if kind != "inf"})
+    return describes(name, no_special=_NO_SPECIAL)
 
 
-def constrain_masks(*masks: Any) -> None:
-    """A float mask gets finite biases, and minus infinity for some keys but never the first."""
+def constrain_masks(*masks: Any, true_hides: bool = False) -> None:
+    """Each hides some keys, but never the first. A float one does so by minus infinity, and biases the others."""
     for mask in operands_in(*masks):
-        if not mask.is_inexact:
-            attention_mask(mask)
-        elif not mask.is_fixed:
-            is_hidden = np.atleast_1d(mask.by_chance(_HIDDEN_SHARE))
-            is_hidden[..., :1] = False
+        if mask.is_fixed:
+            continue
+        is_hidden = np.atleast_1d(mask.by_chance(_HIDDEN_SHARE))
+        if is_hidden.size and not is_hidden[..., 1:].any():
+            is_hidden.flat[-1] = True
+        is_hidden[..., :1] = False
+        if mask.is_inexact:
             mask.set(np.where(is_hidden, -np.inf, mask.values))
+        else:
+            mask.set(is_hidden == true_hides)
 
 
 @describes_attention("nn.MultiHeadAttention")
@@ -99,9 +106,4 @@ class CompatAttention(LayerInfo):
             # The flag promises that the mask is the causal one.
             is_later = np.triu(np.ones(attn_mask.shape, bool), 1)
             attn_mask.set(np.where(is_later, -np.inf, 0) if attn_mask.is_inexact else is_later).no_grad()
-        for mask in operands_in(key_padding_mask, attn_mask):
-            if not mask.is_fixed:
-                constrain_masks(mask)
-                if not mask.is_inexact:
-                    # Here True hides a key.
-                    mask.set(np.logical_not(mask.values))
+        constrain_masks(key_padding_mask, attn_mask, true_hides=True)
