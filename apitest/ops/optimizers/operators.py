@@ -6,7 +6,7 @@ from typing import Any
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.operand import Operand
 from apitest.ops.optimizers.optimizers import CONVENTIONS
-from apitest.ops.registry import constraint
+from apitest.ops.registry import Constraint, op
 
 _ADAM = "*param grad learning_rate *moment1 *moment2 *moment2_max *beta1_pow *beta2_pow *master_param"
 # The leading arguments of each. It writes to those with a star, and returns them.
@@ -74,5 +74,12 @@ def _draw(operand: Operand, name: str) -> None:
 
 
 for _operator in _ARGUMENTS:
-    _declare = constraint(f"_C_ops.{_operator}", no_backward="it works outside autograd", no_special=CONVENTIONS)
-    _declare(partial(_constrain, _operator))
+    op(
+        f"_C_ops.{_operator}",
+        constraint=Constraint(partial(_constrain, _operator)),
+        no_backward="it works outside autograd",
+        no_graph="in a graph it is meant for persistent parameters and state, and returns placeholders for absent ones",
+        no_special=CONVENTIONS,
+    )
+for _operator in _COUNTS_WITHOUT_AMSGRAD:
+    op(f"_C_ops.{_operator}", undocumented=lambda call: "this private operator's arguments differ between releases")

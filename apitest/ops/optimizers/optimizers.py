@@ -85,9 +85,13 @@ def _size_of(rate: Any) -> float:
     return size if isinstance(size, (int, float)) and size > 0 else 1.0
 
 
+def _why_undocumented(call: Any) -> str:
+    return "before Paddle 3.0, weight_decay could not be an int" if type(call.kwargs.get("weight_decay")) is int else ""
+
+
 def optimizer(cls: T) -> T:
     name = f"optimizer.{cls.__name__}"
-    OPTIMIZERS[name] = describes(name, no_special=CONVENTIONS)(cls)
+    OPTIMIZERS[name] = describes(name, no_special=CONVENTIONS, undocumented=_why_undocumented)(cls)
     return cls
 
 

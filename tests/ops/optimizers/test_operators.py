@@ -12,7 +12,11 @@ def test_an_operator_may_write_to_its_state(mode):
     assert_status(MOMENTUM, "pass", mode=mode)
 
 
-def test_so_may_one_without_a_rule():
+def test_a_graph_declines_it():
+    assert_status(MOMENTUM, "unsupported", mode="to-static")
+
+
+def test_one_without_a_rule_may_write_to_its_state_too():
     assert_status(RADAM, "no_reference")
 
 
