@@ -38,16 +38,19 @@ def check(trial: Trial) -> Checked:
     try:
         subject = eager.run(draw, trial.enter)
     except Failure as failure:
-        return Checked(_judge_refusal(trial, failure))
+        return Checked(_unless_misread(draw, _judge_refusal(trial, failure)))
     if draw.order > 1 and subject.backward_failure and subject.backward_failure.status is Status.UNSUPPORTED:
         # Most APIs end here, and their outputs are the plain variation's to judge.
         return Checked(verdict_of(subject.backward_failure), subject)
-    verdict = judge_by_rule(trial, subject)
+    return Checked(_unless_misread(draw, judge_by_rule(trial, subject)), subject)
+
+
+def _unless_misread(draw: Draw, verdict: Verdict) -> Verdict:
     if verdict.status is Status.MISMATCH and (ignored := next(filter(_ignores_last_argument, draw.calls), None)):
         last = ignored.args[-1]
         message = f"this build's signature has no place for the last argument, {last}, and takes it as a name"
-        verdict = Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, message)
-    return Checked(verdict, subject)
+        return Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, message)
+    return verdict
 
 
 def why_no_reference(draw: Draw) -> str | None:

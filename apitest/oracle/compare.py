@@ -16,6 +16,7 @@ from apitest.core.status import Stage, Status
 from apitest.core.wording import ACTUAL, EXPECTED, describe_element
 from apitest.generate.draw import Draw
 from apitest.generate.special import KINDS as PLANTED_KINDS
+from apitest.ops.autograd.gradients import TAKE_GRADIENTS
 from apitest.oracle.account import form_of, largest_gap, preview, preview_inputs, reason_for
 from apitest.oracle.arrays import Difference, Terms, compare_arrays
 from apitest.oracle.tolerance import Evidence
@@ -116,7 +117,9 @@ def terms_for(
     is_drawn_near_one = (is_planted or not draw.special) and any(operand.is_data for operand in draw.operands)
     # Each of several steps rounds and may overflow, so there torch's own error counts at special values too.
     is_special = is_planted and len(draw.calls) == 1
-    return Terms(evidence, slot, precision, is_gradient, is_special, 1.0 if is_drawn_near_one else math.inf, fixed)
+    # What steps make of their own gradients has kinks and poles too.
+    has_kinks = is_gradient or (draw.form == "steps" and any(call.api in TAKE_GRADIENTS for call in draw.calls))
+    return Terms(evidence, slot, precision, has_kinks, is_special, 1.0 if is_drawn_near_one else math.inf, fixed)
 
 
 def full_account(draw: Draw, subject: Outcome, reference: Outcome | None) -> str:

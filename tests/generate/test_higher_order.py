@@ -26,6 +26,7 @@ def higher(case, status, **settings):
         PRODUCT,
         f"paddle.flip({X}, 0, )",
         f"x = {X}; y = x.tanh(); paddle.multiply(x, y, )",
+        f"x = {X}; w = {X}; w.stop_gradient = True; paddle.multiply(x, w, )",
         f"paddle.nn.Linear(3, 2, )({X}, )",
         f"paddle.Tensor.contiguous({X}, )",
     ],

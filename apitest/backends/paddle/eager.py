@@ -14,7 +14,7 @@ from apitest.backends.object_calls import is_set_up
 from apitest.backends.paddle import fallback, mixed_precision, placement
 from apitest.backends.paddle.errors import LostHistory, classify, is_history_lost
 from apitest.backends.paddle.functions import load_checked_state, resolve
-from apitest.backends.paddle.gradients import backward, grad, has_history
+from apitest.backends.paddle.gradients import as_root, backward, grad, has_history
 from apitest.backends.paddle.objects import as_parameter, construct
 from apitest.backends.paddle.tensors import operand_to_tensor, to_argument, to_gradient, to_leaf, to_tensor
 from apitest.backends.poison import poison_fresh_memory, unpoisoned
@@ -221,9 +221,9 @@ class Run(Paddle):
         return grad(*args)
 
     def _roots(self) -> list[Any]:
-        if any("out" in call.kwargs for call in self.draw.calls):
-            # What is returned and what is written are then one tensor under two names.
-            return [output.clone() if has_history(output) else output for output in self.results]
+        # With `out`, one tensor has two names. Among steps one output may feed another, which Paddle 2 cannot take.
+        if "out" in self.draw.calls[0].kwargs or (not self.draw.is_one_call and len(self.results) > 1):
+            return list(map(as_root, self.results))
         return self.results
 
     def damaged_operands(self) -> list[str]:

@@ -13,7 +13,7 @@ def backward(outputs: Sequence[Any], cotangents: list[Any]) -> None:
 
 
 def grad(outputs: Sequence[Any], cotangents: list[Any], inputs: list[Any], create_graph: bool) -> list[Any]:
-    roots, given = _roots(outputs, cotangents)
+    roots, given = _roots(list(map(as_root, outputs)) if len(outputs) > 1 else outputs, cotangents)
     if not roots:
         return [None] * len(inputs)
     return list(paddle.grad(roots, inputs, given, create_graph=create_graph, allow_unused=True))
@@ -27,6 +27,11 @@ def kept_gradient(tensor: Any) -> Any:
 
 def has_history(output: Any) -> bool:
     return isinstance(output, paddle.Tensor) and not output.stop_gradient
+
+
+def as_root(output: Any) -> Any:
+    """A copy that nothing else is computed from."""
+    return output.clone() if has_history(output) and output.is_dense() else output
 
 
 def _roots(outputs: Sequence[Any], cotangents: list[Any]) -> tuple[list[Any], list[Any]]:

@@ -237,7 +237,8 @@ class Run(Torch):
         return must_copy(self.draw, call)
 
     def walk(self) -> list[Any]:
-        if not self.draw.has_writing_step:
+        # A higher derivative must also see each saved tensor with the `stop_gradient` that it had then.
+        if not (self.draw.has_writing_step or (self.draw.order > 1 and self.draw.form == "steps")):
             return walk(operations(self.draw, self), self.inputs())
         with saving_copies():
             return walk(operations(self.draw, self), self.inputs())

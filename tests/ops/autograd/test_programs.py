@@ -23,7 +23,6 @@ ACCUMULATING = X + "x.sin().backward(); x.exp().backward(); x.grad"
         "z = x.sin(); x.stop_gradient = True; tuple(z,x.exp(),)",
         "y = x.exp(); paddle.grad(paddle.multiply(x, y, ), x, no_grad_vars=y, )",
         "paddle.grad(x.tanh(), x, create_graph=True, )",
-        "y = x.split(2, ); paddle.grad(y[1].sin(), y[0], allow_unused=True, )",
         "y = x.detach().clone(); v = y.flatten(); y.reshape_(list[3,2,], ); v.scale_(2.0, ); y",
         "m = paddle.nn.Linear(3, 2, ); m.weight.detach().scale_(3.0, ); m(x, )",
     ],
@@ -53,6 +52,18 @@ def test_a_layer_that_overwrites_what_it_saved_is_caught(monkeypatch):
     monkeypatch.setattr(paddle.nn.Linear, "forward", lambda self, x: (x @ self.weight).tanh().scale_(1.0))
     case = 'paddle.nn.Linear(3, 2, bias_attr=False, )(Tensor([2, 3],"float32"), )'
     assert "inplace" in assert_status(case, "paddle_error", mode="paddle-only").message
+
+
+def test_an_unused_output_may_get_zeros_but_nothing_else(plant):
+    case = X + "y = x.split(2, ); paddle.grad(y[0].sin(), y[1], allow_unused=True, )"
+    plant("paddle.grad", lambda real, y, x, allow_unused: [paddle.zeros_like(x)])
+    assert_status(case, "pass")
+    plant("paddle.grad", lambda real, y, x, allow_unused: [paddle.ones_like(x)])
+    assert_status(case, "mismatch")
+
+
+def test_a_kink_in_a_gradient_that_a_step_takes_is_no_finding():
+    assert_status(X + "paddle.grad(paddle.nn.functional.leaky_relu(x, 0.25, ), x, )", "pass", "special")
 
 
 def test_a_view_that_copies_is_caught(plant):
