@@ -161,7 +161,7 @@ def scatter_entries(sparse: Any) -> Leaf:
         dense = np.zeros(sparse.shape, entries.dtype)
         positions = _positions(sparse)
         np.ravel_multi_index(positions, dense.shape[: len(positions)])
-        if sparse.is_sparse_csr() or sparse.is_coalesced():
+        if sparse.is_sparse_csr() or getattr(sparse, "is_coalesced", bool)():
             dense[positions] = entries
         else:
             np.add.at(dense, positions, entries)
