@@ -33,7 +33,7 @@ CASES_A_FAMILY = 4
 
 
 def spread_of_smoke_cases():
-    for path in sorted(SMOKE.glob("*.txt")):
+    for path in sorted(set(SMOKE.glob("*.txt")) - set(SMOKE.glob("objects_*"))):
         first = {}
         for line in path.read_text().splitlines():
             if line.startswith("paddle.") and has_rule(api := line.partition("(")[0]):

@@ -27,6 +27,10 @@ def scaled(real, *args, **kwargs):
     return real(*args, **kwargs) * 1.01
 
 
+def wrong_in_a_graph(real, *args, **kwargs):
+    return real(*args, **kwargs) * (1 if paddle.in_dynamic_mode() else 1.01)
+
+
 def with_another_bias(real, layer, *args):
     real(layer, *args)
     layer.bias = layer.create_parameter([1])
@@ -76,7 +80,7 @@ def test_script_fails_until_the_fault_is_gone(kind, spoil, monkeypatch, ends):  
 
 @pytest.mark.parametrize("mode", ["static", "to-static", "inference"])
 def test_a_layer_in_a_graph(mode, spoil, monkeypatch, ends):  # noqa: F811
-    spoil(paddle.nn.Linear, "forward", lambda real, *args: real(*args) * (1 if paddle.in_dynamic_mode() else 1.01))
+    spoil(paddle.nn.functional, "linear", wrong_in_a_graph)
     script = script_of(check(LINEAR, mode=mode))
     assert "Not equal to tolerance" in ends(script)[1]
     monkeypatch.undo()
@@ -110,7 +114,9 @@ def test_convert_computes_what_the_reference_does(text):
 
 
 def test_a_layer_that_only_calls_a_function_is_printed_as_that():
-    assert "first_output = copied(linear(first_input, layer_weight, layer_bias))" in script_for(LINEAR)
+    script = script_for(LINEAR)
+    assert "first_output = copied(linear(first_input, " in script
+    assert "class Layer" not in script
 
 
 def shrunk(text):

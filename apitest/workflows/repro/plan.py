@@ -133,7 +133,7 @@ class Plan:
     @cached_property
     def calls_with_choices(self) -> list[Instruction]:
         """The steps for which several answers are right, so that torch must follow eager Paddle's."""
-        return self.torch.steps_with_choices if self.torch else []
+        return self.torch.steps_with_choices if self.torch and self.finding.reason.kind is not Kind.DISTRIBUTION else []
 
     def has_choices(self, call: Instruction) -> bool:
         return any(call.result == other.result for other in self.calls_with_choices)

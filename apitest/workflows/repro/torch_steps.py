@@ -9,6 +9,7 @@ from apitest.cases.classes import is_property, kind_of
 from apitest.core.instructions import Instruction
 from apitest.core.program import PlaceSpec, owner_of
 from apitest.ops.builtins import is_builtin
+from apitest.ops.objects_torch import follow_layer
 from apitest.ops.operand import Operand
 from apitest.paddle2torch.converter import convert
 from apitest.paddle2torch.source import Source
@@ -82,7 +83,7 @@ class TorchSteps(StepCode):
     def followed(self, call: Instruction, answer: Code, expected: Code) -> str:
         """The expression that makes the same choices as `answer` did."""
         args, kwargs = self.arguments(call)
-        if not owner_of(call.api):
+        if convert(call.api).choice_rule is not follow_layer:
             return self.source.follow_choices(call.api, args, kwargs, answer, expected)
         self.source.mention("follow")
         return f"{args[0]}.follow({self.source.arguments([answer, expected, *args[1:]], kwargs)})"
