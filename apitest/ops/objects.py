@@ -87,6 +87,10 @@ class LayerInfo(Info):
     has_hidden_noise = False
     # False where the documents leave open in which mode a new layer is.
     starts_in_training = True
+    # Whether its `bias` must be None. One that was created after all would start at zero, and show in no output.
+    lacks_bias = False
+    # The same for the `weight` of a norm, which would start at one.
+    lacks_weight = False
     # How many layers it holds, at any depth.
     nested_count = 0
 

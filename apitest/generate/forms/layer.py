@@ -45,6 +45,9 @@ def layer_steps(case: Call, target: Target) -> tuple[Step, ...]:
             saved = Call("with_keys", (saved, [name for name, _ in info.all_state()]))
         script.add(member("set_state_dict", restored, saved))
         script.observe("restored_output", evaluated(restored, "restored_input"))
+    for name, is_lacking in (("weight", info.lacks_weight), ("bias", info.lacks_bias)):
+        if target == "eager" and is_lacking:
+            script.observe(name, member(name, layer))
     if initial is not None:
         script.observe("initial_weight", initial)
     return script.steps

@@ -100,6 +100,7 @@ class HSigmoidLoss(Forwarding):
         nodes = num_classes if is_custom else num_classes - 1
         self.parameter("weight", [nodes, feature_size], weight_attr)
         self.parameter("bias", [nodes, 1], bias_attr)
+        self.lacks_bias = bias_attr is False
         self.num_classes, self.is_custom = num_classes, is_custom
 
     def call(

@@ -47,6 +47,7 @@ class _BatchNorm(_OfRank):
         self.buffer("_variance", num_features, 0.1, 0.8, is_non_negative=True, is_updated=True, **fields)
         self.options = {"momentum": momentum, "epsilon": epsilon, "data_format": data_format}
         self.use_global_stats = use_global_stats
+        self.lacks_weight, self.lacks_bias = weight_attr is False, bias_attr is False
 
     def call(self, state: Mapping[str, Any], input: Any) -> Arguments:
         tensors = (self.checked(input), state["_mean"], state["_variance"], state.get("weight"), state.get("bias"))
@@ -83,6 +84,8 @@ class SyncBatchNorm(_BatchNorm):
         data_format: str = "NCHW",
     ) -> None:
         super().__init__(num_features, momentum, epsilon, weight_attr, bias_attr, data_format)
+        # False only makes them constants here.
+        self.lacks_weight = self.lacks_bias = False
 
     def call(self, state: Mapping[str, Any], x: Any) -> Arguments:
         return super().call(state, x)
@@ -131,6 +134,7 @@ class _InstanceNorm(_OfRank):
         self.parameter("scale", num_features, weight_attr)
         self.parameter("bias", num_features, bias_attr)
         self.epsilon, self.data_format = epsilon, data_format
+        self.lacks_bias = bias_attr is False
 
     def call(self, state: Mapping[str, Any], input: Any) -> Arguments:
         return (self.checked(input),), {"weight": state.get("scale"), "bias": state.get("bias"), "eps": self.epsilon}
@@ -177,6 +181,8 @@ class GroupNorm(Forwarding):
         if affine:
             self.parameter("weight", num_channels, weight_attr, dtype=plain_dtype(dtype) or "")
             self.parameter("bias", num_channels, bias_attr, dtype=plain_dtype(dtype) or "")
+        # For an attribute that is False, older releases keep a constant.
+        self.lacks_weight = self.lacks_bias = not affine
         for state in self.state.values():
             # Paddle spares itself the gradient of a parameter that no optimizer would move.
             state.has_gradient = state.attributes.learning_rate != 0
@@ -204,6 +210,7 @@ class LayerNorm(Forwarding):
         if elementwise_affine:
             self.parameter("weight", size, weight_attr, dtype=plain_dtype(dtype) or "")
             self.parameter("bias", size, bias_attr if bias else False, dtype=plain_dtype(dtype) or "")
+        self.lacks_weight, self.lacks_bias = "weight" not in self.state, "bias" not in self.state
         self.normalized_shape, self.epsilon = normalized_shape, epsilon
 
     def call(self, state: Mapping[str, Any], input: Any) -> Arguments:

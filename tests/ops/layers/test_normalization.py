@@ -67,6 +67,12 @@ def test_an_ignored_use_global_stats_is_caught(monkeypatch):
     assert_status('paddle.nn.BatchNorm1D(3, use_global_stats=True, )(Tensor([4, 3],"float32"), )', "mismatch")
 
 
+def test_a_weight_that_is_created_though_switched_off_is_caught(monkeypatch):
+    real = paddle.nn.LayerNorm.__init__
+    monkeypatch.setattr(paddle.nn.LayerNorm, "__init__", lambda self, shape, weight_attr: real(self, shape))
+    assert_status('paddle.nn.LayerNorm(3, weight_attr=False, )(Tensor([4, 3],"float32"), )', "mismatch")
+
+
 @pytest.mark.parametrize(
     "case",
     [
