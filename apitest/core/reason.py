@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal, NamedTuple
 
-from apitest.core.status import VERDICTS, Status
+from apitest.core.status import VERDICTS, Stage, Status
 
 # In a reason that stands for a group, a text that differs between its members.
 ANY = "*"
@@ -104,6 +104,31 @@ class Element(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Reduction:
+    """The fewest of a program's steps that still fail."""
+
+    # The blamed step, which is the last that remains: its place in `Program.steps`, and the API of its call.
+    step: int
+    api: str
+    # What remains, as a case, and the APIs of its calls that compute.
+    case: str
+    apis: tuple[str, ...]
+    # How that fails.
+    stage: Stage
+    reason: "Reason"
+    # The graph pass, or else the library or mechanism, without which it passes.
+    graph_pass: str = ""
+    library: str = ""
+    # For a traced step, its `file.py:LINE` and the path of its layer.
+    source: str = ""
+    layer: str = ""
+
+    @property
+    def is_one_step(self) -> bool:
+        return len(self.apis) == 1
+
+
+@dataclass(frozen=True, slots=True)
 class Reason:
     kind: Kind
     # Free text, such as Paddle's exception or a rule's sentence.
@@ -156,11 +181,16 @@ class Reason:
     is_eager_death: bool = False
     # For a flaky result, the status that did not repeat. The other fields describe that finding.
     unrepeated: Status | None = None
+    # For a finding of steps. It is no part of the message.
+    reduction: Reduction | None = None
 
     @property
     def blame(self) -> str | None:
-        """The library without which the finding goes away. A finding of another kind may lie beneath."""
-        return "onednn" if self.without_onednn in ("passes", "fails differently") else None
+        """The pass or library without which the finding goes away, or else the step. Another may lie beneath."""
+        library = "onednn" if self.without_onednn in ("passes", "fails differently") else None
+        if (found := self.reduction) is None:
+            return library
+        return found.graph_pass or found.library or library or f"step {found.step + 1}: {found.api}"
 
 
 def retry_of(found: Status, retried: Status) -> Retry:

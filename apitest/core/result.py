@@ -3,7 +3,8 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from apitest.core.reason import Reason
+from apitest.core.program import owner_of
+from apitest.core.reason import Reason, Reduction
 from apitest.core.status import Stage, Status
 from apitest.core.wording import render
 
@@ -61,7 +62,7 @@ class Result:
     withheld: str | None = None
     # Whether the call uses memory that is not its own, so that another run may end in another way.
     is_erratic: bool = False
-    # The library or pass without which the finding goes away.
+    # The pass or library without which the finding goes away, or else the step that is wrong.
     blame: str | None = None
     # What there is to say about a pass, such as the times that were measured.
     remark: str = ""
@@ -73,6 +74,21 @@ class Result:
     @property
     def message(self) -> str:
         return render(self.reason) if self.reason else self.remark
+
+    @property
+    def reduction(self) -> Reduction | None:
+        return self.reason.reduction if self.reason else None
+
+    @property
+    def source(self) -> str | None:
+        """The traced `file.py:LINE` of the blamed step."""
+        return (self.reduction and self.reduction.source) or None
+
+    def blamed(self) -> "Result":
+        """Filed under what its reason blames."""
+        found = self.reduction
+        api = owner_of(found.api) or found.api if found and found.is_one_step else self.api
+        return replace(self, api=api, blame=self.reason.blame) if self.reason else self
 
     def amended(self, **facts: Any) -> "Result":
         """With these fields of its reason set. A pass stays as it is."""

@@ -1,6 +1,6 @@
 """The message of a `Reason`. A number that is left out shows as `*`, so that a group's reason gives a pattern."""
 
-from apitest.core.reason import ANY, Element, Kind, Reason
+from apitest.core.reason import ANY, Element, Kind, Reason, Reduction
 
 _SENTENCES = {
     Kind.VALUES: "{observation}: {count} of {total} elements are wrong{worst}",
@@ -73,6 +73,17 @@ def render(reason: Reason) -> str:
         reason.is_eager_death and "eager Paddle dies on this call",
     )
     return "".join(f"{preamble}: " for preamble in preambles if preamble) + message
+
+
+def describe_blame(found: Reduction) -> str:
+    others = f" and {counted(len(found.apis) - 1, 'call')} before it" if len(found.apis) > 1 else ""
+    parts = (
+        f"step {found.step + 1}, {found.api}{others}",
+        found.layer and f"in layer {found.layer}",
+        found.source and f"at {found.source}",
+    )
+    cure = found.graph_pass or found.library
+    return ", ".join(filter(None, parts)) + (f"; it goes away without {cure}" if cure else "")
 
 
 def counted(count: int, noun: str) -> str:

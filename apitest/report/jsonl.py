@@ -52,8 +52,7 @@ def _reason(acceptance: Acceptance, result: Result | None) -> str | None:
 
 
 def _cause(result: Result, earlier: Result | None = None) -> dict[str, str | None]:
-    """A case file names no line of a user's program, so `source` is null."""
-    return {"group": group_id(result, earlier), "blame": result.blame, "source": None}
+    return {"group": group_id(result, earlier), "blame": result.blame, "source": result.source}
 
 
 def _identity(result: Result) -> dict[str, Any]:
