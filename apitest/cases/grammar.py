@@ -37,6 +37,7 @@ _STRING_END = {quote: re.compile(quote + r"(?=\s*[,)\]])") for quote in "\"'"}
 
 _CONSTANTS = {"None": None, "True": True, "False": False, "Ellipsis": Ellipsis}
 _BUILTIN_TYPES = frozenset({"bool", "int", "float", "complex"})
+_LARGEST_BOUND = {"float16": 65504, "float8_e4m3fn": 448, "float8_e5m2": 57344}
 _DTYPE_ALIASES = {"bool_": "bool", "fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
 
 
@@ -254,9 +255,14 @@ class Parser:
         values = self.integers(options.pop("values", None), math.prod(shape), "values", "element", start)
         if values is not None and not (dtype in INTEGER_DTYPES and all(map(_range_of(dtype).__contains__, values))):
             self.fail("values is for an integer tensor, and must fit its dtype", start)
+        persistable, bounds = options.pop("persistable", False), options.pop("range", None)
+        if not isinstance(persistable, bool):
+            self.fail("persistable takes True or False", start)
+        if bounds is not None and not _is_range(bounds, dtype):
+            self.fail("range takes the least and the greatest value, as in [0, 1], which must fit the dtype", start)
         if options:
             self.fail(f"unknown Tensor option {next(iter(options))!r}", start)
-        return TensorSpec(shape, dtype, place, contiguous, strides, values)
+        return TensorSpec(shape, dtype, place, contiguous, strides, values, persistable, bounds and tuple(bounds))
 
     def integers(self, given: Any, count: int, option: str, each: str, start: int) -> tuple[int, ...] | None:
         if given is None:
@@ -285,6 +291,16 @@ RESERVED = frozenset({*_CONSTANTS, *_FORMS, "paddle", "math", "numpy", "np", "in
 
 def _is_count(value: Any, signed: bool = False) -> bool:
     return type(value) is int and abs(value) < 2**63 and (signed or value >= 0)
+
+
+def _is_range(bounds: Any, dtype: str) -> bool:
+    if not isinstance(bounds, (list, tuple)) or len(bounds) != 2 or dtype == "bool":
+        return False
+    if dtype in INTEGER_DTYPES:
+        fits = all(type(bound) is int and bound in _range_of(dtype) for bound in bounds)
+    else:
+        fits = all(type(bound) in (int, float) and abs(bound) <= _LARGEST_BOUND.get(dtype, 1e38) for bound in bounds)
+    return fits and bounds[0] <= bounds[1]
 
 
 def _range_of(dtype: str) -> range:

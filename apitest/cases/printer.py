@@ -99,4 +99,8 @@ def _format_tensor(tensor: TensorSpec) -> str:
         text += f",strides={list(tensor.strides)}"
     if tensor.values is not None:
         text += f",values={list(tensor.values)}"
+    if tensor.persistable:
+        text += ",persistable=True"
+    if tensor.range is not None:
+        text += f",range={list(tensor.range)}"
     return text + ")"

@@ -52,6 +52,10 @@ class TensorSpec:
     strides: tuple[int, ...] | None = None
     # The elements of a small integer tensor, flattened, where a trace kept them.
     values: tuple[int, ...] | None = None
+    # Whether it is a model's weight or buffer: a saved model holds it, and is not fed it.
+    persistable: bool = False
+    # The least and the greatest value to draw, unless an API that takes it needs others.
+    range: tuple[float, float] | None = None
 
     @property
     def size(self) -> int:

@@ -39,6 +39,8 @@ class Settings:
     plugins: tuple[str, ...] = ()
     record: str | None = None
     against: str | None = None
+    # Absolute paths: the folders that lie beside the run's traced files. See `cases/recordings.py`.
+    traces: tuple[str, ...] = ()
     # The tool of compute-sanitizer under which workers run.
     sanitizer: str | None = None
     # The modes of one command that share a fork server with this one, and so load the frameworks once.

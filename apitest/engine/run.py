@@ -4,9 +4,11 @@ import importlib.util
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Protocol
 
 from apitest.cases.line_sets import LineLog, count_outside
+from apitest.cases.recordings import TraceFolder
 from apitest.core.errors import IncompleteError, UsageError
 from apitest.core.result import Result
 from apitest.core.settings import Capacity, Settings
@@ -46,7 +48,8 @@ def run_cases(
 ) -> None:
     with _open_workers(settings, capacity, work.expected_jobs, ray_address) as pool:
         modes = [mode_of(request.part) for request in work.requests] or [settings.mode]
-        provenance, earlier = _continuing(store, pool.describe_build(), modes), store.requests()
+        traces = {folder: TraceFolder(Path(folder)).values_digest() for folder in settings.traces}
+        provenance, earlier = _continuing(store, replace(pool.describe_build(), traces=traces), modes), store.requests()
         asked = [
             request for request in work.requests if selection.has_sources or _is_recorded(request, provenance, earlier)
         ]
@@ -111,4 +114,4 @@ def _continuing(store: Store, current: Provenance, modes: Sequence[str]) -> Prov
         conflicts.append(f"mode is {', '.join(stored.modes)}, not {', '.join(modes)}")
     if conflicts:
         raise UsageError(f"{store.folder} holds another run: its {'; its '.join(conflicts)}. Choose another --out.")
-    return replace(stored, torch=stored.torch or current.torch)
+    return replace(stored, torch=stored.torch or current.torch, traces=stored.traces | current.traces)

@@ -9,6 +9,8 @@ import numpy as np
 import xxhash
 
 from apitest.cases.classes import WRAPPERS, kind_of
+from apitest.cases.recordings import Recording
+from apitest.core.dtypes import Array
 from apitest.core.instructions import Instruction, Slot
 from apitest.core.outcome import flatten
 from apitest.core.program import (
@@ -31,6 +33,7 @@ from apitest.generate.forms.expansion import form_of, is_expanded, steps_of
 from apitest.generate.forms.script import Target
 from apitest.generate.infos import Survey, constrain_object, default_dtype
 from apitest.generate.objects import Objects
+from apitest.generate.recorded import recorded_inputs
 from apitest.ops.autograd.gradients import TAKE_GRADIENTS
 from apitest.ops.autograd.views import is_view_or_copy
 from apitest.ops.builtins import LOAD_STATE
@@ -54,6 +57,8 @@ class Source(NamedTuple):
     # It is told whether a step takes a gradient.
     new_probe: Callable[[bool], ShapeProbe] | None = None
     target: Target = "eager"
+    # Reads what a trace kept of the case. Its values are the plain draw's.
+    recording: Callable[[], Recording | None] | None = None
 
     def draw(self, salt: str = "") -> Draw:
         """Plain values. Another `salt` gives others."""
@@ -72,6 +77,8 @@ class Draft:
         self._rng = np.random.Generator(np.random.PCG64(self.key))
         self._calls: list[Instruction] = []
         self._api, self._case_form = case.api, form_of(case)
+        recording = source.recording() if source.recording and not is_expanded(self._case_form) else None
+        self._recorded = recorded_inputs(case, recording, salt, self._rng) if recording else None
         self._probe, program, states = None, case, 0
         if type(case) is not Call:
             assert source.new_probe is not None
@@ -126,13 +133,16 @@ class Draft:
     def _lowered(self, value: Any) -> Any:
         kind = type(value)
         if kind is TensorSpec:
-            self.operands.append(Operand(value, self._rng, self.special))
-            return Slot(len(self.operands) - 1)
+            return self._input(value, next(self._recorded) if self._recorded else None)
         if kind is Call:
             return self._add(value)
         if kind is Name:
             return self._item(self._named[value.name], value)
         return float(value) if kind is NumpyFloat else complex(value) if kind is NumpyComplex else value
+
+    def _input(self, spec: TensorSpec, recorded: Array | None = None) -> Slot:
+        self.operands.append(Operand(spec, self._rng, self.special, recorded))
+        return Slot(len(self.operands) - 1)
 
     def _item(self, value: Any, name: Name) -> Any:
         for position in name.path:
@@ -253,7 +263,7 @@ class Draft:
     def _note_objects(self, call: Call, op: Op, result: Slot) -> None:
         """Gives a new layer its state, and follows what a call of an object depends on."""
         taken = self._objects.taken_by(call)
-        state = self._objects.draw_state(result, lambda spec: (self._lowered(spec), self.operands[-1]))
+        state = self._objects.draw_state(result, lambda spec: (self._input(spec), self.operands[-1]))
         self.flow.note_sources(result, [*taken, *state.values()])
         if state:
             self._add_unconstrained(LOAD_STATE, result, state)

@@ -8,6 +8,7 @@ from types import ModuleType
 from apitest.backends.paddle.fallback import log_fallbacks
 from apitest.backends.poison import keep_freed_memory
 from apitest.backends.shapes import Probe
+from apitest.cases.recordings import find_recording
 from apitest.core.modes import Mode, mode_of
 from apitest.core.outcome import EnterStage
 from apitest.core.program import Program
@@ -37,7 +38,10 @@ def source_of(case: Program, text: str, settings: Settings, enter: EnterStage = 
             return Probe(_import("backends.torch.reference").Torch(), partial(enter, Stage.REFERENCE), takes_gradients)
         return Probe(_import("backends.paddle.eager").Paddle(), partial(enter, Stage.FORWARD), takes_gradients)
 
-    return Source(case, text, settings.seed, new_probe, _target(case, mode))
+    source = Source(case, text, settings.seed, new_probe, _target(case, mode))
+    return (
+        source._replace(recording=cache(partial(find_recording, settings.traces, text))) if settings.traces else source
+    )
 
 
 def _target(case: Program, mode: Mode) -> Target:

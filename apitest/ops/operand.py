@@ -54,7 +54,9 @@ class Operand:
     still plant its own values. `set`, `fix` and `indices` fix the values.
     """
 
-    def __init__(self, spec: TensorSpec, rng: np.random.Generator, special: str | None = None) -> None:
+    def __init__(
+        self, spec: TensorSpec, rng: np.random.Generator, special: str | None = None, recorded: Array | None = None
+    ) -> None:
         self.spec = spec
         self.shape = spec.shape
         self.dtype = spec.dtype
@@ -77,8 +79,14 @@ class Operand:
         self.view: View | None = None
         # The latest draw, which a constraint may have changed since.
         self.origin: Origin | None = None
-        self._values: Array | None = None
-        if spec.values is not None:
+        self._values = recorded
+        # Whether the values are the user's own data, from `trace --values`.
+        self.is_recorded = recorded is not None
+        # Values from the case or from a trace stay, whatever a constraint asks for.
+        self._is_given = self.is_recorded or spec.values is not None
+        if recorded is not None:
+            self.is_fixed = not self.is_inexact
+        elif spec.values is not None:
             self._values = np.array(spec.values, NUMPY_DTYPES[spec.dtype]).reshape(spec.shape)
             self.is_fixed = True
 
@@ -102,8 +110,10 @@ class Operand:
     @property
     def values(self) -> Array:
         if self._values is None:
-            if self.is_inexact:
-                self.uniform(*FLOAT_RANGE)
+            if self.spec.range is not None and not self.is_inexact:
+                self.integers(int(self.spec.range[0]), int(self.spec.range[1]) + 1)
+            elif self.is_inexact:
+                self.uniform(*self.spec.range or (_weight_range(self.shape) if self.spec.persistable else FLOAT_RANGE))
             else:
                 self.integers(*INTEGER_RANGE)
         assert self._values is not None
@@ -111,6 +121,8 @@ class Operand:
 
     def uniform(self, low: float, high: float) -> "Operand":
         """Draws from [low, high), for both parts of a complex number. An integer dtype gets the integers in it."""
+        if self.is_recorded:
+            return self
         if not self.is_inexact:
             return self.integers(math.ceil(low), max(math.floor(high), math.ceil(low)) + 1)
         self.origin = Origin(self.rng.bit_generator.state, low, high)
@@ -118,6 +130,8 @@ class Operand:
 
     def integers(self, low: int, high: int) -> "Operand":
         """Draws whole numbers from `low` to `high - 1`, as far as the dtype can hold them."""
+        if self.is_recorded:
+            return self
         if self.dtype == "bool":
             low, high = min(max(low, 0), 1), min(high, 2)
         elif not self.is_inexact:
@@ -133,7 +147,7 @@ class Operand:
         return self._replace_with_uniform(values)
 
     def _replace_with_uniform(self, values: Array) -> "Operand":
-        self.replace(values).is_uniform = self.spec.values is None
+        self.replace(values).is_uniform = not self._is_given
         return self
 
     def within(self, low: float = -math.inf, high: float = math.inf) -> "Operand":
@@ -154,7 +168,7 @@ class Operand:
 
     def indices(self, length: int, *, distinct: bool = False, negative: bool = False) -> "Operand":
         """Positions along an axis of `length`, with no repeats if `distinct`, some from the end if `negative`."""
-        if self.spec.values is not None:
+        if self._is_given:
             return self
         if self.size and (length == 0 or (distinct and self.size > length)):
             kind = "distinct indices" if distinct else "indices"
@@ -181,7 +195,7 @@ class Operand:
 
     def replace(self, values: ArrayLike) -> "Operand":
         """New values of the same shape, without fixing them. Values that the case itself gives always stay."""
-        if self.spec.values is not None:
+        if self._is_given:
             return self
         self.is_uniform = False
         array = np.asarray(values, dtype=NUMPY_DTYPES[self.dtype], order="C")
@@ -221,6 +235,13 @@ class Operand:
         self.sparse_layout = layout
         self.sparse_dim = self.ndim if sparse_dim is None else sparse_dim
         return self.fix()
+
+
+def _weight_range(shape: tuple[int, ...]) -> tuple[float, float]:
+    """With it a product or a convolution keeps the size of its input, so a deep network stays finite."""
+    fan_in = shape[0] if len(shape) == 2 else math.prod(shape[1:])
+    reach = math.sqrt(3 / fan_in) if fan_in > 1 else 0.5
+    return -reach, reach
 
 
 def draw_uniform(rng: np.random.Generator, shape: tuple[int, ...], dtype: str, low: float, high: float) -> Array:

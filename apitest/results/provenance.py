@@ -49,6 +49,8 @@ class Provenance:
     plugins: dict[str, str] = field(default_factory=dict)
     # The folder of `--record`, which a run that resumed with another would leave short.
     record: str = ""
+    # The folders beside its traced files, each with the digest of its recorded values, or "" if it has none.
+    traces: dict[str, str] = field(default_factory=dict)
     # For each mode and shard, as in "accuracy" or "accuracy 2/4", whether every case has its result.
     parts: dict[str, bool] = field(default_factory=dict)
     # For each part that is not finished, the sources that it has not run to their end.
@@ -96,4 +98,5 @@ class Provenance:
             conflicts.append(f"plug-ins ({', '.join(other.plugins) or 'none'}) are others, or have been edited since")
         if self.record != other.record:
             conflicts.append(f"--record is {other.record or 'not given'}, not {self.record or 'left out'}")
-        return conflicts
+        changed = [folder for folder, digest in self.traces.items() if other.traces.get(folder, digest) != digest]
+        return conflicts + [f"recorded values in {folder} have changed since" for folder in changed]

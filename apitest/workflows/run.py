@@ -8,12 +8,13 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from apitest.cases.line_sets import LineLog, survey
 from apitest.cases.printer import format_case
+from apitest.cases.recordings import folders_beside
 from apitest.cases.sources import BadLine, CaseFile, numbered_lines, open_sources, parse_lines, read_line, source_names
 from apitest.core.errors import Exit, IncompleteError, UsageError
 from apitest.core.program import Program
@@ -78,10 +79,17 @@ class _Command:
             budget=budget,
         )
         work, settings = self._workload(mode, budget, store), chosen.settings_of(mode, self.explains)
+        settings = replace(settings, traces=self._traces(store))
         title = mode if len(chosen.modes()) > 1 else ""
         with RunProgress(self.explains, budget.seconds if budget else None, title) as progress:
             run_cases(work, store, settings, selection, chosen.capacity(), progress, chosen.ray)
         return budget
+
+    def _traces(self, store: Store) -> tuple[str, ...]:
+        """A retest, or a case that is tried in a run's folder, has that run's."""
+        if self.files or store.is_new:
+            return tuple(str(folder.path) for folder in folders_beside(file.path for file in self.files))
+        return tuple(store.provenance.traces)
 
     def _workload(self, mode: str, budget: Budget | None, store: Store) -> Workload:
         if not (self.files or self.lines):
