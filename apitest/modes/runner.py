@@ -68,6 +68,8 @@ def _verdicts(
     source = source_of(case, text, settings, enter)
     remaining = draws(source, variation)
     is_supported, has_backward = True, mode_of(settings.mode).has_backward
+    # Whether Paddle has refused every higher derivative so far.
+    is_refused = False
     for position in itertools.count():
         enter(Stage.INPUTS)
         try:
@@ -101,9 +103,12 @@ def _verdicts(
             faults += _faults(position, draw.note, verdict, subject)
         is_supported = (verdict.status, verdict.stage) != (Status.UNSUPPORTED, Stage.FORWARD)
         if draw.order > 1 and verdict.status in (Status.UNSUPPORTED, Status.NO_REFERENCE):
-            # The first draw is the ordinary second derivative. Few operators have all the others.
-            is_supported = position > 0 or verdict.status is not Status.UNSUPPORTED
-            verdict = _PARTLY_CHECKED if position else verdict
+            # The first two draws are the ordinary second derivative. Few operators have all the others.
+            is_refused = (is_refused or position == 0) and verdict.status is Status.UNSUPPORTED
+            is_supported &= not (is_refused and position == 1)
+            verdict = _PARTLY_CHECKED if position and not is_refused else verdict
+        else:
+            is_refused = False
         # What the build lacks, it lacks for every draw.
         yield verdict.amended(draw=position, note=draw.note, special=draw.special) if is_supported else verdict
 

@@ -49,6 +49,10 @@ def test_a_refused_second_derivative_is_unsupported():
     assert higher(f"paddle.erf({X}, )", "unsupported").message.startswith("second derivative")
 
 
+def test_a_refusal_for_the_cotangent_does_not_hide_a_dropped_derivative():
+    assert "Paddle gave none" in higher('paddle.abs(Tensor([3],"complex128"), )', "mismatch").message
+
+
 def test_a_refused_third_derivative_leaves_the_pass_of_the_second():
     assert "could not be" in higher(f"paddle.sqrt({X}, )", "pass").message
 
