@@ -40,6 +40,11 @@ class Options:
     """A layer's options. Its parameters and buffers are loaded later."""
 
     training = True
+    has_hidden_noise = False
+
+    @property
+    def is_random(self) -> bool:
+        return self.has_hidden_noise or any(child.is_random for child in self.children.values())
 
     @cached_property
     def state(self) -> dict[str, Any]:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from apitest.cases.classes import is_property, kind_of
 from apitest.cases.parser import ParseError, parse_case
-from apitest.core.program import Steps, owner_of
+from apitest.core.program import Call, Name, Steps, find_all, is_in_place, owner_of
 from apitest.core.reason import ANY, Kind, Reason
 from apitest.core.result import Result
-from apitest.ops.registry import family_of
+from apitest.core.status import Stage
+from apitest.ops.registry import family_of, op_for
 
 # The observations of steps that differ only in which call, step or tensor showed a fault first.
 _ALIKE = {
@@ -32,12 +33,12 @@ class Subject(NamedTuple):
 
 def subject_of(result: Result) -> Subject:
     if kind_of(result.api) or "; " in result.case:
-        return _subject_of_steps(result.api, result.case)
+        return _subject_of_steps(result.api, result.case, result.stage is Stage.BACKWARD)
     return Subject(family_of(result.api))
 
 
 @lru_cache(maxsize=4096)
-def _subject_of_steps(api: str, text: str) -> Subject:
+def _subject_of_steps(api: str, text: str, is_backward: bool) -> Subject:
     try:
         case = parse_case(text)
     except ParseError:
@@ -50,7 +51,26 @@ def _subject_of_steps(api: str, text: str) -> Subject:
         return Subject(family_of(optimizers[-1]), "" if optimizers[-1] == api else f"*{optimizers[-1]}(*")
     if owner_of(last) == api and (member := last.rpartition(".")[2]) != "__call__":
         return Subject(f"{family_of(api)}.{member}", f"*.{member}{'' if is_property(last) else '('}*")
-    return Subject(family_of(api))
+    return (_spoiled_by_write(case, text) if is_backward else None) or Subject(family_of(api))
+
+
+def _spoiled_by_write(case: Steps, text: str) -> Subject | None:
+    """Which in-place call it was says little about a wrong gradient. What it wrote to says more."""
+    values = {name: value for name, value in case.steps if name}
+    earlier: list[Call] = []
+    for call in case.calls:
+        if not (is_in_place(call.api) and call.args):
+            earlier.append(call)
+            continue
+        target = call.args[0]
+        made = values.get(target.name) if type(target) is Name else target
+        users = [other for other in earlier if other is made or target in find_all(other.args, Name)]
+        if any(op_for(other.api).is_view for other in users):
+            return Subject("a write through a view", text)
+        if users and users[-1] is not made:
+            api = owner_of(users[-1].api) or users[-1].api
+            return Subject(f"{family_of(api)} before a write", f"*.{api.rpartition('.')[2]}(*")
+    return None
 
 
 def without_names(result: Result, reason: Reason) -> Reason:

@@ -19,11 +19,13 @@ ADAM = 'paddle.optimizer.Adam(0.1, parameters=list[Tensor([3],"float32"),], )'
 COSINE = "paddle.optimizer.lr.CosineAnnealingDecay(0.1, 10, )"
 BETA = "paddle.distribution.Beta(0.5, 2.0, )"
 TRAINING = 'x = Tensor([3],"float32"); o = paddle.optimizer.{}(0.1, parameters=list[x,], ); o.step(); x.clone()'
+WRITING = 'x = Tensor([3, 1],"float32"); y = x.abs(); v = y.{}(); {}(); tuple(y,v,)'
 
 
 def found(case, observation="output"):
     reason = Reason(Kind.VALUES, observation=observation, count=1, total=3)
-    return replace(result(case, "mismatch", stage=Stage.FORWARD, reason=reason), api=parse_case(case).api)
+    stage = Stage.BACKWARD if observation.startswith("gradient") else Stage.FORWARD
+    return replace(result(case, "mismatch", stage=stage, reason=reason), api=parse_case(case).api)
 
 
 GROUPS = [
@@ -38,6 +40,9 @@ GROUPS = [
     [found(f"{BETA}.entropy()")],
     [found(TRAINING.format("SGD"))],
     [found(TRAINING.format("Adamax"))],
+    [found(WRITING.format(*calls), "gradient of x") for calls in (("t", "v.exp_"), ("squeeze", "v.tanh_"))],
+    [found(WRITING.format("sin", write), "gradient of x") for write in ("y.exp_", "y.tanh_")],
+    [found(WRITING.format("cos", "y.exp_"), "gradient of x")],
 ]
 
 
