@@ -6,6 +6,7 @@ side is wrong. Where the rule cannot, because there is none or both sides depart
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -163,6 +164,9 @@ class _Comparison:
         seen = outcome.intermediates or self.reference.intermediates
         if draw.result == (last := draw.calls[-1].result) and not draw.written:
             seen = {**seen, last.number: outcome.outputs}
+        elif draw.form == "layer" and seen and not outcome.intermediates:
+            outputs = iter(outcome.outputs)
+            seen = seen | {slot.number: list(islice(outputs, len(seen[slot.number]))) for slot in draw.result}
         values = Outcome(outcome.outputs, gradients, intermediates=seen, lowered_to=self.subject.lowered_to)
         return judge_by_rule(trial, values, rerun)
 

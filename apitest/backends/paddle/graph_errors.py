@@ -22,7 +22,7 @@ _NOT_FOR_GRAPHS = re.compile(
             r"only can be called by `paddle.Tensor` in dynamic graph mode",
             r"can only run in dynamic mode",
             # No layer with a buffer can be made in static mode.
-            r"The registered buffer should be a Paddle.Tensor",
+            r"The registered buffer should be a Paddle.Tensor|attribute '\w+' already exists",
             # Eager mode reads a number from a tensor, where a graph needs it beforehand.
             r"must be (int|float|double|bool|long|list|tuple)\b[\w ]*, but got [\w.]*(Value|Variable)",
             r"with type\(Variable\), but it doesn't support",

@@ -43,6 +43,8 @@ class Run(CompiledRun):
         forget_programs()
         given = dict(zip(self.draw.operands, self.inputs(), strict=True))
         tensors = [given[operand] for operand in self.fed]
+        changed = [self.made[call.result.number] for call in self.draw.calls if changes_mode(call)]
+        self._first_modes = [(part, part.training) for layer in changed for part in layer.sublayers(include_self=True)]
         for api, function in self.functions.items():
             if api in PLUGIN_APIS and not kind_of(api):
                 # A plug-in's function may have control flow to convert.
@@ -56,9 +58,9 @@ class Run(CompiledRun):
         return [to_leaf(output) for output in outputs]
 
     def graph(self, inputs: list[Any]) -> list[Any]:
-        # An earlier trace may have left a layer in eval mode.
-        for call in filter(changes_mode, self.draw.calls):
-            self.made[call.result.number].train()
+        # An earlier trace may have left a layer in another mode.
+        for layer, training in self._first_modes:
+            layer.training = training
         return super().graph(inputs)
 
     def compiled_function(self, call: Instruction) -> Function:
