@@ -33,7 +33,7 @@ class TorchCentre(torch.nn.Module):
 
     def forward(self, x):
         if self.training:
-            self.mean.lerp_(x.detach().mean(0), 1 - self.momentum)
+            self.mean.copy_(self.momentum * self.mean + (1 - self.momentum) * x.detach().mean(0))
         return (x - self.mean) * self.scale
 
 

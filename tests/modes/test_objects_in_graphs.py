@@ -142,5 +142,6 @@ def test_a_saved_model_returns_no_buffers_and_so_can_fuse_them(monkeypatch):
     assert counts == [2]
 
 
-def test_a_graph_may_make_other_free_choices_in_each_call_of_a_layer():
-    assert_status('paddle.nn.FractionalMaxPool2D(3, )(Tensor([2, 2, 7, 9],"float32"), )', "pass", mode="to-static")
+@pytest.mark.parametrize("mode", ["static", "to-static"])
+def test_a_graph_may_make_other_free_choices_than_eager_paddle(mode):
+    assert_status('paddle.nn.FractionalMaxPool2D(3, )(Tensor([2, 2, 7, 9],"float32"), )', "pass", mode=mode)

@@ -36,6 +36,11 @@ class Passing(Forwarding):
     # The position and the name of an optional argument of the call, which the function takes at another position.
     optional_argument: tuple[int, str] | None = None
 
+    @property
+    def is_random(self) -> bool:
+        """Fractional pooling draws its windows, unless it is given them."""
+        return super().is_random or ("random_u" in self.options and not self.options["random_u"])
+
     def call(self, state: Mapping[str, Any], /, *args: Any, **kwargs: Any) -> Arguments:
         if self.optional_argument and len(args) == self.optional_argument[0] + 1:
             args, kwargs = args[:-1], {**kwargs, self.optional_argument[1]: args[-1]}
