@@ -1,7 +1,7 @@
 """The one walk over a program's calls, for Paddle and for torch, eagerly or inside a graph."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Protocol
 
 from apitest.core.instructions import Instruction, Slot
@@ -68,6 +68,8 @@ def reader(value: Any, literal: Callable[[Any], Any] = lambda value: value) -> R
     kind = type(value)
     if kind is Slot:
         return _slot_reader(value)
+    if kind is tuple and set(map(type, value)) == {Slot}:
+        return _slots_reader(value)
     if kind is list or kind is tuple:
         items = [reader(item, literal) for item in value]
         return lambda slots: kind([item(slots) for item in items])
@@ -79,6 +81,13 @@ def reader(value: Any, literal: Callable[[Any], Any] = lambda value: value) -> R
         return lambda slots: slice(start(slots), stop(slots), step(slots))
     constant = literal(value)
     return lambda slots: constant
+
+
+@lru_cache(maxsize=256)
+def _slots_reader(wanted: tuple[Slot, ...]) -> Reader:
+    """The arguments of most calls."""
+    items = list(map(_slot_reader, wanted))
+    return lambda slots: tuple([item(slots) for item in items])
 
 
 @cache

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from apitest.cases.classes import kind_of
@@ -29,6 +30,7 @@ _BOOKKEEPING = re.compile(
 )
 
 
+@cache
 def load_namespace(namespace: str) -> Any:
     if namespace == "paddle.Tensor":
         return importlib.import_module("paddle").Tensor

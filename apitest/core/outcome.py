@@ -33,7 +33,8 @@ class Failure(Exception):
         return render(self.reason)
 
 
-@dataclass(frozen=True)
+# Not frozen, which would make its constructor several times as slow.
+@dataclass(slots=True)
 class Outcome:
     # The returned values, flattened, and then the final values of the arguments that the API writes to.
     outputs: list[Leaf]

@@ -9,6 +9,7 @@ import re
 import signal
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import asdict, replace
 from enum import Enum, auto
@@ -35,6 +36,7 @@ from apitest.engine.job import Job
 from apitest.engine.journal import Journal, JournalWriter
 from apitest.engine.launching import recorded_flags
 from apitest.engine.resources import data_size, limit_data
+from apitest.modes.drawing_ahead import CASES_AT_ONCE, Drawn, draw_ahead
 from apitest.modes.loading import prepare
 from apitest.modes.runner import run_case
 from apitest.plugins import loading as plugins
@@ -103,11 +105,11 @@ class CaseWorker(Worker):
         name_frames(len(jobs) == 1)
         self._writer.begin_batch()
         is_on_card = self._settings.device != "cpu"
-        for job in jobs:
+        for job, drawn in self._with_draws(jobs):
             if self._writer.is_at_limit:
                 break
             with poison.filling_with(poison.OTHER_FILL) if job.is_refilled else nullcontext():
-                result = self._run(job)
+                result = self._run(job, drawn)
             last = None
             if result is not None:
                 result = _storable(result)
@@ -118,9 +120,15 @@ class CaseWorker(Worker):
                 return WorkerState.BROKEN
         return WorkerState.BLOATED if data_size() - self._size_at_start > grant.slack else WorkerState.HEALTHY
 
-    def _run(self, job: Job) -> Result | None:
+    def _with_draws(self, jobs: list[Job]) -> Iterator[tuple[Job, Drawn | None]]:
+        for start in range(0, len(jobs), CASES_AT_ONCE):
+            group = jobs[start : start + CASES_AT_ONCE]
+            yield from [(job, draw_ahead(job.text, job.variation, job.cost, self._settings)) for job in group]
+
+    def _run(self, job: Job, drawn: Drawn | None) -> Result | None:
         try:
-            return run_case(parse_case(job.text), job.text, job.variation, self._settings, self._writer.enter)
+            case = drawn.case if drawn else parse_case(job.text)
+            return run_case(case, job.text, job.variation, self._settings, self._writer.enter, drawn)
         except ParseError as error:
             # The canonical text can be longer than the line that it came from.
             return job.result(self._settings.mode, Status.PARSE_ERROR, Stage.PARSE, str(error))

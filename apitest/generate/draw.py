@@ -67,7 +67,7 @@ class Draw:
     # The latest output gradients: both sides ask for the same, and they can be large.
     _gradients: dict[Forms, list[Array | None]] = field(default_factory=dict, init=False, repr=False)
 
-    @property
+    @cached_property
     def is_one_call(self) -> bool:
         return self.form == "call"
 

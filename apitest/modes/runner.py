@@ -13,6 +13,7 @@ from apitest.core.settings import Settings
 from apitest.core.status import FINDINGS, GAPS, Stage, Status
 from apitest.generate.draw import op_of
 from apitest.generate.variations import draws
+from apitest.modes.drawing_ahead import Drawn
 from apitest.modes.loading import load_check, source_of
 from apitest.modes.trial import Trial
 from apitest.ops.operand import NoValidValues
@@ -25,13 +26,15 @@ _PARTLY_CHECKED = Verdict(Status.PASS, remark="the second derivative is checked,
 _FIRST_ORDER_CHECKS = ("graph", "performance", "memory")
 
 
-def run_case(case: Program, text: str, variation: str, settings: Settings, enter: EnterStage) -> Result | None:
+def run_case(
+    case: Program, text: str, variation: str, settings: Settings, enter: EnterStage, drawn: Drawn | None = None
+) -> Result | None:
     """None if the variation has no draw for this case."""
     if variation.startswith("higher-order") and mode_of(settings.mode).check in _FIRST_ORDER_CHECKS:
         return None
     started = time.perf_counter()
-    fingerprint, faults = Fingerprint(), list[Fault]()
-    verdicts = list(_verdicts(case, text, variation, settings, enter, fingerprint, faults))
+    fingerprint, faults = drawn.fingerprint if drawn else Fingerprint(), list[Fault]()
+    verdicts = list(_verdicts(case, text, variation, settings, enter, fingerprint, faults, drawn))
     if not verdicts:
         return None
     verdict = max(verdicts, key=_weight)
@@ -63,10 +66,11 @@ def _verdicts(
     enter: EnterStage,
     fingerprint: Fingerprint,
     faults: list[Fault],
+    drawn: Drawn | None,
 ) -> Iterator[Verdict]:
     check, is_defined = load_check(settings), _is_defined(case, settings)
     source = source_of(case, text, settings, enter)
-    remaining = draws(source, variation)
+    remaining = draws(source, variation) if drawn is None else iter([drawn.draw])
     is_supported, has_backward = True, mode_of(settings.mode).has_backward
     # Whether Paddle has refused every higher derivative so far.
     is_refused = False
@@ -82,7 +86,8 @@ def _verdicts(
             return
         if draw is None:
             return
-        fingerprint.add_inputs(operand.values for operand in draw.operands)
+        if drawn is None:
+            fingerprint.add_inputs(operand.values for operand in draw.operands)
         if not is_supported:
             # The other draws are still digested, to match a build that does support the call.
             faults.append(Fault(position, draw.note, "", Status.UNSUPPORTED.value))

@@ -148,7 +148,7 @@ def _rule_name(api: str) -> str | None:
 
 
 def has_rule(api: str) -> bool:
-    return _rule_name(api) is not None
+    return short_name(api) in RULES or _rule_name(api) is not None
 
 
 @cache

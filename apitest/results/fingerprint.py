@@ -85,10 +85,12 @@ def _digest(digest: xxhash.xxh3_64, array: Array) -> None:
 
 def _sketch_row(array: Array, is_output: bool) -> bytes:
     step = array.size // _SAMPLES or 1
-    samples = array.flat[: step * _SAMPLES : step].real.tolist()
+    is_large = array.size > CHUNK
+    elements = array.flat if is_large else array.ravel()
+    samples = elements[: step * _SAMPLES : step].real.tolist()
     total = squares = 0.0
     if is_output:
-        for chunk in chunks(array) if array.size > CHUNK else [array.reshape(-1)]:
+        for chunk in chunks(array) if is_large else [elements]:
             flat = _as_real(chunk)
             total += float(np.add.reduce(flat))
             squares += float(flat.dot(flat))

@@ -102,7 +102,8 @@ class Recording:
 
     def _path(self, draw: Draw) -> Path:
         """The key follows from the case, the seed and the draw. The note parts draws that share their values."""
-        name = xxhash.xxh3_128_hexdigest(f"{draw.api}|{draw.key}|{draw.note}".encode(errors="replace"))
+        order = f"|{draw.order}" if draw.order > 1 else ""
+        name = xxhash.xxh3_128_hexdigest(f"{draw.api}|{draw.key}|{draw.note}{order}".encode(errors="replace"))
         return self.folder / name[:2] / f"{name[2:]}.npz"
 
 

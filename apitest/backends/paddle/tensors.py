@@ -99,12 +99,12 @@ def to_leaf(value: Any, shared: bool = False) -> Leaf:
         shape = value.shape
         is_empty = 0 in shape and min(shape) >= 0 and value.dtype in _DTYPE_NAMES
         return np.zeros(shape, NUMPY_DTYPES[_DTYPE_NAMES[value.dtype]]) if is_empty else None
-    name = _DTYPE_NAMES.get(value.dtype)
-    if shared and name and (size := math.prod(value.shape) * NUMPY_DTYPES[name].itemsize) >= _LEAST_SHARED_BYTES:
+    name, count = _DTYPE_NAMES.get(value.dtype), math.prod(value.shape)
+    if shared and name and (size := count * NUMPY_DTYPES[name].itemsize) >= _LEAST_SHARED_BYTES:
         is_plain = value.place.is_cpu_place() and value.is_contiguous()
         if is_plain and hasattr(value, "data_ptr"):
             return np.asarray(_Memory(value, size)).view(NUMPY_DTYPES[name]).reshape(value.shape)
-    array: Array = unpoisoned(math.prod(value.shape), value.numpy)
+    array: Array = unpoisoned(count, value.numpy)
     return array.view(NUMPY_DTYPES[name]) if name in BIT_CARRIERS else array
 
 

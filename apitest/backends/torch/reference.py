@@ -292,7 +292,7 @@ class Run(Torch):
         found = _engine_run_backward(
             tuple(roots), tuple(gradients), False, False, tuple(self.leaves), True, accumulate_grad=False
         )
-        return self._accumulated(found)
+        return list(map(to_leaf, found)) if self.draw.is_one_call else self._accumulated(found)
 
     def _derivatives(self, results: list[Any], outputs: list[Leaf]) -> list[Leaf]:
         draw, leaves = self.draw, self.leaves
@@ -305,7 +305,8 @@ class Run(Torch):
 
     def _cotangent(self, values: Array, like: torch.Tensor | None, needs_grad: bool = False) -> torch.Tensor:
         tensor = to_tensor(self._widened(values) if self.wide else values)
-        return (tensor if like is None else tensor.to(like.dtype)).requires_grad_(needs_grad)
+        tensor = tensor if like is None or like.dtype == tensor.dtype else tensor.to(like.dtype)
+        return tensor.requires_grad_() if needs_grad else tensor
 
     def _resume_leaves(self) -> None:
         """A step may have stopped an input's gradient, which holds only for the steps after it."""
