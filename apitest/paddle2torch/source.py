@@ -307,11 +307,13 @@ class Source:
         # A rule may complete a namespace with an argument, as `scale` does with the name of an activation.
         homes = ["", *(text for text in words if re.fullmatch(r"paddle\.[\w.]+\.", text))]
         named = (home + word for word in words for home in homes)
-        apis = [api for api in named if api.startswith("paddle.") and not kind_of(api) and converter.has_rule(api)]
+        apis = [api for api in named if api.startswith("paddle.") and converter.has_rule(api)]
         for table, field in zip(_TABLES, ("rule", "choice_rule"), strict=True):
             if name := self._names.get((stand_ins.__name__, table)):
                 functions = {
-                    Code(repr(api)): found for api in apis if (found := getattr(converter.convert(api), field))
+                    Code(repr(api)): inspect.unwrap(found) if kind_of(api) else found
+                    for api in apis
+                    if (found := getattr(converter.convert(api), field))
                 }
                 yield f"{name} = {self.expression(functions)}"
 

@@ -3,6 +3,7 @@
 import importlib.util
 
 from apitest.backends.shapes import Probe
+from apitest.cases.classes import kind_of
 from apitest.cases.parser import ParseError, parse_case
 from apitest.cases.printer import format_case
 from apitest.core.errors import IncompleteError, UsageError
@@ -40,7 +41,9 @@ def script_for(text: str, seed: int = 0) -> str:
         raise UsageError(f"the case has no meaning: {error}") from None
     except (AttributeError, IndexError, TypeError, ValueError) as error:
         raise UsageError(f"no inputs can be made for these arguments of {case.api}: {error}") from None
-    takes_gradients = not draw.is_one_call and any(call.api in TAKE_GRADIENTS for call in draw.calls)
+    # An optimizer may take them itself, through a closure.
+    is_training = any(call.api in TAKE_GRADIENTS or kind_of(call.api) == "optimizer" for call in draw.calls)
+    takes_gradients = is_training and not draw.is_one_call
     return _script(draw if takes_gradients else draw.without_gradients(), text)
 
 

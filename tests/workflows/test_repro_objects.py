@@ -100,6 +100,8 @@ def test_a_script_ends_with_the_step_that_is_wrong(spoil):
         'paddle.nn.GRU(3, 2, )(Tensor([2, 2, 3],"float32"), )',
         'paddle.nn.utils.weight_norm(paddle.nn.Linear(3, 2, ), )(Tensor([2, 3],"float32"), )',
         f"{NORMAL}.variance",
+        'paddle.vision.ops.ConvNormActivation(1, 2, )(Tensor([2, 1, 3, 3],"float32"), )',
+        'paddle.optimizer.LBFGS(max_iter=2, parameters=list[Tensor([2],"float32"),], )',
         GROUPS,
         SCHEDULER,
         BACKWARD,
