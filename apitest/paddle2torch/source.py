@@ -19,9 +19,19 @@ from apitest.cases.classes import kind_of
 from apitest.ops import rules as registry
 from apitest.paddle2torch import converter, stand_ins
 from apitest.paddle2torch.class_source import ClassSource, in_order
+from apitest.paddle2torch.definitions import (
+    OF_INPUTS,
+    PACKAGE,
+    annotations_of_inputs,
+    is_filled_later,
+    is_own,
+    is_registration,
+    joined,
+    looked_up,
+    renamed,
+)
 from apitest.system.python_syntax import Code, Located, ModuleSyntax, outside_names, syntax_of
 
-_PACKAGE = __name__.partition(".")[0]
 # Torch's functions do not know their public names, so they are looked for here.
 _HOMES = {
     "torch": torch,
@@ -36,13 +46,12 @@ _HOMES = {
 _STAND_INS = {
     (converter.__name__, "convert"): "convert",
     (converter.__name__, "choice_rule_for"): "choice_rule_for",
-    (f"{_PACKAGE}.ops.layers.attributes", "initializer"): "initializer",
-    (f"{_PACKAGE}.ops.objects", "Forwarding"): "Options",
-    (f"{_PACKAGE}.ops.objects", "LayerInfo"): "Options",
+    (f"{PACKAGE}.ops.layers.attributes", "initializer"): "initializer",
+    (f"{PACKAGE}.ops.objects", "Forwarding"): "Options",
+    (f"{PACKAGE}.ops.objects", "LayerInfo"): "Options",
 }
 # Marks what the generator may take for an object, and gives a reference nothing.
-_PLAIN_BASE = (f"{_PACKAGE}.ops.objects", "Info")
-_OF_INPUTS = (f"{_PACKAGE}.ops.operand", f"{_PACKAGE}.ops.registry")
+_PLAIN_BASE = (f"{PACKAGE}.ops.objects", "Info")
 _TABLES = ("RULES", "CHOICE_RULES")
 
 
@@ -112,7 +121,7 @@ class Source:
                     item.complete(named)
             tables = list(self._tables())
         imports = sorted(self._imports, key=lambda line: (line.startswith("from"), line))
-        return "\n".join(imports), _joined(in_order([*map(str, self._definitions), *tables]))
+        return "\n".join(imports), joined(in_order([*map(str, self._definitions), *tables]))
 
     def expression(self, value: Any) -> str:
         if isinstance(value, str):
@@ -168,9 +177,9 @@ class Source:
         if isinstance(value, FunctionType) and value in self._names:
             return self._names[value]
         module, name = getattr(value, "__module__", None) or "", getattr(value, "__name__", "")
-        if _is_own(module) and getattr(sys.modules[module], name, None) is value:
+        if is_own(module) and getattr(sys.modules[module], name, None) is value:
             return self._global(syntax_of(module), name)
-        if isinstance(value, FunctionType) and _is_own(value.__globals__["__name__"]):
+        if isinstance(value, FunctionType) and is_own(value.__globals__["__name__"]):
             return self._lifted(value)
         if getattr(builtins, name, None) is value:
             return name
@@ -206,10 +215,10 @@ class Source:
             return "object"
         if module.name == stand_ins.__name__ and name in _TABLES:
             return self._names.setdefault(key, self.new_name(name))
-        if module.name in _OF_INPUTS:
+        if module.name in OF_INPUTS:
             raise LookupError(f"{name} is part of making inputs, and not of a reference")
         statement = module.bindings.get(name)
-        if statement is None or _is_filled_later(statement, module.values[name]):
+        if statement is None or is_filled_later(statement, module.values[name]):
             return self._constant(key, name, module.values[name])
         if isinstance(statement, (ast.Import, ast.ImportFrom)):
             return self._follow_import(module, name, statement)
@@ -217,20 +226,20 @@ class Source:
         for other in (other for other, binding in module.bindings.items() if binding is statement):
             self._names[module.name, other] = self.new_name(other)
         value = module.values[name]
-        kept = [item for item in getattr(statement, "decorator_list", ()) if not _is_registration(module, item, value)]
+        kept = [item for item in getattr(statement, "decorator_list", ()) if not is_registration(module, item, value)]
         decorators = "".join(f"@{self._linked(module, item)}\n" for item in kept)
         if isinstance(statement, ast.ClassDef):
             bases = ", ".join(text for base in statement.bases if (text := self._linked(module, base)) != "object")
             head = f"{decorators}class {self._names[key]}{bases and f'({bases})'}"
             self._definitions.append(ClassSource(statement, value, head, functools.partial(self._linked, module)))
         else:
-            self._definitions.append(decorators + _renamed(self._linked(module, statement), self._names[key]))
+            self._definitions.append(decorators + renamed(self._linked(module, statement), self._names[key]))
         return self._names[key]
 
     def _follow_import(self, module: ModuleSyntax, name: str, statement: ast.Import | ast.ImportFrom) -> str:
         alias = next(item for item in statement.names if (item.asname or item.name.partition(".")[0]) == name)
         origin = statement.module if isinstance(statement, ast.ImportFrom) else None
-        if origin is None or not _is_own(origin):
+        if origin is None or not is_own(origin):
             return self._imported(f"{f'from {origin} ' if origin else ''}import {ast.unparse(alias)}", name)
         original = self._global(syntax_of(origin), alias.name)
         # The alias stays, as it may be there to avoid a local variable.
@@ -251,7 +260,7 @@ class Source:
         name = self._names[function] = self.new_name(wanted or str(getattr(node, "name", "function")))
         cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
         variables = {variable: cell.cell_contents for variable, cell in cells}
-        settled = {part: self.expression(value) for part, value in _looked_up(node, module, variables)}
+        settled = {part: self.expression(value) for part, value in looked_up(node, module, variables)}
         skipped = {inner for part in settled for inner in ast.walk(part)}
         used = {mention.id for mention in outside_names(node) if mention not in skipped}
         enclosed = {
@@ -268,7 +277,7 @@ class Source:
         text = self._linked(module, node, enclosed, settled)
         if isinstance(node, ast.Lambda):
             text = f"{name} = ({text})" if "\n" in text else f"{name} = {text}"
-        self._definitions.append(_renamed(text, name))
+        self._definitions.append(renamed(text, name))
         return name
 
     def _linked(
@@ -279,8 +288,8 @@ class Source:
         settled: Mapping[ast.expr, str] | None = None,
     ) -> str:
         """The text of `node` with every outside name as it is called here."""
-        replacements = dict.fromkeys(_annotations_of_inputs(module, node), "object") | dict(settled or {})
-        replacements |= {part: self.expression(value) for part, value in _looked_up(node, module, {})}
+        replacements = dict.fromkeys(annotations_of_inputs(module, node), "object") | dict(settled or {})
+        replacements |= {part: self.expression(value) for part, value in looked_up(node, module, {})}
         left_out = [*replacements, *getattr(node, "decorator_list", ())]
         skipped = {part for root in left_out for part in ast.walk(root)}
         parts = [part for part in ast.walk(node) if part not in skipped]
@@ -295,7 +304,7 @@ class Source:
             if enclosed and mention.id in enclosed:
                 replacements[mention] = enclosed[mention.id]
                 self.mention(mention.id)
-            elif inspect.ismodule(value) and _is_own(value.__name__):
+            elif inspect.ismodule(value) and is_own(value.__name__):
                 replacements[attributes[mention]] = self._global(syntax_of(value.__name__), attributes[mention].attr)
             else:
                 replacements[mention] = self._global(module, mention.id)
@@ -316,51 +325,3 @@ class Source:
                     if (found := getattr(converter.convert(api), field))
                 }
                 yield f"{name} = {self.expression(functions)}"
-
-
-def _is_own(module: str) -> bool:
-    return module.partition(".")[0] == _PACKAGE
-
-
-def _is_registration(module: ModuleSyntax, decorator: ast.expr, defined: Any) -> bool:
-    """Whether it is one of ours that hands back what it was given."""
-    called = decorator.func if isinstance(decorator, ast.Call) else decorator
-    function = module.values.get(called.id) if isinstance(called, ast.Name) else None
-    if function in (registry.rule, registry.choice_rule):
-        return True
-    is_wrapper = isinstance(defined, FunctionType) and defined.__closure__ is not None
-    return _is_own(getattr(function, "__module__", "")) and not is_wrapper
-
-
-def _looked_up(node: ast.AST, module: ModuleSyntax, variables: Mapping[str, Any]) -> Iterator[tuple[ast.expr, Any]]:
-    """Each `TABLE[variable]` and `RULES["name"]` with its value, so that the other entries need not be printed."""
-    for part in ast.walk(node):
-        match part:
-            case ast.Subscript(ast.Name(table), ast.Name(key), ast.Load()) if table.isupper() and key in variables:
-                yield part, module.values[table][variables[key]]
-            case ast.Subscript(ast.Name("RULES"), ast.Constant(str(key))):
-                yield part, registry.RULES[key]
-
-
-def _annotations_of_inputs(module: ModuleSyntax, node: ast.AST) -> Iterator[ast.expr]:
-    for part in ast.walk(node):
-        if annotation := getattr(part, "annotation", None) or getattr(part, "returns", None):
-            values = (module.values.get(mention.id) for mention in outside_names(annotation))
-            if any(getattr(value, "__module__", "") in _OF_INPUTS for value in values):
-                yield annotation
-
-
-def _is_filled_later(statement: ast.stmt, value: Any) -> bool:
-    """As a table is to which decorators add."""
-    written = statement.value if isinstance(statement, (ast.Assign, ast.AnnAssign)) else None
-    return written is not None and ast.unparse(written) in ("{}", "[]") and bool(value)
-
-
-def _renamed(definition: str, name: str) -> str:
-    return re.sub(r"\A(def|class) \w+", rf"\1 {name}", definition)
-
-
-def _joined(definitions: list[str]) -> str:
-    """Two blank lines around functions and classes, and none between constants."""
-    spaced = (f"\n\n{text}\n\n" if text.startswith(("def ", "class ", "@")) else text for text in definitions)
-    return re.sub(r"\n{4,}", "\n\n\n", "\n".join(spaced)).strip("\n")
