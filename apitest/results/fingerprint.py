@@ -8,6 +8,7 @@ neither they nor the digests may change.
 import math
 import struct
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -86,7 +87,7 @@ def _digest(digest: xxhash.xxh3_64, array: Array) -> None:
 def _sketch_row(array: Array, is_output: bool) -> bytes:
     step = array.size // _SAMPLES or 1
     is_large = array.size > CHUNK
-    elements = array.flat if is_large else array.ravel()
+    elements: Any = array.flat if is_large else array.ravel()
     samples = elements[: step * _SAMPLES : step].real.tolist()
     total = squares = 0.0
     if is_output:

@@ -5,6 +5,8 @@ import inspect
 import pytest
 
 from apitest.backends.paddle.functions import resolve
+from apitest.cases.classes import is_property, kind_of
+from apitest.cases.names import FILE_KEYWORDS
 from apitest.core.outcome import Failure
 from apitest.ops.rules import RULES
 from apitest.paddle2torch.converter import load_rules
@@ -21,13 +23,14 @@ def documented_parameters(name):
         return None
     # A few APIs, such as gather, have two unrelated signatures, and their rules choose between them as they do.
     own = inspect.signature(RULES[name]).parameters.values()
-    return None if any(parameter.kind in VARIADIC for parameter in (*parameters, *own)) else parameters
+    is_variadic = any(parameter.kind in VARIADIC for parameter in (*parameters, *own))
+    return None if is_variadic or is_property(f"paddle.{name}") else parameters
 
 
 def comparable(parameters):
     while parameters and parameters[-1].name in ("name", "out"):
         parameters = parameters[:-1]
-    return [parameter for parameter in parameters if parameter.name != "out"]
+    return [parameter for parameter in parameters if parameter.name not in ("out", *FILE_KEYWORDS)]
 
 
 # Operators are only ever called by position.
@@ -46,6 +49,9 @@ def test_rule_has_paddles_parameters_and_defaults(name):
         if parameter.name == "name":
             continue
         assert parameter.name in ours
+        if parameter.name == "data_format" and kind_of(f"paddle.{name}"):
+            # One reference serves a layer's 1-D to 3-D forms. The suite `objects` runs each with its own default.
+            continue
         if isinstance(parameter.default, (bool, int, float, str, type(None))):
             assert ours[parameter.name].default == parameter.default, parameter.name
 

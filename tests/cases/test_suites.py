@@ -1,5 +1,6 @@
 """The built-in suites and the rules, as a whole, on the release build."""
 
+import inspect
 import json
 import subprocess
 import sys
@@ -8,7 +9,9 @@ from collections import Counter
 import pytest
 import torch
 
+from apitest.backends.paddle.functions import resolve
 from apitest.cases.catalog import public_apis
+from apitest.cases.classes import kind_of
 from apitest.cases.parser import parse_case
 from apitest.cases.printer import format_case
 from apitest.cases.sources import BadLine, open_sources, read_cases, suite_names
@@ -64,3 +67,23 @@ from apitest.paddle2torch import convert
 print(convert("paddle.nn.functional.linear")(torch.ones(1, 3), weight=torch.ones(3, 2)).tolist())
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[[3.0, 3.0]]\n"
+
+
+# Paddle documents only the default of these, or refuses any other value.
+ONE_VALUE = {"MaxUnPool": {"data_format"}, "sparse.nn": {"data_format", "groups", "padding_mode"}, "Subm": {"stride"}}
+
+
+def test_every_constructor_option_appears_with_another_value_than_its_default():
+    missing = {}
+    with open_sources(["objects", "programs"]) as files:
+        calls = [call for case in read_cases(files) for call in case.calls if kind_of(call.api)]
+    for call in calls:
+        # By class, since some have two names.
+        made = resolve(call.api)
+        options = dict(list(inspect.signature(inspect.unwrap(made.__init__)).parameters.items())[1:])
+        exempt = {"name", "args", "kwargs"}.union(*(names for part, names in ONE_VALUE.items() if part in call.api))
+        given = dict(zip(options, call.args, strict=False)) | call.kwargs
+        left = missing.setdefault(made, set(options))
+        left -= exempt | {name for name, value in given.items() if name in options and value != options[name].default}
+    assert {made.__name__: left for made, left in missing.items() if left} == {}
+    assert len(missing) > 220
