@@ -1,4 +1,6 @@
-"""Runs each real bug of known_bugs.jsonl, with --vary all, on its newest bad release and on its good ones.
+"""Runs each real bug of two files, with --vary all, on its newest bad release and on its good ones.
+
+known_bugs.jsonl has bugs of single calls. program_bugs.jsonl has the others, each with a line of a built-in suite.
 
 A bug of static graphs runs in mode `to-static`, and all of those must be caught. The others run in `accuracy`.
 
@@ -20,11 +22,12 @@ from apitest.core.result import Result
 from apitest.core.status import FINDINGS, Stage, Status
 from apitest.results.store import read_store
 
-LEAST_CAUGHT = {"accuracy": 22, "to-static": 3}
+LEAST_CAUGHT = {"accuracy": 37, "to-static": 3}
 VARIATIONS_NEEDED = {
     "random": {"plain"},
     "special": {"special"},
     "strided": {"strided"},
+    "higher-order": {"higher-order"},
     "other": {"special", "partial-grad"},
     "static": {"plain", "special"},
 }
@@ -51,7 +54,8 @@ class Bug:
 
 
 def read_bugs() -> list[Bug]:
-    rows = map(json.loads, Path(__file__).with_suffix(".jsonl").read_text().splitlines())
+    files = (Path(__file__).with_name(name) for name in ("known_bugs.jsonl", "program_bugs.jsonl"))
+    rows = (json.loads(line) for file in files for line in file.read_text().splitlines())
     return [
         Bug(format_case(parse_case(row["case"])), row["needs"], row["kind"], row["bad"][-1], row["good"])
         for row in rows

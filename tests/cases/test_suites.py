@@ -45,6 +45,13 @@ def test_smoke_holds_the_known_bugs_and_shows_those_that_plain_values_meet(smoke
         assert (result.status != "pass") == (bug["needs"] == "random" and "3.3.1" in bug["bad"]), bug["case"]
 
 
+def test_the_suites_hold_the_known_bugs_of_objects_and_programs():
+    with open_sources(["objects", "programs"]) as files:
+        lines = set(map(format_case, read_cases(files)))
+    bugs = map(json.loads, (ROOT / "benchmarks" / "program_bugs.jsonl").read_text().splitlines())
+    assert {bug["case"] for bug in bugs} <= lines
+
+
 def test_over_a_thousand_of_paddles_names_have_a_rule():
     assert sum(map(has_rule, public_apis())) > 1000
 
