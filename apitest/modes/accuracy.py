@@ -1,5 +1,6 @@
 """Eager Paddle against its torch rule: outputs, their form, and gradients."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from apitest.backends.paddle import eager
@@ -13,9 +14,10 @@ from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
 from apitest.modes import paddle_only
-from apitest.modes.evidence import TorchEvidence
-from apitest.modes.intermediates import is_each_step_right, why_no_gradient
+from apitest.modes.evidence import TorchEvidence, is_long
+from apitest.modes.intermediates import why_no_gradient
 from apitest.modes.sampling import check_random
+from apitest.modes.stepwise import Review, review_steps
 from apitest.modes.trial import Backend, Checked, Trial, paddle_error, verdict_of
 from apitest.ops.operand import Operand
 from apitest.ops.registry import op_for
@@ -71,19 +73,35 @@ def why_no_reference(draw: Draw) -> str | None:
     return None
 
 
-def judge_by_rule(trial: Trial, subject: Outcome, rerun: Backend = eager.run) -> Verdict:
-    """The verdict on an outcome of any backend, which `rerun` gives again under another seed."""
-    draw, verdict = trial.draw, _judge_whole(trial, subject, rerun)
-    is_wrong = verdict.status in (Status.MISMATCH, Status.IMPRECISE) and not draw.is_sample
-    if draw.form != "steps" or not is_wrong or check_contracts(draw, subject) or trial.settings.tolerance_for(draw.api):
+def judge_by_rule(
+    trial: Trial, subject: Outcome, rerun: Backend = eager.run, witnesses: Iterable[Outcome] | None = None
+) -> Verdict:
+    """The verdict on an outcome of any backend, which `rerun` gives again under another seed.
+
+    If the values between its steps are not its own, `witnesses` are the outcome with others that may explain it.
+    """
+    draw, settings = trial.draw, trial.settings
+    if draw.form != "steps" or draw.is_sample or check_contracts(draw, subject) or settings.tolerance_for(draw.api):
+        return _judge_whole(trial, subject, rerun)
+    reviews = (review_steps(trial, witness) for witness in ([subject] if witnesses is None else witnesses))
+    review = Review(False)
+    # Somewhere in a long program a kink nearly always falls the other way, and then the whole costs the most.
+    if witnesses is None and is_long(draw) and not settings.explain and (review := next(reviews)).is_right:
+        return _right_by_steps(subject, review, "")
+    verdict = _judge_whole(trial, subject, rerun)
+    if verdict.status not in (Status.MISMATCH, Status.IMPRECISE):
         return verdict
-    trial.enter(Stage.REFERENCE)
-    if is_each_step_right(draw, subject):
-        failure = subject.backward_failure
-        return _failed_pass(failure) if failure else Verdict(Status.PASS, remark="each step is right on its own inputs")
+    for review in reviews:
+        if review.is_right:
+            return _right_by_steps(subject, review, "each step is right on its own inputs")
     if why := why_no_gradient(draw, subject):
         return Verdict.stated(Status.INVALID, Stage.REFERENCE, why)
-    return verdict
+    return replace(verdict, suspect=review.suspect)
+
+
+def _right_by_steps(subject: Outcome, review: Review, remark: str) -> Verdict:
+    failure = subject.backward_failure
+    return _failed_pass(failure) if failure else Verdict(Status.PASS, error=review.error, remark=remark)
 
 
 def _judge_whole(trial: Trial, subject: Outcome, rerun: Backend) -> Verdict:

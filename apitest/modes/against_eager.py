@@ -22,6 +22,7 @@ from apitest.generate.draw import Draw
 from apitest.modes.accuracy import judge_by_rule, judge_shared_refusal, why_no_reference
 from apitest.modes.eager_evidence import EagerEvidence
 from apitest.modes.trial import Backend, Checked, Trial, paddle_error, verdict_of
+from apitest.modes.witnesses import witnesses
 from apitest.ops.rules import InvalidCall
 from apitest.oracle.compare import check_contracts, check_form, compare_outcomes, full_account
 from apitest.oracle.verdict import Verdict
@@ -70,7 +71,7 @@ def check_against(
     except Failure as failure:
         return Checked(_judge_refusal(trial, failure))
     trial.enter(Stage.COMPARE)
-    verdict = _Comparison(trial, run if is_seeded else None, subject, reference, baseline).verdict()
+    verdict = _Comparison(trial, run, is_seeded, subject, reference, baseline).verdict()
     if verdict.status is Status.PASS and reference.backward_failure:
         verdict = _no_verdict(reference.backward_failure, baseline)
     elif verdict.status is Status.PASS and subject.backward_failure:
@@ -112,7 +113,8 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
 @dataclass
 class _Comparison:
     trial: Trial
-    rerun: Backend | None
+    run: Backend
+    is_seeded: bool
     subject: Outcome
     reference: Outcome
     baseline: Baseline
@@ -137,6 +139,10 @@ class _Comparison:
         if why_no_reference(draw) or not (draw.is_one_call or draw.is_sample or draw.op.output == "determined"):
             return None
         own = self._judged(self.subject, self._rerun_subject)
+        if own.status is Status.INVALID and draw.form == "steps" and not misshapen:
+            # A rule declines what an earlier step gave it, but the two sides may agree all the same.
+            direct = self._without_rule()
+            return direct if direct.status is Status.PASS else own
         if own.status is Status.INVALID or (own.status is Status.UNSUPPORTED and not misshapen):
             return own
         other = self._judged(self.reference, self._rerun_baseline)
@@ -168,12 +174,14 @@ class _Comparison:
             outputs = iter(outcome.outputs)
             seen = seen | {slot.number: list(islice(outputs, len(seen[slot.number]))) for slot in draw.result}
         values = Outcome(outcome.outputs, gradients, intermediates=seen, lowered_to=self.subject.lowered_to)
-        return judge_by_rule(trial, values, rerun)
+        if outcome is self.reference or outcome.intermediates:
+            return judge_by_rule(trial, values, rerun)
+        return judge_by_rule(trial, values, rerun, witnesses(trial, self.run, values, self.reference))
 
     def _rerun_subject(self, draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
-        if self.rerun is None:
+        if not self.is_seeded:
             raise Failure(Status.UNSUPPORTED, Stage.FORWARD, "this runtime's random numbers cannot be seeded")
-        return self.rerun(draw, enter, seed)
+        return self.run(draw, enter, seed)
 
     def _rerun_baseline(self, draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
         return run_baseline(self.trial, draw, self.baseline, seed)

@@ -13,12 +13,17 @@ from apitest.core.outcome import Leaf, Outcome, is_out_of_memory
 from apitest.core.status import Stage
 from apitest.generate.draw import Draw
 from apitest.modes.trial import Trial
-from apitest.oracle.tolerance import FLOAT64_EPSILON, Neighbour
+from apitest.oracle.tolerance import FLOAT64_EPSILON, MOST_NEIGHBOURS, Neighbour
 
 _OTHER_DRAWS = 4
 _FAR = 2.0**20
 # What moves an exact zero to one side of a kink. Its square must not underflow.
 _OFF_ZERO = 1e-100
+_LONG = 16
+
+
+def is_long(draw: Draw) -> bool:
+    return draw.form == "steps" and len(draw.calls) >= _LONG
 
 
 class TorchEvidence:
@@ -28,12 +33,16 @@ class TorchEvidence:
         self._reference = reference
         # Once a further run has failed for lack of memory, no more are tried.
         self.is_short_of_memory = False
+        # What a long program's whole run leaves open is settled step by step, for less.
+        self.most_neighbours = MOST_NEIGHBOURS // 2 if is_long(trial.draw) else MOST_NEIGHBOURS
         self._neighbours: dict[int, tuple[list[Leaf], list[Leaf]]] = {}
 
     def exact(self, slot: int) -> Array | None:
         return self._pick(self._wide, slot)
 
     def neighbour(self, slot: int, number: int) -> Neighbour | None:
+        if number >= self.most_neighbours:
+            return None
         if number not in self._neighbours:
             self._neighbours[number] = (
                 self._run_wide(self._nudge(number, 1.0)),

@@ -1,45 +1,24 @@
-"""A second look at steps whose result is not the reference's: a value between two of them may explain that."""
+"""A second look at steps whose gradient is not the reference's: a value between two of them may explain that."""
 
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 
-from apitest.backends.interpreter import Function, outputs_of, reader
-from apitest.backends.torch.reference import Run, to_tensor
-from apitest.core.dtypes import same_bits
+from apitest.backends.interpreter import outputs_of, reader
 from apitest.core.instructions import Instruction
-from apitest.core.outcome import Leaf, Outcome, flatten
+from apitest.core.outcome import Leaf, Outcome
 from apitest.generate.draw import Draw
-from apitest.ops.autograd.views import is_view_or_copy
+from apitest.modes.following import FollowingRun
 from apitest.ops.registry import op_for
 from apitest.oracle.arrays import is_within_rounding
-
-
-def is_each_step_right(draw: Draw, subject: Outcome) -> bool:
-    """Whether each one is, to rounding, on the values that Paddle gave it; and so are the gradients.
-
-    A comparison, a sort or an underflow can turn the last bit of an earlier step into any difference at all.
-    """
-    may_be_views = draw.writes_through_view and any(is_view_or_copy(call.api) for call in draw.calls)
-    return _is_right(_OnPaddlesValues, draw, subject) or (may_be_views and _is_right(_WithViews, draw, subject))
-
-
-def _is_right(make_run: type[Run], draw: Draw, subject: Outcome) -> bool:
-    with suppress(Exception):
-        reference = make_run(draw, subject).outcome(lambda stage: nullcontext())
-        gradients = zip(subject.gradients, reference.gradients if subject.gradients else [], strict=True)
-        outputs = zip(subject.outputs, reference.outputs, strict=True)
-        return all(_agree(*pair) for pair in outputs) and all(_agree_as_gradients(*pair) for pair in gradients)
-    return False
 
 
 def why_no_gradient(draw: Draw, subject: Outcome) -> str | None:
     """Why right kernels may give different gradients for steps that are right in the forward pass."""
     with suppress(Exception):
-        run = _OnPaddlesValues(replace(draw, order=1, through=None), subject)
+        run = FollowingRun(replace(draw, order=1, through=None), subject, _require_right)
         slots = run.walk()
         if not all(map(_agree, subject.outputs, map(run.to_leaf, outputs_of(draw, slots, torch.Tensor)))):
             return None
@@ -57,41 +36,12 @@ def why_no_gradient(draw: Draw, subject: Outcome) -> str | None:
     return None
 
 
-class _OnPaddlesValues(Run):
-    """Raises at the first step that is wrong. The result of each other one takes Paddle's bits."""
-
-    def function(self, call: Instruction) -> Function:
-        assert self.answer is not None
-        if op_for(call.api).is_opaque:
-            return super().function(call)
-        step, given = super().function(call), self.answer.intermediates[call.result.number]
-
-        def following(*args: Any, **kwargs: Any) -> Any:
-            result = step(*args, **kwargs)
-            for own, values in zip(flatten(result, torch.Tensor), given, strict=True):
-                if not _agree(values, leaf := self.to_leaf(own)):
-                    raise ValueError(f"{call.api} is wrong on its own inputs")
-                if isinstance(own, torch.Tensor) and isinstance(values, np.ndarray) and not same_bits(leaf, values):
-                    own.data.copy_(to_tensor(values))
-            return result
-
-        return following
-
-
-class _WithViews(_OnPaddlesValues):
-    """Gives a view wherever Paddle's documents leave it free to."""
-
-    def copies(self, call: Instruction) -> bool:
-        return super().copies(call) and not is_view_or_copy(call.api)
+def _require_right(call: Instruction, tensors: list[torch.Tensor], position: int, actual: Leaf, own: Leaf) -> None:
+    if not _agree(actual, own):
+        raise ValueError(f"{call.api} is wrong on its own inputs")
 
 
 def _agree(actual: Leaf, expected: Leaf) -> bool:
     if isinstance(actual, np.ndarray) and isinstance(expected, np.ndarray):
         return is_within_rounding(actual, expected)
     return type(actual) is type(expected) and actual == expected
-
-
-def _agree_as_gradients(actual: Leaf, expected: Leaf) -> bool:
-    if actual is None or expected is None:
-        return not any(leaf.any() for leaf in (actual, expected) if isinstance(leaf, np.ndarray))
-    return _agree(actual, expected)

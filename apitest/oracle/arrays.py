@@ -86,6 +86,34 @@ def is_within_rounding(actual: Array, expected: Array) -> bool:
         return bool((_distance(widen(actual), widen(expected)) <= bound).all())
 
 
+def rounding_error(actual: Array, expected: Array) -> float | None:
+    """The relative error, if that is within the least that the oracle allows. It takes one pass, and no float64."""
+    if same_bits(actual, expected):
+        return 0.0
+    if not is_inexact(actual):
+        return None
+    limit, largest = slack(dtype_name(actual)) * epsilon(dtype_name(actual)), 0.0
+    with np.errstate(all="ignore"):
+        typical = typical_size(np.abs(widen(take(expected, spread_positions(expected.size, _FAIR_SAMPLE)))))
+        for got, want in zip(chunks(actual), chunks(expected), strict=True):
+            if not (error := float(_relative_errors(got, want, typical, 1.0).max())) <= limit:
+                return None
+            largest = max(largest, error)
+    return largest
+
+
+def resembles(actual: Array, expected: Array) -> bool:
+    """Whether they share half of their digits, as two roundings of one computation do. It excuses nothing."""
+    if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
+        return False
+    if not is_inexact(actual) or not actual.size:
+        return same_bits(actual, expected)
+    with np.errstate(all="ignore"):
+        want = widen(expected)
+        sizes = np.abs(want[np.isfinite(want)])
+        return bool(_distance(widen(actual), want).max() <= epsilon(dtype_name(actual)) ** 0.5 * sizes.max(initial=0))
+
+
 def _must_ask_float64(actual: Array, terms: Terms) -> bool:
     """Torch has bugs at special values too, so there agreeing with it settles nothing."""
     return terms.is_special and is_inexact(actual) and dtype_name(actual) not in _DOUBLE and not terms.fixed

@@ -17,7 +17,7 @@ FEW_ELEMENTS = 64
 _MOST_LOST_IN_A_SUM = 1 / 32
 # Torch has bugs at special values, so more than this may be no rounding.
 _MOST_OWN_ULPS_IF_SPECIAL = 4
-_MOST_NEIGHBOURS = 8
+MOST_NEIGHBOURS = 8
 _SAMPLE_SIZE = 256
 
 
@@ -123,7 +123,7 @@ class Allowance:
                 # A result that is 0 in every draw may be a difference of equal terms, as large as the inputs.
                 self._floor = self._operand_size
             yield
-        for number in range(_MOST_NEIGHBOURS):
+        for number in range(MOST_NEIGHBOURS):
             if neighbour := evidence.neighbour(slot, number):
                 self._take_in(neighbour)
                 yield

@@ -32,6 +32,8 @@ class Verdict:
     wrong: tuple[WrongValues, ...] = ()
     # What there is to say about a pass.
     remark: str = ""
+    # For steps, the first call that looks wrong on its own inputs, by the slot of its result.
+    suspect: int | None = None
 
     @classmethod
     def stated(cls, status: Status, stage: Stage, text: str, detail: str = "") -> "Verdict":

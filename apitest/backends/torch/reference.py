@@ -1,8 +1,8 @@
 """A program's torch rules, forward and backward, in its own dtypes or in float64."""
 
 import copy
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -117,9 +117,15 @@ def run(
             if not _lacks_kernel(str(error), draw):
                 raise
         return _narrowed(run(draw, answer, wide=True, seed=seed, watch=watch), draw, outcome)
+    with default_float64():
+        return make_run(draw, answer, True, nudge).outcome(watch)
+
+
+@contextmanager
+def default_float64() -> Iterator[None]:
     torch.set_default_dtype(torch.float64)
     try:
-        return make_run(draw, answer, True, nudge).outcome(watch)
+        yield
     finally:
         torch.set_default_dtype(torch.float32)
 
