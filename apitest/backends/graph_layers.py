@@ -1,6 +1,6 @@
 """How a graph takes a program with objects. It imports no framework, so that reproducers can share it."""
 
-from dataclasses import replace
+from dataclasses import fields
 from typing import NamedTuple
 
 from apitest.backends.object_calls import (
@@ -20,6 +20,8 @@ from apitest.core.program import is_in_place
 from apitest.generate.draw import Draw
 from apitest.ops.operand import Operand
 
+# The dtypes in which a predictor or onnxruntime exchanges NumPy arrays.
+PORTABLE = ("bool", "int8", "uint8", "int32", "int64", "float16", "float32", "float64")
 _ONLY_EAGER = {
     "optimizer": "an optimizer's step() is for eager mode",
     "scheduler": "a scheduler runs in Python, outside any graph",
@@ -49,16 +51,33 @@ def made_first(draw: Draw, in_sot: bool = False) -> list[Instruction]:
     return early_calls(draw, lambda call: is_set_up(call) or (in_sot and kind_of(call.api)))
 
 
+class SavedDraw(Draw):
+    """A draw as a saved model takes it."""
+
+
+def weights_of(draw: Draw) -> list[Operand]:
+    """The persistable tensors that a saved model holds as parameters, without which most fusions do not fire."""
+    operands = draw.operands if isinstance(draw, SavedDraw) else []
+    return [item for item in operands if item.spec.persistable and item.dtype in PORTABLE and not item.is_mutated]
+
+
+def has_casts(draw: Draw) -> bool:
+    """Whether a cast follows each output. As its second user, that would change what a predictor does to steps."""
+    return not (isinstance(draw, SavedDraw) and draw.form == "steps")
+
+
 def fed_operands(draw: Draw) -> list[Operand]:
-    """A graph's inputs. Its layers hold the other operands."""
-    state = set(state_of(draw))
+    """A graph's inputs. Its layers hold the other operands, or the saved model does."""
+    state = {*state_of(draw), *weights_of(draw)}
     return [operand for operand in draw.operands if operand not in state]
 
 
 def as_saved(draw: Draw) -> Draw:
     """Without the layers' state among its results: as an output, a weight would be kept from every fusion."""
     reads = {call.result for call in draw.calls if call.api == READ_STATE}
-    return replace(draw, written=[slot for slot in draw.written if slot not in reads]) if reads else draw
+    given = {item.name: getattr(draw, item.name) for item in fields(Draw) if item.init}
+    given["written"] = [slot for slot in draw.written if slot not in reads]
+    return SavedDraw(**given)
 
 
 class Part(NamedTuple):

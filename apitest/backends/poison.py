@@ -52,6 +52,10 @@ def filling_with(byte: int) -> Iterator[None]:
         _fill = before
 
 
+def is_refilled() -> bool:
+    return _fill != USUAL_FILL
+
+
 def also_poison_with(switch: Callable[[int], None]) -> None:
     """`switch` does the same for a device's memory, given the byte, or -1 to stop."""
     global _device_switch

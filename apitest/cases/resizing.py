@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from apitest.core.program import Program, TensorSpec, map_leaves
@@ -31,10 +31,15 @@ def resize(case: P, link: Link, new_size: Callable[[int], int]) -> P:
             return value
         number = next(tensors)
         shape = tuple(new_size(n) if (number, axis) in link.dimensions else n for axis, n in enumerate(value.shape))
-        return value if shape == value.shape else TensorSpec(shape, value.dtype, value.place)
+        return value if shape == value.shape else reshaped(value, shape)
 
     resized: P = map_leaves(case, change)
     return resized
+
+
+def reshaped(tensor: TensorSpec, shape: tuple[int, ...]) -> TensorSpec:
+    """Without the strides and values, which fit only its own shape."""
+    return replace(tensor, shape=shape, is_contiguous=None, strides=None, values=None)
 
 
 def guess_links(case: Program) -> Iterator[list[Link]]:

@@ -1,6 +1,6 @@
 """Why a result is not a pass, as data. `wording.py` renders the message from it, and no code reads a message back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, NamedTuple
 
@@ -181,8 +181,8 @@ class Reason:
     is_eager_death: bool = False
     # For a flaky result, the status that did not repeat. The other fields describe that finding.
     unrepeated: Status | None = None
-    # For a finding of steps. It is no part of the message.
-    reduction: Reduction | None = None
+    # For a finding of steps. It is no part of the message, and the run that confirms a finding does not repeat it.
+    reduction: Reduction | None = field(default=None, compare=False)
 
     @property
     def blame(self) -> str | None:

@@ -40,8 +40,8 @@ def check(trial: Trial) -> Checked:
     retry: type[GraphRun] | None = getattr(module, "RunWithoutOnednn", None)
     if retry and trial.settings.without_onednn:
         return _check(trial, retry)
-    verdict, subject = _check(trial, module.Run)
-    if retry and verdict.status in FINDINGS and trial.settings.device == "cpu":
+    verdict, subject = _check(trial, module.run_without(trial.deleted_pass) if trial.deleted_pass else module.Run)
+    if retry and verdict.status in FINDINGS and trial.settings.device == "cpu" and not trial.is_retry:
         verdict = verdict.amended(without_onednn=retry_of(verdict.status, _verdict_in(trial, retry).status))
     return Checked(verdict, subject)
 
@@ -62,7 +62,7 @@ def _check(trial: Trial, kind: type[GraphRun]) -> Checked:
         # The build has the call's kernels. The mechanism rewrote it into operators that lack theirs.
         verdict = paddle_error(trial, verdict.stage, verdict.reason)
     is_finding, is_inherited = verdict.status in FINDINGS, False
-    if is_finding and kind is not plain:
+    if is_finding and kind is not plain and not trial.is_retry:
         beneath = _verdict_in(trial, plain)
         is_inherited = (beneath.status, beneath.stage) == (verdict.status, verdict.stage)
     if backend.missing_proof and (is_inherited or not is_finding):

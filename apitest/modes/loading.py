@@ -2,11 +2,12 @@
 
 import importlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from types import ModuleType
 
 from apitest.backends.paddle.fallback import log_fallbacks
-from apitest.backends.poison import keep_freed_memory
+from apitest.backends.poison import is_refilled, keep_freed_memory
 from apitest.backends.shapes import Probe
 from apitest.cases.recordings import find_recording
 from apitest.core.modes import Mode, mode_of
@@ -19,6 +20,7 @@ from apitest.generate.forms.expansion import form_of
 from apitest.generate.forms.script import Target
 from apitest.modes.trial import Checked, Trial
 from apitest.ops.registry import load_families
+from apitest.oracle.verdict import Verdict
 from apitest.plugins import loading as plugins
 
 Check = Callable[[Trial], Checked]
@@ -27,6 +29,16 @@ Check = Callable[[Trial], Checked]
 def load_check(settings: Settings) -> Check:
     check: Check = _load(settings.mode).check
     return check if settings.device == "cpu" else partial(_import("modes.on_device").check_on_device, check)
+
+
+def with_reduction(trial: Trial, verdict: Verdict) -> Verdict:
+    """For a finding of steps. A recording of a device's outputs holds whole cases only, and a refill only confirms."""
+    settings = replace(trial.settings, explain=False)
+    if settings.record or settings.against or is_refilled():
+        return verdict
+    reduce = _import("modes.blame.reducing").with_reduction
+    reduced: Verdict = reduce(load_check(settings), trial._replace(settings=settings), verdict)
+    return reduced
 
 
 def source_of(case: Program, text: str, settings: Settings, enter: EnterStage = lambda stage: None) -> Source:

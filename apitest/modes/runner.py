@@ -14,7 +14,7 @@ from apitest.core.status import FINDINGS, GAPS, Stage, Status
 from apitest.generate.draw import op_of
 from apitest.generate.variations import draws
 from apitest.modes.drawing_ahead import Drawn
-from apitest.modes.loading import load_check, source_of
+from apitest.modes.loading import load_check, source_of, with_reduction
 from apitest.modes.trial import Trial
 from apitest.ops.operand import NoValidValues
 from apitest.oracle.verdict import Verdict
@@ -48,14 +48,14 @@ def run_case(
     if spreads := [item.measures["spread"] for item in verdicts if item.measures and "spread" in item.measures]:
         result.measures = {**(verdict.measures or {}), "spread": max(spreads)}
     result.inputs, result.outputs, result.sketch = fingerprint.inputs, fingerprint.outputs, fingerprint.sketch
-    result.returned, result.blame = fingerprint.returned, verdict.reason.blame if verdict.reason else None
+    result.returned = fingerprint.returned
     if result.status in FINDINGS:
         result.faults = tuple(faults)
     # Only a finding is run again, which shows whether such values repeat.
     is_run_again = result.status in FINDINGS and _is_defined(case, settings)
     result.withheld = fingerprint.withheld and (fingerprint.withheld if is_run_again else "")
     result.seconds = time.perf_counter() - started
-    return result
+    return result.blamed() if result.reason else result
 
 
 def _verdicts(
@@ -74,6 +74,8 @@ def _verdicts(
     is_supported, has_backward = True, mode_of(settings.mode).has_backward
     # Whether Paddle has refused every higher derivative so far.
     is_refused = False
+    # Only the draw that speaks for the variation is reduced.
+    reduced_weight = 0.0
     for position in itertools.count():
         enter(Stage.INPUTS)
         try:
@@ -92,10 +94,9 @@ def _verdicts(
             # The other draws are still digested, to match a build that does support the call.
             faults.append(Fault(position, draw.note, "", Status.UNSUPPORTED.value))
             continue
+        trial = Trial(draw if has_backward else draw.without_gradients(), source, settings, enter, variation)
         try:
-            verdict, subject = check(
-                Trial(draw if has_backward else draw.without_gradients(), source, settings, enter, variation)
-            )
+            verdict, subject = check(trial)
         except IncompleteError:
             raise
         except Exception as error:
@@ -104,6 +105,8 @@ def _verdicts(
             is_wrong = verdict.status in (Status.MISMATCH, Status.INVALID)
             trusts_outputs = is_defined and (not is_wrong or verdict.stage is Stage.BACKWARD)
             fingerprint.add_outcome(subject, trusts_outputs, trusts_gradients=not is_wrong)
+        if draw.form == "steps" and verdict.status in FINDINGS and _weight(verdict) > reduced_weight:
+            verdict, reduced_weight = with_reduction(trial, verdict), _weight(verdict)
         if verdict.status is not Status.PASS:
             faults += _faults(position, draw.note, verdict, subject)
         is_supported = (verdict.status, verdict.stage) != (Status.UNSUPPORTED, Stage.FORWARD)

@@ -23,6 +23,10 @@ class Trial(NamedTuple):
     # Notes the stage, so that a crash or a hang can be pinned on it.
     enter: EnterStage
     variation: str = "plain"
+    # Whether it only serves to place the blame for a finding, so that the status is all that is wanted.
+    is_retry: bool = False
+    # For such a try in mode `inference`, a pass that the predictor leaves out.
+    deleted_pass: str = ""
 
     def other_draw(self, number: int) -> Draw:
         """Other plain values for the same case, with gradients for the same operands."""

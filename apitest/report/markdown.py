@@ -102,6 +102,8 @@ def _group(group: Group, places: list[str], names_regression: bool) -> str:
     ]
     if smallest.message.strip():
         lines.append(_code(smallest.message))
+    if smallest.blame:
+        lines.append(f"Blame: {_code(smallest.blame, 400)}")
     return "\\\n  ".join(lines)
 
 

@@ -130,6 +130,8 @@ def _print_group(console: Console, group: Group, cases: int, places: list[str], 
         )
         if number == 0 and member.message:
             console.print(f"      {one_line(member.message, _WIDTH)}", style="dim")
+        if number == 0 and member.blame:
+            console.print(f"      blame: {one_line(member.blame, 2 * _WIDTH)}")
 
 
 def _print_statuses(console: Console, run: Run) -> None:

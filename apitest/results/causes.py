@@ -6,11 +6,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from apitest.core.orders import DERIVATIVE_PREFIXES
-from apitest.core.reason import ANY, WRONG_ELEMENTS, Element, Kind, Reason
+from apitest.core.program import owner_of
+from apitest.core.reason import ANY, WRONG_ELEMENTS, Element, Kind, Reason, Reduction
 from apitest.core.result import Result
-from apitest.core.status import Stage, Status
+from apitest.core.status import FINDINGS, Stage, Status
 from apitest.core.wording import render
-from apitest.results.subjects import subject_of, without_names
+from apitest.ops.registry import family_of
+from apitest.results.subjects import operator_of, subject_of, without_names
 
 # What differs from case to case in free text: Paddle's hints and folders, lists, dtypes, addresses and numbers.
 _VARYING = re.compile(
@@ -34,7 +36,7 @@ class Cause(NamedTuple):
     reason: Reason | None = None
     # For a crash, the kernel and the innermost of Paddle's own frames.
     frames: tuple[str, ...] = ()
-    # For a change that no reason tells of, what changed.
+    # For a change that no reason tells of, what changed. For several steps, the pass and their operators.
     topic: tuple[str, ...] = ()
 
     @property
@@ -54,6 +56,33 @@ class Cause(NamedTuple):
 
 
 def cause_of(result: Result) -> Cause:
+    if (found := result.reduction) is None or result.status not in FINDINGS:
+        return _own_cause(result)
+    alone = reduced_result(result)
+    if found.is_one_step:
+        return _own_cause(alone)
+    if not (found.graph_pass or found.library) and subject_of(alone).family != family_of(alone.api):
+        # Such as a write through a view, which is one fault whichever calls show it.
+        return _own_cause(alone)
+    reason = generalised(replace(found.reason, is_partly_counted=False))
+    reason = replace(reason, observation=reason.observation and ANY, worst=reason.worst and Element((), ANY, ANY))
+    return Cause("", result.status, found.stage, reason, topic=topic_of(found))
+
+
+def topic_of(found: Reduction) -> tuple[str, ...]:
+    return found.graph_pass or found.library, *sorted(set(map(operator_of, found.apis)))
+
+
+def reduced_result(result: Result) -> Result:
+    """What is left of a finding of steps, as a result of its own."""
+    if (found := result.reduction) is None or result.reason is None:
+        return result
+    # A reduced crash is known only by its signal, and the stack is the whole program's.
+    reason = replace(result.reason, reduction=None) if result.status is Status.CRASH else found.reason
+    return replace(result, case=found.case, api=owner_of(found.api) or found.api, stage=found.stage, reason=reason)
+
+
+def _own_cause(result: Result) -> Cause:
     family, status, reason = subject_of(result).family, result.status, result.reason
     if status is Status.PARSE_ERROR:
         return Cause("", status, result.stage)
@@ -102,6 +131,7 @@ def generalised(reason: Reason) -> Reason:
         special=reason.special if is_special else None,
         inherited_from=reason.inherited_from if is_flaky else "",
         without_onednn=None,
+        reduction=None,
         is_refilled=reason.is_refilled and not worst,
         is_batch_only=reason.is_batch_only and not worst,
     )

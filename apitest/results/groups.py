@@ -10,8 +10,9 @@ import xxhash
 
 from apitest.core.result import Result
 from apitest.core.status import Stage, Status
+from apitest.core.wording import describe_blame
 from apitest.ops.registry import family_of
-from apitest.results.causes import Cause, cause_of
+from apitest.results.causes import Cause, cause_of, topic_of
 from apitest.results.changes import Change, ChangedResult, Regression
 from apitest.results.known import Entry
 from apitest.results.run import Run
@@ -77,6 +78,10 @@ class Member:
         return f"was: {text}" if is_past and self.changed.change is not Change.UNKNOWN else text
 
     @property
+    def blame(self) -> str:
+        return describe_blame(self.result.reduction) if self.result.reduction else ""
+
+    @property
     def label(self) -> str:
         return self.changed.transition if self.changed else self.result.status.value
 
@@ -130,6 +135,9 @@ class Group:
 
     @property
     def title(self) -> str:
+        if (found := self.examples[0].result.reduction) and self.cause.topic == topic_of(found):
+            cure, *operators = self.cause.topic
+            return " + ".join(operators) + (f", by {cure}" if cure else "")
         names = sorted(self.apis, key=lambda api: (-self.apis[api], api))
         return ", ".join(names) if len(names) <= 3 else f"{', '.join(names[:2])} and {len(names) - 2:,} more APIs"
 

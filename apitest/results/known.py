@@ -162,6 +162,8 @@ class Entry(Schema):
             return True
         # An entry that was written before messages had a note on oneDNN still holds.
         reason = result.reason
+        if reason and reason.reduction and matches(self.message, render(reason.reduction.reason)):
+            return True
         if reason is None or reason.without_onednn is None:
             return False
         return matches(self.message, render(replace(reason, without_onednn=None)))

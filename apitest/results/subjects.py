@@ -73,6 +73,12 @@ def _spoiled_by_write(case: Steps, text: str) -> Subject | None:
     return None
 
 
+def operator_of(api: str) -> str:
+    """One name for a step, whether it calls a function or the layer that forwards to it."""
+    owner = owner_of(api)
+    return family_of(op_for(owner).forwards_to or owner) if api.endswith(".__call__") and owner else family_of(api)
+
+
 def without_names(result: Result, reason: Reason) -> Reason:
     """Of an object's calls, steps and parameters. The reason of a case that is one call stays as it is."""
     for pattern, general in _ALIKE.items():

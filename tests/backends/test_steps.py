@@ -76,7 +76,7 @@ def test_a_fault_in_an_early_step_is_caught_forward_and_backward(mode, plant, mo
 
     plant(f"{F}.sigmoid", lambda real, x: real(x) * (1.001 if is_faulty() else 1))
     found = assert_status(SHARED, "mismatch", mode=mode)
-    assert (found.api, found.reason.observation) == ("paddle.pow", "output 1")
+    assert (found.api, found.reason.observation) == ("paddle.nn.functional.sigmoid", "output 1")
     monkeypatch.undo()
     plant(f"{F}.sigmoid", lambda real, x: real(x) + (x - x.detach()) * (0.01 if is_faulty() else 0))
     assert assert_status(SHARED, "mismatch", mode=mode).reason.observation == "gradient of x"

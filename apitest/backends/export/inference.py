@@ -16,8 +16,13 @@ _FIRST_POOL_MEGABYTES = 64
 
 
 def default_config(model: Path) -> Any:
-    config = paddle.inference.Config(str(model), str(model.with_suffix(".pdiparams")))
+    config = talkative_config(model)
     config.disable_glog_info()
+    return config
+
+
+def talkative_config(model: Path) -> Any:
+    config = paddle.inference.Config(str(model), str(model.with_suffix(".pdiparams")))
     place = current_place()
     if isinstance(place, paddle.CUDAPlace):
         config.enable_use_gpu(_FIRST_POOL_MEGABYTES, place.get_device_id())
@@ -50,6 +55,18 @@ def build(graph: Graph, specs: Specs) -> Graph:
 
 class Run(ExportedRun):
     build = staticmethod(build)
+
+
+def run_without(graph_pass: str) -> type[ExportedRun]:
+    class RunWithoutPass(ExportedRun):
+        @staticmethod
+        def build(graph: Graph, specs: Specs) -> Graph:
+            with saved_model(graph, specs, needs_parameter=True) as (model, outputs):
+                config = default_config(model)
+                config.delete_pass(graph_pass)
+                return load_predictor(config, outputs)
+
+    return RunWithoutPass
 
 
 class RunWithoutOnednn(ExportedRun):

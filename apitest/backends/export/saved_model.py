@@ -8,17 +8,17 @@ from typing import Any
 
 import paddle
 
+from apitest.backends.graph_layers import PORTABLE, weights_of
 from apitest.backends.paddle import placement, static
 from apitest.backends.paddle.graph_errors import unsupported
 from apitest.backends.paddle.nodes import Graph, Specs, declared_dtype, distinct
-from apitest.backends.paddle.static import new_program, started_executor
+from apitest.backends.paddle.static import new_program, new_weight, started_executor
 from apitest.backends.paddle.to_static import operators
 from apitest.core.outcome import Leaf
+from apitest.ops.operand import Operand
 
 # Saving puts these into their evaluation mode, whatever the call says.
 _TRAINING_OPERATORS = ("dropout", "batch_norm", "rrelu", "rnn", "fused_")
-# The dtypes in which a predictor or onnxruntime exchanges NumPy arrays.
-_PORTABLE = ("bool", "int8", "uint8", "int32", "int64", "float16", "float32", "float64")
 
 
 @contextmanager
@@ -57,6 +57,9 @@ class ExportedRun(static.Run):
         self.traced_operators = list(operators(program))
         return nodes
 
+    def held_nodes(self) -> dict[Operand, Any]:
+        return {operand: new_weight(operand.values) for operand in weights_of(self.draw)}
+
     def run_forward(self, seed: int) -> list[Leaf]:
         self._run = self._run or self.build(self.graph, self.specs)
         placement.seed(seed)
@@ -73,5 +76,5 @@ def _refuse_training(program: Any) -> None:
 
 
 def refuse_foreign_dtypes(ends: Sequence[Any]) -> None:
-    if foreign := sorted({declared_dtype(node) for node in ends} - set(_PORTABLE)):
+    if foreign := sorted({declared_dtype(node) for node in ends} - set(PORTABLE)):
         raise unsupported(f"a saved model cannot take or return {foreign[0]}")

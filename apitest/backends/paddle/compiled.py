@@ -14,6 +14,7 @@ from apitest.core.outcome import Leaf
 
 class CompiledRun(GraphRun):
     is_sot = False
+    follows_eager_mode = True
 
     def inputs(self) -> list[Any]:
         """Also makes the layers."""

@@ -16,9 +16,9 @@ def input_specs(draw: Draw, dynamic: Dynamic) -> list[tuple[list[int], str, bool
 
 
 def data_operands(draw: Draw) -> list[Operand]:
-    """Those that may have a batch axis: a layer's own tensors have none."""
+    """Those that may have a batch axis: weights have none."""
     fixed = set_up_operands(draw)
-    return [operand for operand in draw.operands if operand not in fixed]
+    return [operand for operand in draw.operands if operand not in fixed and not operand.spec.persistable]
 
 
 def declared_shape(draw: Draw, operand: Operand, dynamic: Dynamic) -> list[int]:

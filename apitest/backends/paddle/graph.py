@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import paddle
 
-from apitest.backends.graph_layers import fed_operands, why_not_in_graph
+from apitest.backends.graph_layers import fed_operands, has_casts, why_not_in_graph
 from apitest.backends.interpreter import Function, operations, outputs_of, returns_new_value_in_graph, walk
 from apitest.backends.paddle import eager
 from apitest.backends.paddle.dynamic_shapes import Dynamic, input_specs
@@ -27,6 +27,7 @@ from apitest.core.reason import Kind, Reason
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
 from apitest.generate.draw import Draw
+from apitest.ops.operand import Operand
 
 
 class GraphRun(eager.Run, ABC):
@@ -37,6 +38,8 @@ class GraphRun(eager.Run, ABC):
     is_seeded = True
     # Whether a further sample of the same draw can use the graph that is already built.
     can_run_again = False
+    # Whether it takes eager code, and so must give the eager result of a write through a view, or refuse it.
+    follows_eager_mode = False
 
     @classmethod
     def why_unavailable(cls, settings: Settings) -> str | None:
@@ -51,7 +54,7 @@ class GraphRun(eager.Run, ABC):
             raise unsupported(draw.op.no_graph)
         if any(call.kwargs.get("out") is not None for call in draw.calls):
             raise unsupported("a graph has no `out` parameter")
-        if draw.writes_through_view:
+        if draw.writes_through_view and not (self.follows_eager_mode and _only_assigns_items(draw)):
             raise unsupported("in a graph, a view and its base do not share what is written to one of them")
         if why := why_not_in_graph(draw):
             raise unsupported(why)
@@ -75,7 +78,8 @@ class GraphRun(eager.Run, ABC):
         with as_failure(Stage.FORWARD, self.draw):
             values = self.run_forward(seed)
         declared = [item for item in self.layout if isinstance(item, tuple)]
-        for number, (form, value, cast) in enumerate(zip(declared, values, values[len(declared) :], strict=False), 1):
+        casts = values[len(declared) :] if has_casts(self.draw) else values
+        for number, (form, value, cast) in enumerate(zip(declared, values, casts, strict=False), 1):
             if isinstance(value, np.ndarray) and (problem := self._problem(form[0], form[1], value, cast)):
                 title = "output" if len(declared) == 1 else f"output {number}"
                 raise Failure(Status.MISMATCH, Stage.FORWARD, replace(problem, observation=title))
@@ -91,13 +95,17 @@ class GraphRun(eager.Run, ABC):
 
     def graph(self, inputs: list[Any]) -> list[Any]:
         """Returns the outputs, then their casts."""
-        nodes = dict(zip(self.fed, inputs, strict=True))
+        nodes = dict(zip(self.fed, inputs, strict=True)) | self.held_nodes()
         slots = walk(operations(self.draw, self), [nodes.get(operand) for operand in self.draw.operands])
         outputs = nodes_in(outputs_of(self.draw, slots, NODE_TYPES), self.layout)
         self.is_traced = True
         if not outputs:
             raise unsupported("the call returns no tensor, so there is no graph to run")
-        return [*outputs, *map(further, outputs)]
+        return [*outputs, *map(further, outputs)] if has_casts(self.draw) else outputs
+
+    def held_nodes(self) -> dict[Operand, Any]:
+        """The operands that are neither fed nor a layer's."""
+        return {}
 
     def function(self, call: Instruction) -> Function:
         namespace, _, name = call.api.rpartition(".")
@@ -127,3 +135,8 @@ class GraphRun(eager.Run, ABC):
         if self.draw.op.output != "uninitialised" and not is_cast_of(cast, value, dtype):
             return Reason(Kind.INCONSISTENT_OUTPUT)
         return None
+
+
+def _only_assigns_items(draw: Draw) -> bool:
+    """The other in-place APIs are documented to write nothing in a graph."""
+    return all(call.api == "paddle.Tensor.__setitem__" for call in draw.calls if call.written)

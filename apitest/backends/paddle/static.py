@@ -59,6 +59,15 @@ def load_variables(layer: Any, state: Mapping[str, tuple[Array, bool]]) -> None:
     program.loaded = [*loaded_variables(), *((own[name], *state[name]) for name in state)]
 
 
+def new_weight(values: Array) -> Any:
+    """A parameter that holds these values after the startup program."""
+    zero = paddle.nn.initializer.Constant()
+    weight = paddle.static.create_parameter(list(values.shape), values.dtype.name, default_initializer=zero)
+    weight.stop_gradient = True
+    paddle.static.default_main_program().loaded = [*loaded_variables(), (weight, values, False)]
+    return weight
+
+
 def loaded_variables() -> list[tuple[Any, Array, bool]]:
     return getattr(paddle.static.default_main_program(), "loaded", [])
 

@@ -68,6 +68,11 @@ def print_reproducer(
     except SystemExit as error:
         # Its status would pass for ours, with no script printed.
         raise IncompleteError(f"no script can be written: a plug-in called sys.exit({error.code!r})") from None
+    if reproducer.finding.has_recorded_values:
+        say(
+            f"apitest: warning: this {'report' if issue else 'script'} holds inputs and weights that were recorded from"
+            " your program. Read it before you share it; a case that --shrink has made smaller holds drawn values."
+        )
     sys.stdout.buffer.write((bug_report(reproducer) if issue else reproducer.script).encode(errors="replace"))
     sys.stdout.flush()
     if check:

@@ -26,7 +26,7 @@ _FROM_THE_PRODUCT = {
     f"{_BACKENDS}.paddle.gradients": ("grad", "has_history", "kept_gradient"),
     f"{_BACKENDS}.paddle.objects": ("as_parameter",),
     f"{_BACKENDS}.paddle.sot": ("set_item",),
-    f"{_BACKENDS}.paddle.static": ("load_variables",),
+    f"{_BACKENDS}.paddle.static": ("load_variables", "new_weight"),
     f"{_BACKENDS}.paddle.tensors": ("uncoalesced",),
     f"{_BACKENDS}.paddle.to_static": ("as_nodes",),
     f"{_BACKENDS}.paddle.wrapped": ("in_present_mode",),

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from apitest.cases.parser import ParseError, parse_case
+from apitest.cases.recordings import find_recording
 from apitest.core.errors import UsageError
 from apitest.core.program import Program
 from apitest.core.reason import Kind, Reason
@@ -55,7 +56,7 @@ class Finding:
         run, names = self.provenance, {field.name for field in fields(Settings)}
         options = {name: value for name, value in run.options.items() if name in names}
         tolerances = {pattern: Tolerance(**fixed) for pattern, fixed in run.tolerances.items()}
-        options["plugins"] = self.plugins
+        options |= {"plugins": self.plugins, "traces": tuple(run.traces)}
         # A run folder may come from anywhere, and these go into the environment.
         flags = {name: value for name, value in run.flags.items() if name.startswith("FLAGS_")}
         return Settings(self.result.mode, run.device, run.seed, tolerances, flags, **options)
@@ -63,6 +64,14 @@ class Finding:
     @property
     def source(self) -> Source:
         return source_of(self.case, self.result.case, self.settings)
+
+    @property
+    def has_recorded_values(self) -> bool:
+        """Whether its script or its detail can show the user's own data."""
+        folders = [folder for folder, digest in self.provenance.traces.items() if digest]
+        recording = find_recording(folders, self.result.case)
+        # Without the trace there is no telling, and the stored detail shows some values all the same.
+        return bool(recording and recording.values) or not all(Path(folder).is_dir() for folder in folders)
 
     def draws(self) -> Iterator[Draw]:
         return draws(self.source, self.result.variation)

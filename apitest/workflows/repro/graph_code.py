@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from apitest.backends.graph_layers import fed_operands, made_first, parts_by_mode
+from apitest.backends.graph_layers import fed_operands, made_first, parts_by_mode, weights_of
 from apitest.backends.object_calls import changes_mode, computes, state_of
 from apitest.backends.paddle.dynamic_shapes import Dynamic, input_specs
 from apitest.core.instructions import Instruction
@@ -80,6 +80,8 @@ class GraphCode:
     def _program(self, calls: list[Instruction]) -> Iterator[str]:
         plan, steps = self._plan, self._steps
         if plan.is_exported:
+            for weight in weights_of(self._draw):
+                yield f"{plan.variables.passed(weight)} = new_weight({plan.variables.array(weight)})"
             written = (operand for operand in fed_operands(self._draw) if operand.is_mutated)
             yield from (f"{name} = paddle.assign({name})" for name in map(plan.variables.passed, written))
         yield from steps.lines(calls)

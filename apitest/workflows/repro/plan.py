@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from apitest.backends.graph_layers import as_saved
+from apitest.backends.graph_layers import as_saved, has_casts
 from apitest.backends.object_calls import slots_taken
 from apitest.cases.classes import kind_of
 from apitest.cases.names import PLUGIN_APIS
@@ -207,6 +207,7 @@ class Plan:
             "poles": any(slot >= len(leaves) for slot in unbounded),
             "overflow": any(slot < len(leaves) for slot in unbounded) or (unbounded and draw.special),
             "determined": draw.op.output != "uninitialised",
+            "casts": self.backend and has_casts(draw),
             "stops": any(call.api in _SET_FLAGS for call in draw.calls),
             # Paddle refuses a parameter's name that the process has used before.
             "names": any(_may_name_parameter(call) for call in draw.calls),

@@ -4,12 +4,14 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from apitest.cases.parser import ParseError, parse_case
 from apitest.cases.printer import format_case
-from apitest.cases.resizing import guess_links, object_links, resize
+from apitest.cases.resizing import guess_links, object_links, reshaped, resize
 from apitest.core.orders import DERIVATIVE_PREFIXES
 from apitest.core.program import Call, Program, Steps, TensorSpec, find_all, map_leaves
 from apitest.core.reason import Kind, Reason
@@ -17,7 +19,7 @@ from apitest.core.result import Result
 from apitest.core.status import Stage, Status
 from apitest.engine.resource_estimate import elements_of
 from apitest.generate.forms.expansion import form_of
-from apitest.results.causes import generalised
+from apitest.results.causes import generalised, reduced_result
 from apitest.results.subjects import subject_of, without_names
 from apitest.workflows.repro.simpler import with_fewer_arguments, with_fewer_steps, with_simpler_steps
 
@@ -36,9 +38,9 @@ def shrink(
     """The result of the smallest case reached, and whether no smaller one is left to try."""
     is_of_steps = form_of(case) == "steps"
     wanted, deadline = _signature(found, is_of_steps), time.monotonic() + seconds
-    tried = {format_case(case)}
+    tried, graph_pass = {format_case(case)}, _graph_pass(found)
     while True:
-        for candidate in _smaller(case):
+        for candidate in itertools.chain(_reduced(found), _smaller(case)):
             text = format_case(candidate)
             if text in tried or _cost(candidate) >= _cost(case):
                 continue
@@ -46,15 +48,27 @@ def shrink(
                 return found, False
             tried.add(text)
             result = run(candidate)
-            if result and _signature(result, is_of_steps) == wanted:
+            if result and _signature(result, is_of_steps) == wanted and _graph_pass(result) in ("", graph_pass):
                 case, found = candidate, result
                 break
         else:
             return found, True
 
 
+def _reduced(result: Result) -> Iterator[Program]:
+    """The run has found the fewest steps already, on values that a case of its own draws anew."""
+    if result.reduction:
+        with suppress(ParseError):
+            yield parse_case(result.reduction.case)
+
+
+def _graph_pass(result: Result) -> str:
+    return result.reduction.graph_pass if result.reduction else ""
+
+
 def _signature(result: Result, is_of_steps: bool) -> tuple[str, Status, Stage, Reason | None]:
     """What stays the same when a case fails in the same way at another size, or with fewer steps."""
+    result = reduced_result(result)
     reason = result.reason and without_names(result, result.reason)
     if reason and reason.kind is Kind.DISTRIBUTION:
         # Which statistic shows it is chance.
@@ -101,7 +115,7 @@ def _with_tensors(case: Program, reshape: Callable[[tuple[int, ...]], tuple[int,
         if not isinstance(value, TensorSpec) or (shape := reshape(value.shape)) == value.shape:
             return value
         is_strided = value.is_contiguous is False or value.strides is not None
-        return TensorSpec(shape, value.dtype, is_contiguous=False if is_strided else None)
+        return replace(reshaped(value, shape), place=None, is_contiguous=False if is_strided else None)
 
     changed: Program = map_leaves(case, change)
     return changed

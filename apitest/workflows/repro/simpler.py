@@ -111,4 +111,5 @@ def _simpler(value: Any) -> Iterator[Any]:
         yield from with_fewer_arguments(value)
     elif isinstance(value, TensorSpec):
         yield TensorSpec(value.shape, value.dtype)
+        yield TensorSpec(value.shape, value.dtype, persistable=value.persistable)
         yield replace(value, place=None)

@@ -26,10 +26,11 @@ def flat_results(results: list[Any], tensor_type: Any) -> list[Any]:
 def as_declared(values: list[Any], layout: list[Any]) -> list[Any]:
     """The outputs, which must be what the graph declares, and what the casts after them saw."""
     declared = [item for item in layout if isinstance(item, tuple)]
-    for (dtype, shape), value, cast in zip(declared, values, values[len(declared) :], strict=False):
+    for (dtype, shape), value in zip(declared, values, strict=False):
         is_declared = form(value).startswith(f"{dtype}[") and fits(value.shape, shape)
         assert is_declared, f"the graph declares {dtype}{shape}, but computes {form(value)}"
-        if uses("determined"):
+    if uses("casts") and uses("determined"):
+        for (dtype, _), value, cast in zip(declared, values, values[len(declared) :], strict=False):
             assert is_cast_of(to_numpy(cast), to_numpy(value), dtype), "a further operator sees other values"
     return arranged(values, layout)
 
@@ -39,7 +40,9 @@ def in_graph(build: Function, program: Function, specs: Specs, inputs: list[Any]
 
     def graph(nodes: list[Any]) -> list[Any]:
         outputs = nodes_in(flat_results(program(*nodes), NODE_TYPES), layout)
-        return [*outputs, *map(further, outputs)]
+        if uses("casts"):
+            outputs += list(map(further, outputs))
+        return outputs
 
     BUILT.append(build(graph, specs))
     return as_declared(list(BUILT[-1](inputs)), layout)
