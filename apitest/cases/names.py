@@ -47,6 +47,19 @@ NAMESPACES = frozenset(
     )
 )
 
+# The operators of `_C_ops` that take the arguments of the function of the same name, and share its Op and its rule.
+PLAIN_OPERATORS = frozenset({
+    "abs", "acos", "acosh", "add", "allclose", "angle", "as_complex", "as_real", "asin", "asinh", "atan", "atanh",
+    "bitwise_and", "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "cast",
+    "ceil", "complex", "conj", "copysign", "cos", "cosh", "digamma", "divide", "equal", "equal_all", "erf", "erfinv",
+    "exp", "expm1", "floor", "floor_divide", "fmax", "fmin", "gammaincc", "gammaln", "greater_equal", "greater_than",
+    "heaviside", "i0", "i0e", "i1", "i1e", "imag", "isclose", "isfinite", "isinf", "isnan", "lerp", "less_equal",
+    "less_than", "lgamma", "log", "log10", "log1p", "log2", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "logit", "maximum", "minimum", "multiply", "nextafter", "not_equal", "polygamma", "pow", "real", "reciprocal",
+    "remainder", "round", "rsqrt", "scale", "sign", "sin", "sinh", "sqrt", "square", "stanh", "subtract", "tan",
+    "tanh", "trunc",
+})  # fmt: skip
+
 _BINARY_OPERATORS = "add|sub|mul|div|truediv|floordiv|mod|pow|matmul|and|or|xor|lshift|rshift"
 _TENSOR_OPERATOR = re.compile(
     rf"__([ri]?({_BINARY_OPERATORS})|eq|ne|lt|le|gt|ge|neg|pos|abs|invert|getitem|setitem|len"

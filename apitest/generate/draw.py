@@ -3,9 +3,10 @@
 import copy
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -169,13 +170,21 @@ def op_of(case: Program) -> Op:
         return op_for(case.api)
     ops = [op_for(api) for api in dict.fromkeys(call.api for call in case.calls)]
     return Op(
-        output=next((op.output for op in ops if op.output != "determined"), "determined"),
+        output=next((output for output in map(_output_of, case.calls) if output != "determined"), "determined"),
         no_widening=next((op.no_widening for op in ops if op.no_widening), ""),
         no_strided=next((op.no_strided for op in ops if op.no_strided), ""),
         no_graph=next((op.no_graph for op in ops if op.no_graph), ""),
         no_special={kind: why for op in ops for kind, why in op.no_special.items()},
         extra_special=tuple(dict.fromkeys(kind for op in ops for kind in op.extra_special)),
     )
+
+
+def _output_of(call: Call) -> Literal["determined", "random", "uninitialised"]:
+    op = op_for(call.api)
+    with suppress(TypeError):
+        if op.draws_nothing and op.draws_nothing.apply(call.args, call.kwargs):
+            return "determined"
+    return op.output
 
 
 def _exact_cotangent(rng: np.random.Generator, shape: tuple[int, ...], dtype: str) -> Array:

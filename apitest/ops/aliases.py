@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from apitest.cases.names import PLAIN_OPERATORS
 from apitest.core.program import owner_of
 
 # Where `Tensor.<name>` looks for its function.
@@ -12,18 +13,6 @@ _MIRRORS = ("tensor.", "functional.")
 # Namespaces whose functions have kernels of their own, whatever they are called.
 SEPARATE_NAMESPACES = ("sparse", "compat", "geometric", "vision", "init", "distribution")
 
-# The operators of `_C_ops` that take the arguments of the function of the same name, and share its Op and its rule.
-_PLAIN_OPERATORS = frozenset({
-    "abs", "acos", "acosh", "add", "allclose", "angle", "as_complex", "as_real", "asin", "asinh", "atan", "atanh",
-    "bitwise_and", "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "cast",
-    "ceil", "complex", "conj", "copysign", "cos", "cosh", "digamma", "divide", "equal", "equal_all", "erf", "erfinv",
-    "exp", "expm1", "floor", "floor_divide", "fmax", "fmin", "gammaincc", "gammaln", "greater_equal", "greater_than",
-    "heaviside", "i0", "i0e", "i1", "i1e", "imag", "isclose", "isfinite", "isinf", "isnan", "lerp", "less_equal",
-    "less_than", "lgamma", "log", "log10", "log1p", "log2", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "logit", "maximum", "minimum", "multiply", "nextafter", "not_equal", "polygamma", "pow", "real", "reciprocal",
-    "remainder", "round", "rsqrt", "scale", "sign", "sin", "sinh", "sqrt", "square", "stanh", "subtract", "tan",
-    "tanh", "trunc",
-})  # fmt: skip
 
 # Paddle accepts torch's names for many parameters. Each alias stands for the first of these that the API has.
 KEYWORD_ALIASES: dict[str, tuple[str, ...]] = {
@@ -99,7 +88,7 @@ def related_names(api: str) -> Iterator[str]:
             yield from (home + leaf for home in _METHOD_HOMES)
         elif form.startswith(_MIRRORS):
             yield from (leaf, f"linalg.{leaf}")
-        elif form.startswith("_C_ops.") and leaf in _PLAIN_OPERATORS:
+        elif form.startswith("_C_ops.") and leaf in PLAIN_OPERATORS:
             yield leaf
 
 

@@ -46,6 +46,8 @@ class Op:
     output: Literal["determined", "random", "uninitialised"] = "determined"
     # A random API that some arguments make deterministic. Its constraint fixes the operands of the other calls.
     is_sometimes_determined: bool = False
+    # For such an API, whether a call's arguments do. Steps with no other random call are then judged as any others.
+    draws_nothing: Constraint | None = None
     # What an in-place API is documented to return: its argument, None, or either where the documents are silent.
     returns: Literal["argument", "none", "either"] = "argument"
     # Whether a result may share memory with an argument. The torch rule's result then does wherever Paddle's does,

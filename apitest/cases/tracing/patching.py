@@ -1,95 +1,136 @@
-"""Putting a recording wrapper in place of each of Paddle's tensor APIs, and taking it out again."""
+"""Putting a wrapper in place of each of Paddle's tensor APIs and private operators, and taking it out again."""
 
 import functools
+import importlib
 import sys
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
 from apitest.cases.catalog import load_namespace, public_apis
 from apitest.cases.tracing.describing import Describer
-from apitest.cases.tracing.recorder import Recorder
-from apitest.core.program import Call, find_all
+from apitest.cases.tracing.output import Output
 
 Function = Callable[..., Any]
+# Takes the original function, its arguments and its keywords, and makes the call.
+Handler = Callable[[Function, tuple[Any, ...], dict[str, Any]], Any]
+
+_PRIVATE_OPERATORS = ("paddle._C_ops", "paddle._legacy_C_ops")
 
 
 class _Depth(threading.local):
     is_inside = False
 
 
-class Tracer:
+class Tracer(ABC):
     """Only the outermost API is recorded: what it calls in turn is replayed by replaying it."""
 
-    def __init__(self, recorder: Recorder, plain: bool) -> None:
-        self._recorder = recorder
-        self._describer = Describer(plain)
-        self._depth = _Depth()
-        self._is_active = False
+    def __init__(self, output: Output) -> None:
+        self.output = output
+        self.describer = Describer(output.options.plain)
+        self.paddle: Any = importlib.import_module("paddle")
+        self.depth = _Depth()
+        self.is_active = False
         self._replaced: list[tuple[Any, str, Function]] = []
+        # For names bound by `from ... import`: by the function's id, a wrapper under each of its public names.
+        self._wrappers: dict[int, dict[str, Function]] = {}
+
+    @abstractmethod
+    def on_api(self, api: str, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+
+    @abstractmethod
+    def on_convolution(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+
+    @abstractmethod
+    def on_operator(
+        self, module: str, name: str, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any: ...
+
+    @abstractmethod
+    def add_hooks(self) -> None:
+        """Wraps whatever else this kind of trace follows."""
+
+    def finish(self) -> None:
+        """Writes what is not written yet."""
+        self.output.save_counts()
+
+    def after_fork(self) -> None:
+        """What the parent has yet to write is the parent's."""
+        self.output.forget_counts()
 
     def install(self) -> None:
-        self._is_active = True
-        # For names bound by `from ... import`: by the function's id, a wrapper under each of its public names.
-        wrappers: dict[int, dict[str, Function]] = {}
-        for api, function in sorted(public_apis().items(), key=_closeness_to_home):
-            namespace, _, name = api.rpartition(".")
-            wrapper = self._wrap(function, functools.partial(self._describer.case, api))
-            # to_static leaves a function alone only if its module starts with "paddle.", and pickle finds it again
-            # by these names. This module imports paddle, so every API can be reached from it, traced or not.
-            wrapper.__module__, wrapper.__qualname__ = "paddle.tensor.math", api
-            self._replace(load_namespace(namespace), name, function, wrapper)
-            if namespace != "paddle.Tensor":
-                wrappers.setdefault(id(function), {}).setdefault(name, wrapper)
-        convolutions = sys.modules.get("paddle.nn.functional.conv")
-        if private := getattr(convolutions, "_conv_nd", None):
-            self._replace(convolutions, "_conv_nd", private, self._wrap(private, self._describer.layer_convolution))
+        self.is_active = True
+        for api, _ in sorted(public_apis().items(), key=_closeness_to_home):
+            self.hook_api(api, functools.partial(self.on_api, api))
+        self.hook(sys.modules.get("paddle.nn.functional.conv"), "_conv_nd", self.on_convolution)
+        self.add_hooks()
         for module in list(sys.modules.values()):
             # Paddle's private operators are often the very objects that its public names refer to.
             if isinstance(module, ModuleType) and not _is_private_operators(module):
                 for name, value in list(vars(module).items()):
-                    if named := wrappers.get(id(value)):
+                    if named := self._wrappers.get(id(value)):
                         wrapper = named.get(name) or named.get(value.__name__) or next(iter(named.values()))
                         self._replace(module, name, value, wrapper)
+        for home in _PRIVATE_OPERATORS:
+            operators = sys.modules.get(home)
+            for name, value in list(vars(operators).items()) if operators else ():
+                if callable(value) and (name == "_run_custom_op" or not name.startswith(("_", "get_core_ops"))):
+                    self.hook(operators, name, functools.partial(self.on_operator, home, name), is_imported=False)
 
     def uninstall(self) -> None:
         # A wrapper that the program has kept a reference to goes on working, and records nothing.
-        self._is_active = False
+        self.is_active = False
         while self._replaced:
             owner, name, original = self._replaced.pop()
             if getattr(getattr(owner, name, None), "__wrapped__", None) is original:
                 setattr(owner, name, original)
+        self.finish()
+
+    def hook_api(self, api: str, handle: Handler, is_whole: bool = True) -> None:
+        namespace, _, name = api.rpartition(".")
+        self.hook(load_namespace(namespace), name, handle, is_whole, is_imported=namespace != "paddle.Tensor", api=api)
+
+    def hook(
+        self, owner: Any, name: str, handle: Handler, is_whole: bool = True, is_imported: bool = True, api: str = ""
+    ) -> None:
+        """Unless the call `is_whole`, those that it makes are traced too."""
+        if (function := getattr(owner, name, None)) is None:
+            return
+        wrapper = self._wrap(function, handle, is_whole)
+        if api:
+            # to_static leaves a function alone only if its module starts with "paddle.", and pickle finds it again
+            # by these names. This module imports paddle, so every API can be reached from it, traced or not.
+            wrapper.__module__, wrapper.__qualname__ = "paddle.tensor.math", api
+        elif isinstance(owner, ModuleType):
+            wrapper.__module__ = owner.__name__
+        self._replace(owner, name, function, wrapper)
+        if is_imported and isinstance(owner, ModuleType):
+            self._wrappers.setdefault(id(function), {}).setdefault(name, wrapper)
 
     def _replace(self, owner: Any, name: str, original: Function, wrapper: Function) -> None:
         setattr(owner, name, wrapper)
         self._replaced.append((owner, name, original))
 
-    def _wrap(self, function: Function, describe: Callable[[tuple[Any, ...], dict[str, Any]], Call]) -> Function:
-        depth = self._depth
+    def _wrap(self, function: Function, handle: Handler, is_whole: bool) -> Function:
+        depth = self.depth
 
         @functools.wraps(function)
         def traced(*args: Any, **kwargs: Any) -> Any:
-            if depth.is_inside or not self._is_active:
+            if depth.is_inside or not self.is_active:
                 return function(*args, **kwargs)
-            depth.is_inside = True
+            depth.is_inside = is_whole
             try:
-                case = None
-                # Whatever the arguments are, the program must go on as it would have.
-                with suppress(Exception):
-                    case = describe(args, kwargs)
-                # Before the call, so that one which kills the process is in the file.
-                if case is not None and case.tensors:
-                    self._recorder.add(case)
-                result = function(*args, **kwargs)
-                if case is not None and not case.tensors and find_all(result, self._describer.tensor_type):
-                    self._recorder.add(case)
-                return result
+                return handle(function, args, kwargs)
             finally:
                 depth.is_inside = False
 
         return traced
+
+
+def static_function_class(name: str = "StaticFunction") -> Any:
+    return getattr(sys.modules.get("paddle.jit.dy2static.program_translator"), name, None)
 
 
 def _is_private_operators(module: ModuleType) -> bool:

@@ -26,7 +26,9 @@ class Recorder:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.RLock()
+        # The lines of the file, and the calls that this process has met.
         self._seen: set[str] = set()
+        self._met: set[str] = set()
         self._variants: Counter[str] = Counter()
         self._bytes_read = 0
         self._has_warned = False
@@ -34,19 +36,28 @@ class Recorder:
         path.touch()
         _recorders.add(self)
 
-    def add(self, case: Call) -> None:
+    def add(self, case: Call) -> str | None:
+        """Gives its text, the first time that this process keeps it."""
         text = format_case(case)
-        if text in self._seen:
-            return
+        if text in self._met:
+            return None
         with self._lock:
             if any(tensor.values for tensor in case.tensors):
                 form = format_case(map_leaves(case, _without_values))
                 if self._variants[form] >= _MOST_VALUE_VARIANTS:
-                    return
+                    return None
                 self._variants[form] += 1
-            if _reads_back(text):
+            self._met.add(text)
+            if not _reads_back(text):
+                return None
+            self.add_text(text)
+        return text
+
+    def add_text(self, text: str) -> None:
+        with self._lock:
+            if text not in self._seen:
                 self._append(text)
-            self._seen.add(text)
+                self._seen.add(text)
 
     def _append(self, text: str) -> None:
         try:

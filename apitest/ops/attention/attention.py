@@ -7,7 +7,7 @@ import numpy as np
 from apitest.ops.input_arguments import operands_in
 from apitest.ops.operand import NoValidValues, Operand
 from apitest.ops.random.dropout import fix_values
-from apitest.ops.registry import constraint, op
+from apitest.ops.registry import Constraint, constraint, op
 
 _FLASH = "nn.functional.flash_attention."
 _DENSE = ("nn.functional.scaled_dot_product_attention", "incubate.nn.functional.fused_dot_product_attention")
@@ -34,6 +34,16 @@ op(*_WITH_DROPOUT, _VARIABLE_LENGTH, _VERSION_3, "nn.functional.sparse_attention
 op(_VARIABLE_LENGTH, no_backward="it is for inference only")
 op("incubate.softmax_mask_fuse", no_special={"inf": "a row with an infinite maximum has no softmax"})
 op("incubate.softmax_mask_fuse_upper_triangle", no_special={kind: NO_SPECIAL_SCORES[kind] for kind in ("inf", "nan")})
+
+
+def _drops_nothing(
+    query: Any, key: Any, value: Any, attn_mask: Any = None, dropout_p: Any = 0.0, is_causal: Any = False,
+    training: Any = True,
+) -> bool:  # fmt: skip
+    return bool(training is False or dropout_p == 0)
+
+
+op(_DENSE[0], draws_nothing=Constraint(_drops_nothing))
 
 
 def attention_mask(mask: Any) -> None:

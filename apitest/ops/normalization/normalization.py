@@ -23,13 +23,21 @@ def standardised(x: Operand) -> None:
 
 
 @constraint(*functional("batch_norm"))
-def batch_norm(x: Operand, running_mean: Any = None, running_var: Any = None) -> None:
+def batch_norm(
+    x: Operand, running_mean: Any = None, running_var: Any = None, weight: Any = None, bias: Any = None,
+    training: bool = False, momentum: Any = None, epsilon: Any = None, data_format: Any = None,
+    use_global_stats: bool | None = None,
+) -> None:  # fmt: skip
     standardised(x)
     if isinstance(running_mean, Operand):
         running_mean.no_grad().mutated()
     if isinstance(running_var, Operand):
         least = 4.0 if x.dtype == "float64" else 0.1
         running_var.positive(least, 8 * least).no_grad().mutated()
+    if not training if use_global_stats is None else use_global_stats:
+        # A model's statistics must then be constants, or no pass would fuse the call.
+        for running in operands_in(running_mean, running_var):
+            running.is_mutated = not running.spec.persistable
 
 
 @constraint(*functional("group_norm"), "group_norm")

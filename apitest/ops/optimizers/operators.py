@@ -83,3 +83,5 @@ for _operator in _ARGUMENTS:
     )
 for _operator in _COUNTS_WITHOUT_AMSGRAD:
     op(f"_C_ops.{_operator}", undocumented=lambda call: "this private operator's arguments differ between releases")
+op("_C_ops.clip_by_norm", no_backward="it works outside autograd", no_special=CONVENTIONS)
+op("_C_ops.squared_l2_norm", no_special={"large": "the sum of squares is beyond the dtype's range"})

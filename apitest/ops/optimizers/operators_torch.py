@@ -210,3 +210,18 @@ def rprop(
     return _step(
         updates.rprop, param, grad, None, master, state, multi_precision, learning_rate_range=limits, etas=etas
     )
+
+
+@rule("_C_ops.squared_l2_norm")
+def squared_l2_norm(x: Tensor) -> Tensor:
+    """What `ClipGradByGlobalNorm` adds up."""
+    require_floats(x)
+    return at_least_float32(x).square().sum().reshape(1).to(x.dtype)
+
+
+@rule("_C_ops.clip_by_norm")
+def clip_by_norm(x: Tensor, max_norm: float) -> Tensor:
+    require_floats(x)
+    require(max_norm > 0, "max_norm must be positive")
+    wide = at_least_float32(x)
+    return (wide * (max_norm / wide.square().sum().sqrt().clamp(min=max_norm))).to(x.dtype)

@@ -4,7 +4,7 @@ from typing import Any
 
 from apitest.ops.input_arguments import pin
 from apitest.ops.operand import Operand
-from apitest.ops.registry import constraint, op
+from apitest.ops.registry import Constraint, constraint, op
 
 _DROPOUTS = ("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout", "feature_alpha_dropout", "rrelu")
 
@@ -15,6 +15,14 @@ op(
     "incubate.nn.functional.fused_dropout_add",
     output="random",
     is_sometimes_determined=True,
+)
+op(
+    "nn.functional.dropout",
+    draws_nothing=Constraint(lambda x, p=0.5, axis=None, training=True: training is False or p == 0),
+)
+op(
+    *(f"nn.functional.{name}" for name in _DROPOUTS if name not in ("dropout", "rrelu")),
+    draws_nothing=Constraint(lambda x, p=0.5, training=True: training is False or p == 0),
 )
 
 

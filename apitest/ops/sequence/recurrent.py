@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from apitest.ops.builtins import builtin
+from apitest.ops.input_arguments import operands_in
 from apitest.ops.objects import Attributes, LayerInfo
 from apitest.ops.operand import Operand
-from apitest.ops.registry import describes
+from apitest.ops.registry import constraint, describes
 from apitest.ops.sequence.weights import reach_for
 
 _GATES = {"simple": 1, "gru": 3, "lstm": 4}
@@ -229,3 +230,17 @@ def gru(
 ) -> Network:
     equations = Equations("gru", hidden_size, (weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr))
     return Network(input_size, num_layers, direction, time_major, dropout, equations)
+
+
+@constraint("_C_ops.rnn", no_special=_PADDING)
+def fused_network(x: Operand, states: Any, weights: Any, lengths: Any, dropout_state: Operand, *options: Any) -> None:
+    """The operator behind `SimpleRNN`, `LSTM` and `GRU`. Its last option is `is_test`."""
+    for weight in operands_in(weights):
+        if weight.ndim == 2:
+            weight.uniform(-reach_for(weight.shape[1]), reach_for(weight.shape[1]))
+    for length in operands_in(lengths) if x.ndim else ():
+        length.integers(1, x.shape[0] + 1).fix()
+    if options and options[-1]:
+        # It then keeps nothing for a backward pass.
+        for operand in operands_in(x, states, weights):
+            operand.no_grad()

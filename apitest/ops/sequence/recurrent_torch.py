@@ -11,7 +11,7 @@ from torch.nn.functional import linear
 from apitest.ops.objects_torch import Layer
 from apitest.ops.random.dropout_torch import dropout
 from apitest.ops.rule_arguments import Tensor, is_inexact, require, to_axis, to_dtype
-from apitest.ops.rules import rule
+from apitest.ops.rules import MissingReference, rule
 from apitest.ops.sequence import recurrent
 from apitest.ops.sequence.configured_torch import Configured, configured_rule, require_shape
 from apitest.ops.sequence.recurrent import Equations, suffix_of
@@ -173,6 +173,30 @@ class BiRNN(Layer):
         return torch.cat([ahead, back], -1), (last, first)
 
 
+def _run_layers(
+    equations: Equations, weights: Mapping[str, Tensor], x: Tensor, states: States, lengths: Tensor | None, layers: int,
+    directions: int, between: Callable[[Tensor], Tensor] = lambda x: x,
+) -> tuple[Tensor, States]:  # fmt: skip
+    leading, is_valid = (layers * directions, x.shape[1]), _valid_steps(x, lengths)
+    if states is None:
+        states = [x.new_zeros(*leading, size) for size in equations.state_sizes]
+    initial = _checked_states(equations, states, *leading)
+    finals: list[States] = []
+    for layer in range(layers):
+        x = between(x) if layer else x
+        outputs = []
+        for reverse in (False, True)[:directions]:
+            step = partial(_step, equations, weights, suffix_of(layer, reverse))
+            output, final = _run(step, x, map_states(itemgetter(len(finals)), initial), is_valid, reverse)
+            outputs.append(output)
+            finals.append(final)
+        x = torch.cat(outputs, -1)
+        # The documents leave the outputs at padding open. They are zeros, but with a projection those of `RNN`.
+        if is_valid is not None and not equations.proj_size:
+            x = torch.where(is_valid, x, 0)
+    return x, map_states(lambda *parts: torch.stack(parts), *finals)
+
+
 class Network(Configured[recurrent.Network]):
     """Holds its parameters by their flat names, whichever key they are declared under."""
 
@@ -199,24 +223,40 @@ class Network(Configured[recurrent.Network]):
         info, equations = self.info, self.info.equations
         require_shape(inputs, (None, None, info.input_size), "the input")
         x = _time_first(inputs, info.time_major)
-        leading, is_valid = (info.num_layers * info.directions, x.shape[1]), _valid_steps(x, sequence_length)
-        if initial_states is None:
-            initial_states = [x.new_zeros(*leading, size) for size in equations.state_sizes]
-        initial = _checked_states(equations, initial_states, *leading)
-        finals: list[States] = []
-        for layer in range(info.num_layers):
-            x = dropout(x, info.dropout, training=self.training) if layer else x
-            outputs = []
-            for reverse in (False, True)[: info.directions]:
-                step = partial(_step, equations, self.state, suffix_of(layer, reverse))
-                output, final = _run(step, x, map_states(itemgetter(len(finals)), initial), is_valid, reverse)
-                outputs.append(output)
-                finals.append(final)
-            x = torch.cat(outputs, -1)
-            # The documents leave the outputs at padding open. They are zeros, but with a projection those of `RNN`.
-            if is_valid is not None and not equations.proj_size:
-                x = torch.where(is_valid, x, 0)
-        return _time_first(x, info.time_major), map_states(lambda *parts: torch.stack(parts), *finals)
+        between = partial(dropout, p=info.dropout, training=self.training)
+        x, finals = _run_layers(
+            equations, self.state, x, initial_states, sequence_length, info.num_layers, info.directions, between
+        )
+        return _time_first(x, info.time_major), finals
+
+
+_MODES = {
+    "LSTM": ("lstm", "tanh"),
+    "GRU": ("gru", "tanh"),
+    "RNN_TANH": ("simple", "tanh"),
+    "RNN_RELU": ("simple", "relu"),
+}
+
+
+@rule("_C_ops.rnn")
+def fused_network(
+    x: Tensor, states: States, weights: list[Tensor], lengths: Tensor | None, dropout_state: Any, rate: float,
+    is_bidirec: bool, input_size: int, hidden_size: int, num_layers: int, mode: str, seed: int, is_test: bool,
+) -> tuple[Tensor, None, list[Tensor]]:  # fmt: skip
+    """Time is the first axis. `weights` has the two matrices of each layer and direction, and then their biases."""
+    require(mode in _MODES, f"{mode!r} is not a mode")
+    if rate and num_layers > 1 and not is_test:
+        raise MissingReference("in training, rnn draws numbers that its result does not show")
+    equations = Equations(_MODES[mode][0], hidden_size, (None,) * 4, _MODES[mode][1])
+    _check(equations)
+    directions = 2 if is_bidirec else 1
+    suffixes = [suffix_of(layer, reverse) for layer in range(num_layers) for reverse in (False, True)[:directions]]
+    names = [f"{kind}_{of}{suffix}" for kind in ("weight", "bias") for suffix in suffixes for of in ("ih", "hh")]
+    require(names and len(weights) == len(names), "there must be four tensors for each layer and direction")
+    require_shape(x, (None, None, input_size), "the input")
+    named = dict(zip(names, weights, strict=True))
+    out, finals = _run_layers(equations, named, _time_first(x, True), states, lengths, num_layers, directions)
+    return out, None, [finals] if isinstance(finals, Tensor) else list(finals)
 
 
 configured_rule("nn.SimpleRNNCell", recurrent.simple_cell, Cell)

@@ -14,8 +14,8 @@ import numpy as np
 import paddle
 
 from apitest.cases.catalog import public_apis
-from apitest.cases.tracing.patching import Tracer
-from apitest.cases.tracing.recorder import Recorder
+from apitest.cases.tracing.children import new_tracer
+from apitest.cases.tracing.options import TraceOptions
 
 _PROMPTED = re.compile(r"^\s*(?:>>>|\.\.\.)(?: (.*))?$", re.MULTILINE)
 # These need another device, files or several processes, or build a static graph, whose calls hold no tensors.
@@ -71,7 +71,7 @@ def _traced(items: list[str], run: Callable[[str], object]) -> list[str]:
         os.chdir(folder)
         out = Path(folder, "trace.txt")
         # Plain, since the values in an example would stay the same for every seed.
-        tracer = Tracer(Recorder(out), plain=True)
+        tracer = new_tracer(out, TraceOptions(plain=True), Path(folder))
         tracer.install()
         for item in items:
             for seed in (paddle.seed, np.random.seed, random.seed):
