@@ -11,6 +11,7 @@ import typer
 
 import apitest
 from apitest.cli import commands
+from apitest.cli.model import model_task
 from apitest.core.errors import ApitestError, Exit, IncompleteError
 from apitest.system.interrupts import unwinding_on_interrupt
 
@@ -41,6 +42,8 @@ def make_app(arguments: list[str]) -> typer.Typer:
             app.add_typer(importlib.import_module(f"apitest.cli.{name}").app, name=name)
         else:
             app.command(context_settings=_UNPARSED if name == "engine" else None)(single[name])
+    if arguments[:1] == ["model-task"]:
+        app.command()(model_task)
     return app
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from apitest.cli import options
+from apitest.cli.model import model
 from apitest.core.errors import Exit, IncompleteError, UsageError
 from apitest.core.status import FINDINGS
 from apitest.system.messages import say
@@ -232,11 +233,19 @@ def trace(
     plain: Annotated[
         bool, typer.Option("--plain", help="Leave out strides and the values of integer tensors.")
     ] = False,
+    programs: Annotated[bool, typer.Option("--programs", help="Record the flow of data, as steps.")] = False,
+    values: Annotated[
+        bool, typer.Option("--values", help="Keep real inputs and weights beside FILE: your data.")
+    ] = False,
+    values_budget: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="The most that --values keeps.  [default: 1G]")
+    ] = None,
 ) -> None:
     """Run a program unchanged, and record its Paddle calls as cases. Exits as the program does."""
     from apitest.workflows.trace import trace_program
 
-    status = trace_program((["-m", module] if module else []) + (program or []), out, plain)
+    command = (["-m", module] if module else []) + (program or [])
+    status = trace_program(command, out, plain, programs, values, values_budget)
     sys.stdout.flush()
     # Not through typer, which has its own meaning for some statuses.
     os._exit(status)
@@ -304,4 +313,4 @@ def engine(context: typer.Context) -> None:
     raise typer.Exit(run_with_logs(flags, chosen, sources))
 
 
-ALL = (run, compare, diff, report, export, merge, repro, bisect, trace, coverage, convert, doctor, engine)
+ALL = (run, compare, model, diff, report, export, merge, repro, bisect, trace, coverage, convert, doctor, engine)
