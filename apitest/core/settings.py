@@ -47,6 +47,8 @@ class Settings:
     preloaded_modes: tuple[str, ...] = ()
     # Only for the second try of a finding in mode `inference`: the predictor runs with oneDNN switched off.
     without_onednn: bool = False
+    # Only for a further try of steps that crashed: each draw runs in a child process, so that they can be reduced.
+    reduces_crash: bool = False
 
     def tolerance_for(self, api: str) -> Tolerance | None:
         return next((fixed for pattern, fixed in self.tolerances.items() if fnmatchcase(api, pattern)), None)

@@ -199,7 +199,7 @@ class WorkerSlot:
         if self._is_against_eager and (eager := self._death_of([alone.job], "paddle-only")):
             return _as_eager_death(replace(result, reason=eager.to_result(alone.job, self._settings.mode).reason))
         if result.status is not Status.REFERENCE_ERROR:
-            return self._tried_without_onednn(alone.job, result)
+            return self._reduced(alone.job, self._tried_without_onednn(alone.job, result))
         if mode_of(self._settings.mode).needs_torch and self._death_of([alone.job], "reference-only"):
             return result
         crash = replace(result, status=Status.CRASH, stage=Stage.FORWARD, is_erratic=True)
@@ -214,6 +214,16 @@ class WorkerSlot:
         assert second is not None
         tried = result.amended(without_onednn=retry_of(result.status, second.status))
         return replace(tried, blame=tried.reason.blame if tried.reason else None)
+
+    def _reduced(self, job: Job, result: Result) -> Result:
+        """The reduction that other findings of steps get in the process that found them."""
+        if result.status is not Status.CRASH or self._settings.device != "cpu" or "; " not in job.text:
+            return result
+        results, death, _ = self._run_in_own_process([job], replace(self._settings, reduces_crash=True))
+        again = None if death else results[0]
+        if again is None or again.status is not Status.CRASH or again.reduction is None:
+            return result
+        return replace(result, detail=f"{again.detail}\n{result.detail}").amended(reduction=again.reduction).blamed()
 
     def _fatal_sequence(self, earlier: Sequence[Job], victim: Job) -> list[Job]:
         """A few jobs that end a fresh process, the one at fault first. Empty if there are none."""

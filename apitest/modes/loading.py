@@ -28,12 +28,14 @@ Check = Callable[[Trial], Checked]
 
 def load_check(settings: Settings) -> Check:
     check: Check = _load(settings.mode).check
+    if settings.reduces_crash:
+        return partial(_import("modes.blame.reducing").checked_in_child, check)
     return check if settings.device == "cpu" else partial(_import("modes.on_device").check_on_device, check)
 
 
 def with_reduction(trial: Trial, verdict: Verdict) -> Verdict:
     """For a finding of steps. A recording of a device's outputs holds whole cases only, and a refill only confirms."""
-    settings = replace(trial.settings, explain=False)
+    settings = replace(trial.settings, reduces_crash=False, explain=False)
     if settings.record or settings.against or is_refilled():
         return verdict
     reduce = _import("modes.blame.reducing").with_reduction

@@ -19,14 +19,16 @@ from apitest.core.status import Stage
 from apitest.generate.draw import Draw
 
 _RUNNING = re.compile(r"Running P?IR pass \[(\w+)\]")
-_MATCHED = re.compile(r"(?:detected|fused) \[?[1-9]")
+_OLD_NAME = re.compile(r"(Running PIR pass \[\w*)mkldnn")
+_RAISED = "the pass raised"
+_MATCHED = re.compile(rf"(?:detected|fused) \[?[1-9]|{_RAISED}")
 # glog's `FLAGS_minloglevel`, which `disable_glog_info` raises for the rest of the process.
 _LOG_LEVEL = "_ZN3fLI17FLAGS_minloglevelE"
 _STANDARD_STREAMS = (1, 2)
 
 
 def matched_passes(draw: Draw) -> list[str]:
-    """In the order in which they ran. Raises `Failure` if there is no predictor for the draw."""
+    """In the order in which they ran, up to one that raised. Raises `Failure` if the model cannot be saved."""
     run = _Unbuilt(draw.without_gradients())
     with as_failure(Stage.FORWARD, draw):
         return list(dict.fromkeys(name for name, log in _logs(run.graph, run.specs) if _MATCHED.search(log)))
@@ -45,9 +47,13 @@ def _logs(graph: Graph, specs: Specs) -> list[tuple[str, str]]:
     """Each pass, with what was logged while it ran."""
     with saved_model(graph, specs, needs_parameter=True) as (model, _), tempfile.TemporaryFile() as log:
         with _logging_to(log.fileno()):
-            paddle.inference.create_predictor(talkative_config(model))
+            try:
+                paddle.inference.create_predictor(talkative_config(model))
+            except Exception:
+                os.write(log.fileno(), _RAISED.encode())
         log.seek(0)
-        parts = _RUNNING.split(log.read().decode(errors="replace"))
+        # Two passes log their old name, which `delete_pass` ignores.
+        parts = _RUNNING.split(_OLD_NAME.sub(r"\1onednn", log.read().decode(errors="replace")))
     return list(zip(parts[1::2], parts[2::2], strict=True))
 
 

@@ -1,74 +1,94 @@
 """Further tries in a child process, since a reduced program or a deleted pass may crash where the case did not."""
 
 import gc
-import mmap
 import os
-import pickle
-import select
 import signal
 import sys
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
-from typing import TypeVar
+from multiprocessing.connection import Connection, Pipe
+from typing import Any
 
 from apitest.core.modes import mode_of
-from apitest.core.outcome import EnterStage
+from apitest.core.outcome import EnterStage, describe_error
 from apitest.core.reason import Kind, Reason
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
 from apitest.modes.trial import Trial
 from apitest.oracle.verdict import Verdict
 
-T = TypeVar("T")
-
-_STAGES = list(Stage)
 _FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
 # A child that stays in one stage for so many seconds is given up.
-_PATIENCE = 60
+_PATIENCE = 120
 
 
-def in_child(trial: Trial, work: Callable[[EnterStage], T]) -> T | Verdict:
-    """What `work` gives, or else a verdict on how it ended."""
-    if not _can_fork(trial.settings):
-        return _attempt(work, trial.enter)
-    # The child's stage, and a count of its changes.
-    position = mmap.mmap(-1, 2)
+class Child:
+    """Calls `work(enter, *request)`. One process serves until it dies, since a fork costs several small tries."""
 
-    def enter(stage: Stage) -> None:
-        position[:] = bytes([_STAGES.index(stage), (position[1] + 1) % 256])
+    def __init__(self, trial: Trial, work: Callable[..., Any]) -> None:
+        self._work, self._enter, self._can_fork = work, trial.enter, _can_fork(trial.settings)
+        self._process: tuple[int, Connection] | None = None
 
-    reading, writing = os.pipe()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        child = os.fork()
-    if not child:
+    def ask(self, *request: Any) -> Any:
+        """What the work gives, or else a `Verdict` on how it ended."""
+        if not self._can_fork:
+            return self._attempt(self._enter, request)
+        _, pipe = self._process = self._process or self._start()
+        stage = Stage.INPUTS
         try:
+            pipe.send(request)
+            while self._has_spoken(pipe):
+                if not isinstance(answer := pipe.recv(), Stage):
+                    return answer
+                stage = answer
+        except (EOFError, OSError):
+            pass
+        if (number := -self.close()) in _FATAL_SIGNALS and stage in (Stage.FORWARD, Stage.BACKWARD):
+            return Verdict(Status.CRASH, stage, Reason(Kind.SIGNAL, signal=signal.Signals(number).name))
+        return Verdict.stated(Status.REFERENCE_ERROR, stage, "a further try gave no answer")
+
+    def close(self) -> int:
+        """Gives the exit code."""
+        if self._process is None:
+            return 0
+        (pid, pipe), self._process = self._process, None
+        pipe.close()
+        os.kill(pid, signal.SIGKILL)
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+    def _start(self) -> tuple[int, Connection]:
+        ours, theirs = Pipe()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            pid = os.fork()
+        if pid:
+            theirs.close()
+            return pid, ours
+        try:
+            ours.close()
             # An executor that is destroyed here would wait for threads that only the parent has.
             gc.freeze()
             for number in _FATAL_SIGNALS:
                 # Paddle's handler would spend long on a stack trace.
                 signal.signal(number, signal.SIG_DFL)
-            with open(writing, "wb") as pipe:
-                pickle.dump(_attempt(work, enter), pipe)
+            while True:
+                theirs.send(self._attempt(theirs.send, theirs.recv()))
         finally:
             os._exit(0)
-    os.close(writing)
-    answer = b""
-    with open(reading, "rb") as source:
+
+    def _attempt(self, enter: EnterStage, request: tuple[Any, ...]) -> Any:
         try:
-            answer = source.read() if _has_answered(reading, position, trial.enter) else b""
-        finally:
-            with suppress(ProcessLookupError):
-                os.kill(child, signal.SIGKILL)
-            code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    with suppress(EOFError, pickle.UnpicklingError):
-        given: T | Verdict = pickle.loads(answer)
-        return given
-    stage = _STAGES[position[0]]
-    if -code in _FATAL_SIGNALS and stage in (Stage.FORWARD, Stage.BACKWARD):
-        return Verdict(Status.CRASH, stage, Reason(Kind.SIGNAL, signal=signal.Signals(-code).name))
-    return Verdict.stated(Status.REFERENCE_ERROR, stage, "a further try gave no answer")
+            return self._work(enter, *request)
+        except Exception as error:
+            return Verdict.stated(Status.REFERENCE_ERROR, Stage.COMPARE, describe_error(error))
+
+    def _has_spoken(self, pipe: Connection) -> bool:
+        for _ in range(_PATIENCE):
+            # So that the watchdog does not take the wait for a hang.
+            self._enter(Stage.COMPARE)
+            if pipe.poll(1.0):
+                return True
+        return False
 
 
 def _can_fork(settings: Settings) -> bool:
@@ -76,21 +96,3 @@ def _can_fork(settings: Settings) -> bool:
     torch = sys.modules.get("torch")
     has_card_threads = torch is not None and mode_of(settings.mode).has_backward and torch.cuda.device_count() > 0
     return settings.device == settings.reference_device == "cpu" and settings.threads == 1 and not has_card_threads
-
-
-def _attempt(work: Callable[[EnterStage], T], enter: EnterStage) -> T | Verdict:
-    try:
-        return work(enter)
-    except Exception as error:
-        return Verdict.stated(Status.REFERENCE_ERROR, Stage.COMPARE, f"a further try raised {type(error).__name__}")
-
-
-def _has_answered(pipe: int, position: mmap.mmap, enter: EnterStage) -> bool:
-    """It keeps the watchdog from taking the wait for a hang."""
-    last, seconds = position[:], 0
-    while seconds < _PATIENCE:
-        enter(Stage.COMPARE)
-        if select.select([pipe], [], [], 1.0)[0]:
-            return True
-        last, seconds = position[:], seconds + 1 if position[:] == last else 0
-    return False

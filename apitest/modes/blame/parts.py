@@ -27,6 +27,7 @@ from apitest.core.program import (
     owner_of,
 )
 from apitest.generate.draft import Draft
+from apitest.generate.draw import Draw
 from apitest.modes.blame.values import values_before
 from apitest.modes.trial import Trial
 from apitest.ops.builtins import LOAD_STATE
@@ -44,7 +45,6 @@ class Part:
     case: Program
     # With their values, in the order of a draw.
     operands: list[Operand]
-    outputs: list[Slot]
 
     def trial(self, whole: Trial) -> Trial:
         source, draw = whole.source._replace(case=self.case, text=format_case(self.case), recording=None), whole.draw
@@ -61,11 +61,11 @@ class Part:
 class Parts:
     """A call is known by the number of its result's slot."""
 
-    def __init__(self, trial: Trial) -> None:
-        self._trial, self.draw = trial, trial.draw
+    def __init__(self, case: Program, draw: Draw) -> None:
+        self.draw = draw
         self.calls = {call.result.number: call for call in self.draw.calls if call.api != READ_STATE}
         own = [number for number, call in self.calls.items() if call.api != LOAD_STATE]
-        steps = enumerate(trial.source.case.steps)
+        steps = enumerate(case.steps)
         written = [(position, call) for position, step in steps for call in find_all(step.value, Call)]
         # For each call: the position of its step, and how it is written there.
         self.origins = dict(zip(own, written, strict=True))
@@ -87,6 +87,9 @@ class Parts:
         self._values: dict[int, Any] = {}
         self._recorded_before = 0
 
+    def step_of(self, number: int) -> int:
+        return self.origins[number][0]
+
     def first_slot(self, slot: Slot) -> Slot:
         """A tensor gets a new slot with each write, but keeps its name."""
         first = self._first_slots.get(slot.number)
@@ -98,16 +101,16 @@ class Parts:
         writer = _Writer(self, numbers)
         for number in sorted(numbers):
             writer.add(self.calls[number])
-        return writer.finished([slot for slot in self._outputs(kept, numbers) if slot not in dropped_outputs])
+        return writer.finished([slot for slot in self.outputs(kept) if slot not in dropped_outputs])
 
     def value(self, slot: Slot, end: int) -> Any:
         if slot.number not in self._values and end > self._recorded_before:
-            self._values, self._recorded_before = values_before(self._trial, end), end
+            self._values, self._recorded_before = values_before(self.draw, end), end
         return reduce(getitem, slot.path, self._values[slot.number])
 
-    def _outputs(self, kept: Sequence[int], numbers: set[int]) -> list[Slot]:
+    def outputs(self, kept: Sequence[int]) -> list[Slot]:
         """What the whole returns, what its other steps take, and what nothing takes."""
-        outputs = []
+        outputs, numbers = [], self._with_set_up(kept)
         for number in kept:
             call = self.calls[number]
             if call.written and not owner_of(call.api):
@@ -155,7 +158,7 @@ class _Writer:
             steps[-2:] = [Step(None, steps[-2].value)]
         used = {item.name for step in steps for item in find_all(step.value, Name)}
         case = Steps(tuple(Step(name if name in used else None, value) for name, value in steps))
-        return Part(self._as_one_call() or case, self._operands, outputs)
+        return Part(self._as_one_call() or case, self._operands)
 
     def _as_one_call(self) -> Call | None:
         """So that it is checked, and fails, as the other cases of its API do."""

@@ -10,17 +10,15 @@ from apitest.backends.interpreter import operations, walk
 from apitest.backends.paddle import eager
 from apitest.backends.paddle.tensors import to_leaf
 from apitest.core.outcome import Failure, Leaf
-from apitest.core.status import Stage
 from apitest.generate.draw import Draw
-from apitest.modes.trial import Trial
 from apitest.ops.registry import op_for
 
 
-def values_before(trial: Trial, number: int) -> dict[int, Any]:
+def values_before(draw: Draw, number: int) -> dict[int, Any]:
     """By slot, as each was when it was set. The call that sets this slot is not run, since it may crash."""
     values: dict[int, Any] = {}
     with suppress(Failure):
-        eager.run(trial.draw, lambda stage: trial.enter(Stage.REFERENCE), None, partial(_Recording, values, number))
+        eager.run(draw, lambda stage: None, None, partial(_Recording, values, number))
     return values
 
 
