@@ -52,6 +52,8 @@ class Recording:
     values: Mapping[str, Path] = field(default_factory=dict)
     # What the model calls its weights, such as `conv1.weight`.
     labels: Mapping[str, str] = field(default_factory=dict)
+    # The inputs for which the traced program could take no gradient, and so none is checked.
+    stopped: frozenset[str] = frozenset()
 
 
 class Skipped(NamedTuple):
@@ -104,6 +106,7 @@ class TraceFolder:
                 {key: Origin(str(name), int(line), str(layer)) for key, (name, line, layer) in stored["steps"].items()},
                 {key: self.values / name for key, name in stored["values"].items()},
                 {key: str(label) for key, label in stored["labels"].items()},
+                frozenset(stored.get("stopped", ())),
             )
         except (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
             raise DamagedTrace(f"{file} is damaged ({error}); trace the program again") from None
@@ -113,7 +116,7 @@ class TraceFolder:
         values = {key: path.name for key, path in recording.values.items()}
         stored = {"version": VERSION, "steps": recording.origins, "values": values, "labels": recording.labels}
         with replacing(self._file_of(text)) as file:
-            file.write(json.dumps(stored).encode())
+            file.write(json.dumps(stored | {"stopped": sorted(recording.stopped)}).encode())
 
     def values_digest(self) -> str:
         """Changes when a case gets other values. Empty if none was ever recorded."""

@@ -33,7 +33,7 @@ from apitest.generate.forms.expansion import form_of, is_expanded, steps_of
 from apitest.generate.forms.script import Target
 from apitest.generate.infos import Survey, constrain_object, default_dtype
 from apitest.generate.objects import Objects
-from apitest.generate.recorded import recorded_inputs
+from apitest.generate.recorded import traced_inputs
 from apitest.ops.autograd.gradients import TAKE_GRADIENTS
 from apitest.ops.autograd.views import is_view_or_copy
 from apitest.ops.builtins import LOAD_STATE
@@ -78,7 +78,7 @@ class Draft:
         self._calls: list[Instruction] = []
         self._api, self._case_form = case.api, form_of(case)
         recording = source.recording() if source.recording and not is_expanded(self._case_form) else None
-        self._recorded = recorded_inputs(case, recording, salt, self._rng) if recording else None
+        self._traced = traced_inputs(case, recording, salt, self._rng) if recording else None
         self._probe, program, states = None, case, 0
         if type(case) is not Call:
             assert source.new_probe is not None
@@ -133,15 +133,16 @@ class Draft:
     def _lowered(self, value: Any) -> Any:
         kind = type(value)
         if kind is TensorSpec:
-            return self._input(value, next(self._recorded) if self._recorded else None)
+            return self._input(value, *next(self._traced)) if self._traced else self._input(value)
         if kind is Call:
             return self._add(value)
         if kind is Name:
             return self._item(self._named[value.name], value)
         return float(value) if kind is NumpyFloat else complex(value) if kind is NumpyComplex else value
 
-    def _input(self, spec: TensorSpec, recorded: Array | None = None) -> Slot:
+    def _input(self, spec: TensorSpec, recorded: Array | None = None, has_gradient: bool = True) -> Slot:
         self.operands.append(Operand(spec, self._rng, self.special, recorded))
+        self.operands[-1].needs_grad &= has_gradient
         return Slot(len(self.operands) - 1)
 
     def _item(self, value: Any, name: Name) -> Any:

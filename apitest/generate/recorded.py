@@ -10,16 +10,18 @@ from apitest.core.dtypes import NUMPY_DTYPES, Array
 from apitest.core.program import INEXACT_DTYPES, Program
 
 
-def recorded_inputs(case: Program, recording: Recording, salt: str, rng: np.random.Generator) -> Iterator[Array | None]:
-    """For each of the case's tensors, None if it is to be drawn. Raises `DamagedTrace`.
+def traced_inputs(
+    case: Program, recording: Recording, salt: str, rng: np.random.Generator
+) -> Iterator[tuple[Array | None, bool]]:
+    """For each of the case's tensors, its values unless they are to be drawn, and whether it had a gradient.
 
-    The oracle takes the usual size of an output from other draws. Those get the same floats in another order.
+    Raises `DamagedTrace`. The draws from which the oracle takes an output's usual size get the floats in another order.
     """
     is_other = salt.startswith("other ")
     for key, spec in zip(input_keys(case), case.tensors, strict=True):
-        if key not in recording.values or (salt and not is_other):
-            yield None
-            continue
-        values = load_value(recording.values[key], spec).view(NUMPY_DTYPES[spec.dtype])
-        is_shuffled = is_other and spec.dtype in INEXACT_DTYPES
-        yield rng.permutation(values.reshape(-1)).reshape(spec.shape) if is_shuffled else values
+        values = None
+        if key in recording.values and (is_other or not salt):
+            values = load_value(recording.values[key], spec).view(NUMPY_DTYPES[spec.dtype])
+            if is_other and spec.dtype in INEXACT_DTYPES:
+                values = rng.permutation(values.reshape(-1)).reshape(spec.shape)
+        yield values, key not in recording.stopped

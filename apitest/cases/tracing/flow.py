@@ -46,6 +46,7 @@ class Input:
     live: Any
     identity: int
     file: Path | None = None
+    has_gradient: bool = False
 
 
 @dataclass(slots=True)
@@ -139,13 +140,14 @@ class Flow:
         position, self.key = len(self.steps), key
         self.steps.append(call)
         self._length += _length_of(call)
+        lacks_history = not tracks and any(value.lacks_history or not value.was_stopped for value in call.taken)
         for path, tensor in results:
             if value := self.value_of(tensor):
                 value.step, value.detached = position, None
                 value.was_stopped = tensor.stop_gradient
                 continue
             name = Ref(f"v{position + 1}{path}")
-            value = Value(name, weakref.ref(tensor), position, False, not tracks, tensor.stop_gradient)
+            value = Value(name, weakref.ref(tensor), position, False, lacks_history, tensor.stop_gradient)
             self._values[id(tensor)] = value
             self._length += len(name) + 3
             call.results.append(value)
@@ -170,6 +172,8 @@ class Flow:
             call.taken.append(value)
             call.sources.append(value.step)
             return value.name
+        if (kind is list or kind is tuple) and not is_data and set(map(type, item)) <= _PLAIN:
+            return kind(item)
         if isinstance(item, (list, tuple)) or is_data:
             if (array := describer.as_array(item, is_data)) is not None:
                 item = array
@@ -198,11 +202,13 @@ class Flow:
         if value is None:
             if not tensor.is_dense() or not (tensor._is_initialized() or 0 in tensor.shape):
                 raise Indescribable("tensor that is sparse or holds no memory")
-            # Paddle marks the result of `to_tensor` as persistable too, in some releases.
+            # Not by its own `persistable`, which a tensor from `to_tensor` has too.
             is_weight = hasattr(tensor, "trainable") or _is_buffer(tensor, site.layers)
             spec = TensorSpec(tuple(tensor.shape), dtype_name(tensor.dtype), persistable=is_weight)
             value = Value(self._input(spec, tensor), weakref.ref(tensor), -1, True, False, tensor.stop_gradient)
             self._values[id(tensor)] = value
+        if value.is_input and tracks and not tensor.stop_gradient:
+            self.inputs[value.name].has_gradient = True
         return value
 
     def _detached(self, value: Value, site: Site) -> Value:

@@ -43,14 +43,16 @@ class Output:
         return None
 
     def keep_recording(self, text: str, recording: Recording) -> None:
-        """It replaces an earlier trace's, whose values stay if this one takes none."""
+        """It replaces an earlier trace's, but keeps its values if it has none, and every gradient that it took."""
         with self._writing():
             try:
                 earlier = self.folder.recording(text)
             except DamagedTrace:
                 earlier = None
-            values = {**(earlier.values if earlier else {}), **recording.values}
-            self.folder.add(text, replace(recording, values=values))
+            if earlier is not None:
+                values, stopped = recording.values or earlier.values, recording.stopped & earlier.stopped
+                recording = replace(recording, values=values, stopped=stopped)
+            self.folder.add(text, recording)
 
     def count(self, text: str) -> str:
         """Gives the key by which to count its repeats."""

@@ -19,7 +19,8 @@ _DIFFERS_IN_FLOATS = f"it differs only in Python floats from {_MOST_VARIANTS} pr
 
 class _Written(NamedTuple):
     numbers: int
-    outputs: frozenset[str]
+    # Its outputs, and the inputs that have a gradient.
+    checked: frozenset[str]
     key: str
 
 
@@ -47,9 +48,10 @@ class ProgramWriter:
             return
         outputs = _outputs(flow)
         numbers = hash(repr([call.numbers for call in flow.steps if call.numbers]))
+        checked = frozenset([*outputs, *(name for name, item in flow.inputs.items() if item.has_gradient)])
         variants = self._written.setdefault(flow.key, [])
         # After a loop's last turn fewer of its tensors may be alive.
-        same = next((old for old in variants if old.numbers == numbers and old.outputs.issuperset(outputs)), None)
+        same = next((old for old in variants if old.numbers == numbers and old.checked >= checked), None)
         if same is None and len({old.numbers for old in variants} - {numbers}) >= _MOST_VARIANTS:
             self._output.skip(_title(flow), _DIFFERS_IN_FLOATS)
             same = variants[0]
@@ -61,7 +63,7 @@ class ProgramWriter:
         text = format_case(case)
         self._output.keep_recording(text, recording)
         self._output.cases.add_text(text)
-        variants.append(_Written(numbers, frozenset(outputs), self._output.count(text)))
+        variants.append(_Written(numbers, checked, self._output.count(text)))
 
     def _read(self, item: Input, is_update: bool) -> None:
         spec, options = item.spec, self._output.options
@@ -125,7 +127,9 @@ def _case_of(flow: Flow, outputs: list[Ref]) -> tuple[Steps, Recording]:
         steps.append(Step(None, tuple(name.as_name() for name in outputs or written)))
     values = {name: item.file for name, item in inputs.items() if item.file}
     weights = {name: names.weights.get(item.identity) for name, item in inputs.items() if item.spec.persistable}
-    return Steps(tuple(steps)), Recording(origins, values, {name: label for name, label in weights.items() if label})
+    labels = {name: label for name, label in weights.items() if label}
+    stopped = frozenset(name for name, item in inputs.items() if not item.has_gradient)
+    return Steps(tuple(steps)), Recording(origins, values, labels, stopped)
 
 
 def _finished(leaf: Any) -> Any:

@@ -31,6 +31,8 @@ from apitest.core.program import find_all, is_in_place, map_leaves
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
 
+# They work on gradients that no argument shows, so the calls that they make are the steps.
+_TAKE_KEPT_GRADIENTS = "paddle.nn.utils.clip_grad_"
 _POSITIONS = re.compile(r"(?<![\w.])-?\d+")
 
 
@@ -81,6 +83,9 @@ class ProgramTracer(Tracer):
         self._threads, self._lock = {}, threading.RLock()
 
     def on_api(self, api: str, function: Function, args: Arguments, kwargs: Keywords) -> Any:
+        if api.startswith(_TAKE_KEPT_GRADIENTS):
+            self.depth.is_inside = False
+            return function(*args, **kwargs)
         return self._call((api, args, kwargs), function, args, kwargs)
 
     def on_convolution(self, function: Function, args: Arguments, kwargs: Keywords) -> Any:
