@@ -170,7 +170,7 @@ def op_of(case: Program) -> Op:
         return op_for(case.api)
     ops = [op_for(api) for api in dict.fromkeys(call.api for call in case.calls)]
     return Op(
-        output=next((output for output in map(_output_of, case.calls) if output != "determined"), "determined"),
+        output=next((output for output in map(output_of, case.calls) if output != "determined"), "determined"),
         no_widening=next((op.no_widening for op in ops if op.no_widening), ""),
         no_strided=next((op.no_strided for op in ops if op.no_strided), ""),
         no_graph=next((op.no_graph for op in ops if op.no_graph), ""),
@@ -179,7 +179,7 @@ def op_of(case: Program) -> Op:
     )
 
 
-def _output_of(call: Call) -> Literal["determined", "random", "uninitialised"]:
+def output_of(call: Call | Instruction) -> Literal["determined", "random", "uninitialised"]:
     op = op_for(call.api)
     with suppress(TypeError):
         if op.draws_nothing and op.draws_nothing.apply(call.args, call.kwargs):
