@@ -12,7 +12,7 @@ from apitest.core.outcome import Failure, Outcome, describe_error, is_out_of_mem
 from apitest.core.program import find_all, owner_of
 from apitest.core.reason import Kind, Reason
 from apitest.core.status import Stage, Status
-from apitest.generate.draw import Draw
+from apitest.generate.draw import Draw, output_of
 from apitest.modes import paddle_only
 from apitest.modes.evidence import TorchEvidence, is_long
 from apitest.modes.intermediates import why_no_gradient
@@ -67,7 +67,7 @@ def why_no_reference(draw: Draw) -> str | None:
             return "torch has no view with a negative step, and a step writes through a view"
         if not has_rule(call.api):
             return f"there is no torch rule for {owner_of(call.api) or call.api}"
-        is_free = not (draw.is_one_call or draw.is_sample) and op_for(call.api).output != "determined"
+        is_free = not (draw.is_one_call or draw.is_sample) and output_of(call) != "determined"
         if is_free and ((call.written and not owner_of(call.api)) or choice_rule_for(call.api) is None):
             return f"the values of {call.api} are not determined, and as a step its rule cannot follow them"
     return None

@@ -33,6 +33,9 @@ def prepare(settings: Settings) -> None:
 
 
 def check(trial: Trial) -> Checked:
+    if trial.draw.form == "steps" and trial.draw.op.no_graph:
+        # Before the eager run, which in a mode without gradients would fail at a step that takes one.
+        return Checked(Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, trial.draw.op.no_graph))
     module = _module_of(trial.settings.mode)
     if not mode_of(trial.settings.mode).has_backward:
         trial = trial._replace(draw=as_saved(trial.draw))

@@ -18,10 +18,10 @@ from apitest.backends.paddle.nodes import Graph, Specs
 from apitest.core.status import Stage
 from apitest.generate.draw import Draw
 
-_RUNNING = re.compile(r"Running P?IR pass \[(\w+)\]")
+RUNNING = re.compile(r"Running P?IR pass \[(\w+)\]")
 _OLD_NAME = re.compile(r"(Running PIR pass \[\w*)mkldnn")
 _RAISED = "the pass raised"
-_MATCHED = re.compile(rf"(?:detected|fused) \[?[1-9]|{_RAISED}")
+MATCHED = re.compile(rf"(?:detected|fused) \[?[1-9]|{_RAISED}")
 # glog's `FLAGS_minloglevel`, which `disable_glog_info` raises for the rest of the process.
 _LOG_LEVEL = "_ZN3fLI17FLAGS_minloglevelE"
 _STANDARD_STREAMS = (1, 2)
@@ -31,7 +31,7 @@ def matched_passes(draw: Draw) -> list[str]:
     """In the order in which they ran, up to one that raised. Raises `Failure` if the model cannot be saved."""
     run = _Unbuilt(draw.without_gradients())
     with as_failure(Stage.FORWARD, draw):
-        return list(dict.fromkeys(name for name, log in _logs(run.graph, run.specs) if _MATCHED.search(log)))
+        return list(dict.fromkeys(name for name, log in _logs(run.graph, run.specs) if MATCHED.search(log)))
 
 
 def default_passes() -> list[str]:
@@ -46,19 +46,19 @@ class _Unbuilt(ExportedRun):
 def _logs(graph: Graph, specs: Specs) -> list[tuple[str, str]]:
     """Each pass, with what was logged while it ran."""
     with saved_model(graph, specs, needs_parameter=True) as (model, _), tempfile.TemporaryFile() as log:
-        with _logging_to(log.fileno()):
+        with logging_to(log.fileno()):
             try:
                 paddle.inference.create_predictor(talkative_config(model))
             except Exception:
                 os.write(log.fileno(), _RAISED.encode())
         log.seek(0)
         # Two passes log their old name, which `delete_pass` ignores.
-        parts = _RUNNING.split(_OLD_NAME.sub(r"\1onednn", log.read().decode(errors="replace")))
+        parts = RUNNING.split(_OLD_NAME.sub(r"\1onednn", log.read().decode(errors="replace")))
     return list(zip(parts[1::2], parts[2::2], strict=True))
 
 
 @contextmanager
-def _logging_to(file: int) -> Iterator[None]:
+def logging_to(file: int) -> Iterator[None]:
     level = ctypes.c_int()
     with suppress(ValueError):
         level = ctypes.c_int.in_dll(ctypes.CDLL(sys.modules["paddle.base.libpaddle"].__file__), _LOG_LEVEL)
