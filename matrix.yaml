@@ -61,7 +61,7 @@ devices:
 cells:
   - builds: [release-cpu, develop-cpu]
     modes: [accuracy, paddle-only]
-    sources: [core, zero-size, objects, programs]
+    sources: [core, zero-size, objects, programs, graphs]
     shards: 2
     include:
       # Two releases give the same answer every night.
@@ -76,10 +76,14 @@ cells:
 
   - builds: [release-cpu, develop-cpu]
     modes: [static, to-static, sot, prim, onednn, inference, stable]
-    sources: [core, objects, programs]
+    sources: [core, objects, programs, graphs]
 
   - builds: [release-cpu, develop-cpu]
-    modes: [openvino, onnx, performance, memory]
+    modes: [openvino, onnx]
+    sources: [smoke, graphs]
+
+  - builds: [release-cpu, develop-cpu]
+    modes: [performance, memory]
     sources: [smoke]
 
   - builds: [release-cpu, develop-cpu]
@@ -102,11 +106,15 @@ cells:
     options: {workers-per-card: 4}
 
   - builds: [release-gpu, develop-gpu, release-xpu, develop-xpu]
-    modes: [static, to-static, sot, prim, inference, cinn, tensorrt, performance, memory]
-    sources: [smoke]
+    modes: [static, to-static, sot, prim, inference, cinn, tensorrt]
+    sources: [smoke, graphs]
     exclude:
       - {build: "*-xpu", mode: cinn}
       - {build: "*-xpu", mode: tensorrt}
+
+  - builds: [release-gpu, develop-gpu, release-xpu, develop-xpu]
+    modes: [performance, memory]
+    sources: [smoke]
 
   - builds: [release-gpu, develop-gpu]
     name: amp
