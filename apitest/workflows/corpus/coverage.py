@@ -8,9 +8,10 @@ from typing import Any
 
 from apitest.cases.editing import tidy
 from apitest.cases.parser import parse_case
+from apitest.cases.printer import format_case
 from apitest.cases.sources import read_line
 from apitest.core.errors import UsageError
-from apitest.core.program import Program
+from apitest.core.program import Call, Program
 from apitest.core.result import Result
 from apitest.core.status import VERDICTS, Status
 from apitest.engine.resource_estimate import elements_of
@@ -23,6 +24,8 @@ _MOST_NAMES = 30
 # Kernels are found by replaying cases under the profiler, so big corpora are sampled.
 _REPLAYED_PER_API, _DIFFERENTIATED_PER_API = 40, 6
 _MOST_REPLAYED_ELEMENTS = 1_000_000
+# Saving and loading a model costs a hundred eager calls, and a pass seldom matches a single call.
+_SAVED_CALLS_PER_API = 1
 
 Rows = list[dict[str, Any]]
 
@@ -32,12 +35,14 @@ def print_coverage(sources: list[str], run: Path | None, in_full: bool, as_json:
         if store is not None and not sources:
             cases = [case for result in store.results() for case in _cases_of(result)]
         else:
-            cases, _ = read_sources(sources or ["core", "objects", "programs"])
+            cases, _ = read_sources(sources or ["core", "objects", "programs", "graphs"])
         found = inventory("probing:inventory")
         if store is not None and store.provenance.paddle != found["paddle"]:
             theirs = store.provenance.paddle
             raise UsageError(f"{store.folder} is a run of Paddle {theirs}, not {found['paddle']}: add --build {theirs}")
         reached, kernels_reached = _reach(cases, store)
+        passes, predictor_kernels = _passes(cases if sources or run else read_sources(["graphs"])[0], store)
+    kernels_reached |= predictor_kernels
     called = {api for case in cases for api in apis_of(case)}
     apis = [
         {"kind": "api", "name": api, "rule": has_rule, "cases": api in called, "reached": api in reached}
@@ -48,9 +53,9 @@ def print_coverage(sources: list[str], run: Path | None, in_full: bool, as_json:
     ]
     kernels = [{"kind": "kernel", "name": name, "reached": name in kernels_reached} for name in found["kernels"]]
     if as_json:
-        print(*map(json.dumps, apis + classes + kernels), sep="\n")
+        print(*map(json.dumps, apis + classes + kernels + passes), sep="\n")
     else:
-        _print_summary(found["paddle"], apis, classes, kernels, in_full)
+        _print_summary(found["paddle"], apis, classes, kernels, passes, in_full)
 
 
 def _class_row(api: str, has_rule: bool, has_cases: bool, is_reached: bool) -> dict[str, Any]:
@@ -81,6 +86,24 @@ def _reach(cases: list[Program], run: Store | None) -> tuple[set[str], set[str]]
     return reached, kernels_reached
 
 
+def _passes(cases: list[Program], run: Store | None) -> tuple[Rows, set[str]]:
+    """A row for each of the predictor's default passes, and the kernels that it ran. Of a run, only models count."""
+    small = [case for case in cases if elements_of(case) <= _MOST_REPLAYED_ELEMENTS]
+    if run is not None:
+        results = run.results(VERDICTS - {Status.CRASH, Status.TIMEOUT})
+        survived = {result.case for result in results if result.mode == "inference"}
+        small = [case for case in small if format_case(case) in survived]
+    replayed = tidy(case for case in small if not isinstance(case, Call))
+    replayed += tidy((case for case in small if isinstance(case, Call)), _SAVED_CALLS_PER_API)
+    fired: set[str] = set()
+    kernels_reached: set[str] = set()
+    for passes, kernels in run_task("passes:reach", replayed, preload="inference", chunk=20):
+        fired |= passes
+        kernels_reached |= kernels
+    names: list[str] = next(iter(run_task("passes:default_passes", [None], preload="inference")), [])
+    return [{"kind": "pass", "name": name, "reached": name in fired} for name in names], kernels_reached
+
+
 def _is_in_float32_or_64(case: Program) -> bool:
     return any(tensor.dtype in ("float32", "float64") for tensor in case.tensors)
 
@@ -101,19 +124,23 @@ def _by_reason(classes: Rows) -> dict[str, Rows]:
     return {reason: [row for row in classes if row["reason"] == reason] for reason in reasons}
 
 
-def _print_summary(paddle: str, apis: Rows, classes: Rows, kernels: Rows, in_full: bool) -> None:
+def _print_summary(paddle: str, apis: Rows, classes: Rows, kernels: Rows, passes: Rows, in_full: bool) -> None:
     gaps = {
         "APIs with no rule": [api for api in apis if not api["rule"]],
         "APIs with no cases": [api for api in apis if not api["cases"]],
         "APIs with cases, but not reached": [api for api in apis if api["cases"] and not api["reached"]],
         **{f"Classes left out, since {reason}": rows for reason, rows in _by_reason(classes).items()},
         "Kernels not reached": [kernel for kernel in kernels if not kernel["reached"]],
+        "Passes that did not fire": [row for row in passes if not row["reached"]],
     }
     for title, rows in gaps.items():
         if rows:
             shown = [row["name"] for row in rows[: None if in_full else _MOST_NAMES]]
             rest = f" and {len(rows) - len(shown):,} more (--missing lists them)" if len(rows) > len(shown) else ""
-            print(f"{title}:\n{textwrap.indent(textwrap.fill(' '.join(shown) + rest, 116), '  ')}\n")
+            print(f"{title}:\n{_indented(' '.join(shown) + rest)}\n")
+
+    if fired := [row["name"] for row in passes if row["reached"]]:
+        print(f"Passes that fired:\n{_indented(' '.join(fired))}\n")
 
     def share(rows: Rows, fact: str, what: str) -> None:
         count = sum(row[fact] for row in rows)
@@ -127,3 +154,9 @@ def _print_summary(paddle: str, apis: Rows, classes: Rows, kernels: Rows, in_ful
     share(classes, "reached", "are reached")
     print(f"and {len(kernels):,} CPU kernels")
     share(kernels, "reached", "are reached")
+    print(f"and {len(passes):,} default passes in the CPU predictor")
+    share(passes, "reached", "fired")
+
+
+def _indented(words: str) -> str:
+    return textwrap.indent(textwrap.fill(words, 116), "  ")

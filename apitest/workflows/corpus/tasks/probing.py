@@ -3,6 +3,7 @@
 import re
 import signal
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import paddle
@@ -32,13 +33,21 @@ def inventory(_: list[None]) -> dict[str, Any]:
 
 def reach(texts: list[str], variation: str = "plain") -> tuple[set[str], set[str]]:
     """The APIs that Paddle carried out, and the kernels that ran, forward and backward."""
+    kernels: set[str] = set()
+    with kernels_run(kernels):
+        done = [text for text in texts if _is_carried_out(text, variation)]
+    return {call.api for text in done for call in parse_case(text).calls}, kernels
+
+
+@contextmanager
+def kernels_run(kernels: set[str]) -> Iterator[None]:
+    """On leaving, adds to the set. The profiler does not name oneDNN's kernels."""
     with paddle.profiler.Profiler(
         targets=[paddle.profiler.ProfilerTarget.CPU], on_trace_ready=lambda _: None
     ) as profiler:
-        done = [text for text in texts if _is_carried_out(text, variation)]
+        yield
     events = (name for root in profiler.profiler_result.get_data().values() for name in _event_names(root))
-    apis = {call.api for text in done for call in parse_case(text).calls}
-    return apis, {match[1] for match in map(_KERNEL_EVENT.fullmatch, events) if match}
+    kernels.update(match[1] for match in map(_KERNEL_EVENT.fullmatch, events) if match)
 
 
 def reach_by_higher_derivatives(texts: list[str]) -> tuple[set[str], set[str]]:
