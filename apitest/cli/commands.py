@@ -258,14 +258,14 @@ def coverage(
         bool, typer.Option("--missing", help="List all that is missing, not just the first few.")
     ] = False,
     json: Annotated[
-        bool, typer.Option("--json", help="Print JSON Lines, one row for each API, class and kernel.")
+        bool, typer.Option("--json", help="Print JSON Lines, one row for each API, class, kernel and pass.")
     ] = False,
     build: options.BuildName = None,
     matrix: options.MatrixFile = None,
 ) -> None:
-    """Show which of a build's APIs, classes and kernels have a rule, have cases, and are reached.
+    """Show which of a build's APIs, classes, kernels and predictor passes a set of cases reaches.
 
-    By default the cases are the suites core, objects and programs.
+    By default the cases are the suites core, objects, programs and graphs.
     """
     from apitest.cases.sources import require_sources
     from apitest.workflows.corpus.coverage import print_coverage

@@ -3,7 +3,8 @@
 This is a task for a worker.
 """
 
-from collections import Counter
+import math
+from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ import paddle
 
 from apitest.backends.interpreter import operations, outputs_of, reader, walk
 from apitest.backends.paddle import eager
+from apitest.backends.paddle.gradients import has_history
 from apitest.backends.paddle.launches import LaunchCounter, uncounted
 from apitest.backends.paddle.tensors import to_leaf
 from apitest.cases.parser import parse_case
@@ -33,10 +35,10 @@ from apitest.ops.autograd.gradients import TAKE_GRADIENTS
 _MOST_INTEGERS_SHOWN = 64
 
 
-def replay(asked: list[tuple[str, Settings, str, int]]) -> tuple[Counter[str], list[tuple[int, str]]]:
+def replay(asked: list[tuple[str, Settings, str, int]]) -> tuple[dict[str, int], list[tuple[int, str]], str]:
     """Takes a case, settings with its trace, a prefix for the names of its steps, and the budget for values.
 
-    Gives the launches and, unless the prefix is empty, each step's position and case.
+    Gives the launches and, unless the prefix is empty, each step's position and case, and the name of the loss.
     """
     ((text, settings, prefix, budget),) = asked
     case = parse_case(text)
@@ -45,14 +47,14 @@ def replay(asked: list[tuple[str, Settings, str, int]]) -> tuple[Counter[str], l
         draw = source_of(case, text, settings).draw()
     except Exception:
         # The run then says why.
-        return Counter(), []
+        return {}, [], ""
     counter = LaunchCounter()
     try:
         with suppress(Failure):
             eager.run(draw, lambda stage: None, None, partial(_Replay, writer))
     finally:
         launches = counter.stop()
-    return launches, writer.cases if writer else []
+    return (dict(launches), writer.cases, writer.loss) if writer else (dict(launches), [], "")
 
 
 class _Replay(eager.Run):
@@ -76,6 +78,8 @@ class _Replay(eager.Run):
             results = flatten(slots[call.result.number], paddle.Tensor)
             if self._writer and alone and (call.written or any(isinstance(it, paddle.Tensor) for it in results)):
                 self._writer.cases.append(alone)
+                if len(results) == 1 and has_history(results[0]) and math.prod(results[0].shape) == 1:
+                    self._writer.loss = self.draw.names.get(call.result.number, "")
         with uncounted():
             self.results = outputs_of(self.draw, slots, paddle.Tensor)
             return [to_leaf(item) for item in self.results]
@@ -91,6 +95,12 @@ class _Replay(eager.Run):
 class _StepWriter:
     def __init__(self, case: Program, text: str, folder: TraceFolder, prefix: str, budget: int) -> None:
         self.cases: list[tuple[int, str]] = []
+        # The last step that gives one number, which has a gradient.
+        self.loss = ""
+        # For each name, the items of its value that the program takes.
+        self._taken: dict[str, dict[tuple[int, ...], None]] = defaultdict(dict)
+        for used in find_all([value for _, value in case.steps], Name):
+            self._taken[used.name][used.path] = None
         self._folder, self._store, self._prefix = folder, ValueStore(folder, budget), prefix
         self._recording = folder.recording(text) or Recording()
         # For each call: its step's position and name.
@@ -129,11 +139,13 @@ class _StepWriter:
         position, own_name = self._steps[number]
         # A text has one recording, so equal steps need names of their own.
         name = f"{self._prefix}{own_name}"
+        # A private operator also returns its scratch space, which has no meaning.
+        items = tuple(Name(name, path) for path in self._taken[own_name])
+        observed = [Step(None, items)] if items and all(item.path for item in items) else []
         try:
             args, kwargs = map_leaves((call.args, call.kwargs), as_input)
-            text = format_case(
-                parse_case(format_case(Steps((*inputs.values(), Step(name, Call(call.api, args, kwargs))))))
-            )
+            steps = (*inputs.values(), Step(name, Call(call.api, args, kwargs)), *observed)
+            text = format_case(parse_case(format_case(Steps(steps))))
         except (TypeError, ValueError):
             return None
         origin = self._recording.origins.get(own_name)

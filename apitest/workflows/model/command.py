@@ -55,11 +55,11 @@ def check_script(
             raise IncompleteError(f"the trace could not be replayed on {runners[0].name}")
 
     replay()
-    sources = [str(folder.programs), str(folder.steps)]
-    # Nobody deploys an initialiser, so those calls are checked only eagerly.
-    others = [str(path) for path in [folder.trace.other_cases] if path.exists()]
+    sources = [str(path) for path in (folder.programs, folder.steps) if cases_in(path)]
+    # Nobody deploys an initialiser, and no graph holds `backward()`, so those are checked only eagerly.
+    others = [str(path) for path in (folder.trace.other_cases, folder.backward_passes) if cases_in(path)]
     status = run_both(runners, folder.runs, replace(chosen, mode="accuracy"), sources + others)
-    if status is Exit.CLEAN and len(chosen.modes()) > 1 and cases_in(folder.programs):
+    if status is Exit.CLEAN and len(chosen.modes()) > 1 and sources:
         status = run_both(runners, folder.runs, chosen, sources)
     if status is not Exit.CLEAN:
         return status

@@ -1,6 +1,6 @@
 """The folder of `apitest model`.
 
-programs.txt, programs.txt.trace/   the trace; that folder also has steps.cases, each step alone with its real inputs
+programs.txt, programs.txt.trace/   the trace; that folder also has steps.cases and backward.cases (see replaying.py)
 launches/                           the script's kernel launches, a file for each process
 replays.json                        for each case, what it launches and which cases its steps became
 base/, head/                        run folders
@@ -26,6 +26,10 @@ class Replay:
     launches: dict[str, int]
     # For a program: each step's position in it, and its own case.
     steps: list[tuple[int, str]] = field(default_factory=list)
+    # The name of its last step that could be a loss.
+    loss: str = ""
+    # The case that ends in `backward()` of that loss, if one was needed.
+    with_backward: str = ""
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,10 @@ class ModelFolder:
     @property
     def steps(self) -> Path:
         return self.trace.path / "steps.cases"
+
+    @property
+    def backward_passes(self) -> Path:
+        return self.trace.path / "backward.cases"
 
     @property
     def launches(self) -> Path:

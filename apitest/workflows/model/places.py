@@ -26,12 +26,13 @@ class Places:
         self._positions: dict[str, tuple[int, int | None]] = {text: (n, None) for n, text in enumerate(self._programs)}
         for number, program in enumerate(self._programs):
             self._positions |= {text: (number, position) for position, text in replays[program].steps}
+            self._positions[replays[program].with_backward] = number, None
         self._parsed, self._origins = cache(parse_case), cache(self._read_origins)
 
     def __call__(self, result: Result) -> Place:
         # The calls that belong to no program mostly set the model up.
         number, position = self._positions.get(result.case, (-1, None))
-        text = self._programs[number] if number >= 0 else result.case
+        text = self._programs[number] if position is not None else result.case
         case, found = self._parsed(text), result.reduction
         is_alone = position is not None
         if position is None and found:

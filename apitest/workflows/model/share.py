@@ -67,7 +67,8 @@ class Verdicts:
         for text in self.traced:
             replay = self.replays[text]
             by_steps = sum((self._judged(step) for _, step in replay.steps), Counter[str]())
-            for kernel, count in (self._judged(text) | (by_steps & Counter(replay.launches))).items():
+            whole = self._judged(text) | self._judged(replay.with_backward)
+            for kernel, count in (whole | (by_steps & Counter(replay.launches))).items():
                 total[kernel] += count * self._times[key_of(text)]
         return total & launched
 
