@@ -10,7 +10,7 @@ from apitest.cases.recorded_values import DEFAULT_BUDGET
 from apitest.cases.sources import CaseFile, count_lines
 from apitest.cases.tracing.children import request_tracing
 from apitest.cases.tracing.options import TraceOptions
-from apitest.cases.tracing.output import counts_folder
+from apitest.cases.tracing.output import counts_folder, keep_last_calls
 from apitest.cases.tracing.summary import summary
 from apitest.core.errors import UsageError
 from apitest.system.messages import say
@@ -44,6 +44,9 @@ def trace_program(
             # Ctrl-C reaches the program by itself, and the program decides what it means.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
             signal.signal(signal.SIGTERM, lambda number, frame: process.send_signal(number))
+        if programs and process.returncode < 0:
+            keep_last_calls(out, folder)
+            say("apitest: a signal ended the program, so of its unfinished steps only the last new call is kept")
         for line in summary(counts, skipped, options):
             say(line)
     say(f"apitest: {count_lines([CaseFile(out, str(out), str(out))]):,} cases in {out}")

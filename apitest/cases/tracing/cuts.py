@@ -29,7 +29,7 @@ def begins_next_turn(flow: Flow, call: Traced, frame: FrameType) -> bool:
 
 def note_open_lengths(flow: Flow, call: Traced, args: tuple[Any, ...], results: list[tuple[str, Any]]) -> None:
     name = call.api.rpartition(".")[2]
-    if name in _SELECTING or (name == "where" and len(call.taken) == 1):
+    if name in _SELECTING or (name == "where" and len(call.args) + len(call.kwargs) == 1):
         flow.open_lengths.update(results[0][1].shape[:1])
     elif name == "__getitem__" and len(call.taken) > 1:
         indices = find_all(args[1], type(results[0][1]))

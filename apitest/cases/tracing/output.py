@@ -4,17 +4,20 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from apitest.cases.parser import ParseError, parse_case
+from apitest.cases.printer import format_case
 from apitest.cases.recorded_values import ValueStore
 from apitest.cases.recordings import DamagedTrace, Recording, Skipped, TraceFolder, key_of
 from apitest.cases.tracing.options import TraceOptions
 from apitest.cases.tracing.recorder import Recorder
 
+_LAST_CALL = "last-call-"
 OVER_BUDGET = Skipped("tensors", "the budget for values is used up, so theirs will be drawn")
 
 
@@ -22,7 +25,7 @@ class Output:
     """The first of anything is written at once. Repeats are counted, and written by `save_counts`."""
 
     def __init__(self, path: Path, options: TraceOptions, scratch: Path) -> None:
-        self.options = options
+        self.options, self._scratch = options, scratch
         self.cases = Recorder(path)
         self.folder = TraceFolder.beside(Path(os.path.realpath(path)))
         self._counts_in = counts_folder(path, options, scratch)
@@ -34,6 +37,15 @@ class Output:
     @cached_property
     def other_cases(self) -> Recorder:
         return Recorder(self.folder.other_cases)
+
+    def note_last_call(self, text: str) -> None:
+        """A program is written only when it ends. If a new step kills the process first, this much is left."""
+        with suppress(OSError):
+            descriptor = os.open(f"{self._scratch}/{_LAST_CALL}{os.getpid()}", os.O_WRONLY | os.O_CREAT, 0o600)
+            try:
+                os.write(descriptor, f"{text}\n".encode())
+            finally:
+                os.close(descriptor)
 
     def keep_value(self, array: Any) -> Path | None:
         with self._writing():
@@ -79,6 +91,8 @@ class Output:
     def save_counts(self) -> None:
         times, skipped = +self._times, +self._skipped
         self.forget_counts()
+        with suppress(OSError):
+            (self._scratch / f"{_LAST_CALL}{os.getpid()}").unlink()
         with self._writing():
             self._counts_in.count(times, skipped)
 
@@ -93,6 +107,13 @@ class Output:
             if not self._has_warned:
                 self._has_warned = True
                 print(f"apitest: the trace is incomplete: cannot write in {self.folder.path}: {error}", file=sys.stderr)
+
+
+def keep_last_calls(path: Path, scratch: Path) -> None:
+    """Of the processes that were killed."""
+    for file in sorted(scratch.glob(f"{_LAST_CALL}*")):
+        with suppress(ParseError):
+            Recorder(path).add_text(format_case(parse_case(file.read_text(errors="replace").partition("\n")[0])))
 
 
 def counts_folder(path: Path, options: TraceOptions, scratch: Path) -> TraceFolder:

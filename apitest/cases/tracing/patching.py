@@ -33,7 +33,7 @@ class Tracer(ABC):
         self.paddle: Any = importlib.import_module("paddle")
         self.depth = _Depth()
         self.is_active = False
-        self._replaced: list[tuple[Any, str, Function]] = []
+        self._replaced: list[tuple[Any, str, Function, bool]] = []
         # For names bound by `from ... import`: by the function's id, a wrapper under each of its public names.
         self._wrappers: dict[int, dict[str, Function]] = {}
 
@@ -83,8 +83,12 @@ class Tracer(ABC):
         # A wrapper that the program has kept a reference to goes on working, and records nothing.
         self.is_active = False
         while self._replaced:
-            owner, name, original = self._replaced.pop()
-            if getattr(getattr(owner, name, None), "__wrapped__", None) is original:
+            owner, name, original, is_inherited = self._replaced.pop()
+            if getattr(getattr(owner, name, None), "__wrapped__", None) is not original:
+                continue
+            if is_inherited:
+                delattr(owner, name)
+            else:
                 setattr(owner, name, original)
         self.finish()
 
@@ -110,8 +114,8 @@ class Tracer(ABC):
             self._wrappers.setdefault(id(function), {}).setdefault(name, wrapper)
 
     def _replace(self, owner: Any, name: str, original: Function, wrapper: Function) -> None:
+        self._replaced.append((owner, name, original, isinstance(owner, type) and name not in vars(owner)))
         setattr(owner, name, wrapper)
-        self._replaced.append((owner, name, original))
 
     def _wrap(self, function: Function, handle: Handler, is_whole: bool) -> Function:
         depth = self.depth

@@ -28,15 +28,19 @@ class ProgramWriter:
     def __init__(self, output: Output, describer: Describer) -> None:
         self._output, self._describer = output, describer
         self._written: dict[int, list[_Written]] = {}
+        # For each form of a call that is part of no program, the key of each text that was kept.
+        self._apart: dict[str, dict[str, str]] = {}
         self._beginnings: set[int] = set()
 
-    def before_step(self, flow: Flow, key: int) -> None:
-        """A step may write to its inputs, so they are read now if no earlier program began in this way."""
-        if key not in self._beginnings:
-            if len(self._beginnings) == _MOST_BEGINNINGS:
-                self._beginnings.clear()
-            self._beginnings.add(key)
-            self.read_inputs(flow)
+    def before_step(self, flow: Flow, key: int) -> bool:
+        """Whether no earlier program began in this way. The step may write to its inputs, so they are then read now."""
+        if key in self._beginnings:
+            return False
+        if len(self._beginnings) == _MOST_BEGINNINGS:
+            self._beginnings.clear()
+        self._beginnings.add(key)
+        self.read_inputs(flow)
+        return True
 
     def read_inputs(self, flow: Flow) -> None:
         while flow.unread:
@@ -64,6 +68,14 @@ class ProgramWriter:
         self._output.keep_recording(text, recording)
         self._output.cases.add_text(text)
         variants.append(_Written(numbers, checked, self._output.count(text)))
+
+    def write_apart(self, call: Call) -> None:
+        """A scheduler fills the learning rate with another number at each step."""
+        variants = self._apart.setdefault(format_case(map_leaves(call, _without_numbers)), {})
+        if (text := format_case(call)) in variants or len(variants) == _MOST_VARIANTS:
+            self._output.repeat(variants.get(text) or next(iter(variants.values())))
+        elif self._output.other_cases.add(call):
+            variants[text] = self._output.count(text)
 
     def _read(self, item: Input, is_update: bool) -> None:
         spec, options = item.spec, self._output.options
@@ -134,6 +146,10 @@ def _case_of(flow: Flow, outputs: list[Ref]) -> tuple[Steps, Recording]:
 
 def _finished(leaf: Any) -> Any:
     return leaf.as_name() if type(leaf) is Ref else float(leaf) if type(leaf) is Number else leaf
+
+
+def _without_numbers(leaf: Any) -> Any:
+    return replace(leaf, values=None) if type(leaf) is TensorSpec else 0.0 if isinstance(leaf, float) else leaf
 
 
 def _title(flow: Flow) -> str:

@@ -37,6 +37,9 @@ def masked(x: Operand, p: Any = 0.5, training: bool = True) -> None:
     # At this rate the scale is exact in any dtype that the tensor may have.
     if pin(p, 0.75) and training:
         fix_values(x.nonzero())
+        if x.is_recorded and not x.values.all():
+            # A zero does not show whether it was dropped, so no reference can tell its gradient.
+            x.no_grad()
 
 
 @constraint("nn.functional.dropout")

@@ -23,6 +23,8 @@ class _Masking:
     rate: float
     # The axes along which the mask varies; None for all.
     axes: Sequence[int] | None = None
+    # Whether an earlier step gave the input, and its gradient leads back through that step.
+    is_computed: bool = False
 
     def draw(self) -> Tensor:
         if self.rate == 0:
@@ -37,12 +39,17 @@ class _Masking:
             return self.draw()
         with torch.no_grad():
             is_kept = (answer - self.kept).abs() < (answer - self.dropped).abs()
-        if (self.kept == self.dropped).any():
-            # Such an element hides its part of the mask, and so its gradient, which is then judged as a sample.
+        # Such an element hides its part of the mask, and so its gradient. That of an input is then judged as a sample.
+        # A step that gives exact zeros, as a relu or a masked softmax does, mostly passes no gradient on at them.
+        is_hidden = self.kept == self.dropped
+        if is_hidden.any() and not self.is_computed:
             return answer
         shared = [axis for axis in range(is_kept.ndim) if not self._varies(axis)]
-        if shared and is_kept.numel() and (is_kept.amin(shared) != is_kept.amax(shared)).any():
-            raise WrongAnswer(f"the mask varies along the axes {shared}, which share it")
+        if shared and is_kept.numel():
+            is_any_kept = is_kept.amax(shared, keepdim=True)
+            if (is_any_kept & ~is_kept & ~is_hidden).any():
+                raise WrongAnswer(f"the mask varies along the axes {shared}, which share it")
+            is_kept = is_any_kept
         return self._choose(is_kept)
 
     def _varies(self, axis: int) -> bool:
@@ -66,7 +73,8 @@ def _plain(x: Tensor, p: Scalar, axis: Ints | None, training: bool, mode: str = 
     require(is_inexact(x), "dropout scales what it keeps, so it needs a float tensor")
     axes = None if axis is None else to_ints(axis)
     require(axes is None or rate == 1 or (axes and 0 <= min(axes) <= max(axes) < x.ndim), "axis is outside [0, ndim)")
-    return _Masking(x / (1 - rate) if mode == _UPSCALE and rate < 1 else x, x.new_zeros(()), rate, axes)
+    kept = x / (1 - rate) if mode == _UPSCALE and rate < 1 else x
+    return _Masking(kept, x.new_zeros(()), rate, axes, not x.is_leaf)
 
 
 @rule("nn.functional.dropout")
