@@ -44,8 +44,13 @@ class Baseline:
 EAGER = Baseline()
 
 
-def check(trial: Trial, run: Backend, *, is_seeded: bool = True, baseline: Baseline = EAGER) -> Checked:
-    """`is_seeded` says whether `run` obeys its seed, without which a distribution cannot be checked."""
+def check(
+    trial: Trial, run: Backend, *, is_seeded: bool = True, baseline: Baseline = EAGER, witness: Backend | None = None
+) -> Checked:
+    """`is_seeded` says whether `run` obeys its seed, without which a distribution cannot be checked.
+
+    `witness` takes the place of `run` where the values between steps are wanted as outputs.
+    """
     try:
         reference = run_baseline(trial, trial.draw, baseline)
     except Failure as failure:
@@ -53,7 +58,7 @@ def check(trial: Trial, run: Backend, *, is_seeded: bool = True, baseline: Basel
         if is_refused and _has_meaning(trial.draw):
             failure.status = Status.UNSUPPORTED
         return Checked(_no_verdict(failure, baseline))
-    return check_against(trial, run, reference, is_seeded=is_seeded, baseline=baseline)
+    return check_against(trial, run, reference, is_seeded=is_seeded, baseline=baseline, witness=witness)
 
 
 def run_baseline(trial: Trial, draw: Draw, baseline: Baseline = EAGER, seed: int | None = None) -> Outcome:
@@ -62,7 +67,13 @@ def run_baseline(trial: Trial, draw: Draw, baseline: Baseline = EAGER, seed: int
 
 
 def check_against(
-    trial: Trial, run: Backend, reference: Outcome, *, is_seeded: bool = True, baseline: Baseline = EAGER
+    trial: Trial,
+    run: Backend,
+    reference: Outcome,
+    *,
+    is_seeded: bool = True,
+    baseline: Baseline = EAGER,
+    witness: Backend | None = None,
 ) -> Checked:
     """As `check`, given the baseline's outcome."""
     draw = trial.draw
@@ -71,7 +82,7 @@ def check_against(
     except Failure as failure:
         return Checked(_judge_refusal(trial, failure))
     trial.enter(Stage.COMPARE)
-    verdict = _Comparison(trial, run, is_seeded, subject, reference, baseline).verdict()
+    verdict = _Comparison(trial, run if is_seeded else None, witness or run, subject, reference, baseline).verdict()
     if verdict.status is Status.PASS and reference.backward_failure:
         verdict = _no_verdict(reference.backward_failure, baseline)
     elif verdict.status is Status.PASS and subject.backward_failure:
@@ -113,8 +124,8 @@ def _judge_refusal(trial: Trial, failure: Failure) -> Verdict:
 @dataclass
 class _Comparison:
     trial: Trial
-    run: Backend
-    is_seeded: bool
+    rerun: Backend | None
+    witness: Backend
     subject: Outcome
     reference: Outcome
     baseline: Baseline
@@ -176,12 +187,12 @@ class _Comparison:
         values = Outcome(outcome.outputs, gradients, intermediates=seen, lowered_to=self.subject.lowered_to)
         if outcome is self.reference or outcome.intermediates:
             return judge_by_rule(trial, values, rerun)
-        return judge_by_rule(trial, values, rerun, witnesses(trial, self.run, values, self.reference))
+        return judge_by_rule(trial, values, rerun, witnesses(trial, self.witness, values, self.reference))
 
     def _rerun_subject(self, draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
-        if not self.is_seeded:
+        if self.rerun is None:
             raise Failure(Status.UNSUPPORTED, Stage.FORWARD, "this runtime's random numbers cannot be seeded")
-        return self.run(draw, enter, seed)
+        return self.rerun(draw, enter, seed)
 
     def _rerun_baseline(self, draw: Draw, enter: EnterStage, seed: int | None) -> Outcome:
         return run_baseline(self.trial, draw, self.baseline, seed)

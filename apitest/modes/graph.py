@@ -58,7 +58,7 @@ def _check(trial: Trial, kind: type[GraphRun]) -> Checked:
     if trial.variation == "strided" and name == "static":
         return Checked(Verdict.stated(Status.UNSUPPORTED, Stage.FORWARD, "a program is fed contiguous arrays"))
     backend, plain = _Backend(kind, trial.settings.dynamic_shapes), _module_of(name).Run
-    verdict, subject = against_eager.check(trial, backend, is_seeded=kind.is_seeded)
+    verdict, subject = _against_eager(trial, kind, backend)
     # Not on a device, where it is we who forbid the fallback to the CPU's kernel.
     may_be_own = verdict.status is Status.UNSUPPORTED and backend.was_refused_late and trial.settings.device == "cpu"
     if may_be_own and kind is not plain and _verdict_in(trial, plain).status in VERDICTS:
@@ -77,7 +77,12 @@ def _check(trial: Trial, kind: type[GraphRun]) -> Checked:
 
 def _verdict_in(trial: Trial, kind: type[GraphRun]) -> Verdict:
     """A further try of the same draw."""
-    return against_eager.check(trial, _Backend(kind, trial.settings.dynamic_shapes), is_seeded=kind.is_seeded).verdict
+    return _against_eager(trial, kind, _Backend(kind, trial.settings.dynamic_shapes)).verdict
+
+
+def _against_eager(trial: Trial, kind: type[GraphRun], backend: "_Backend") -> Checked:
+    witness = _Backend(kind.as_witness(), trial.settings.dynamic_shapes)
+    return against_eager.check(trial, backend, is_seeded=kind.is_seeded, witness=witness)
 
 
 class _Backend:

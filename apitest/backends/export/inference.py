@@ -1,5 +1,6 @@
 """A saved model in Paddle Inference, with its defaults: the graph passes and, on the CPU, oneDNN."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,13 @@ def build(graph: Graph, specs: Specs) -> Graph:
 class Run(ExportedRun):
     build = staticmethod(build)
 
+    @classmethod
+    def as_witness(cls) -> type[ExportedRun]:
+        # That pass changes no rounding, and may overwrite an output that a later step reads.
+        return run_without("inplace_pass")
 
+
+@cache
 def run_without(graph_pass: str) -> type[ExportedRun]:
     class RunWithoutPass(ExportedRun):
         @staticmethod

@@ -46,6 +46,11 @@ class GraphRun(eager.Run, ABC):
         """Why this build or machine cannot run the mechanism at all."""
         return None
 
+    @classmethod
+    def as_witness(cls) -> "type[GraphRun]":
+        """The same arithmetic, for a graph that has the values between its steps as further outputs."""
+        return cls
+
     def __init__(self, draw: Draw, dynamic: Dynamic = "none") -> None:
         super().__init__(draw)
         if any(operand.sparse_layout for operand in draw.operands):

@@ -4,16 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from apitest.backends.export.suspects import in_order_of_suspicion
 from apitest.core.modes import mode_of
 from apitest.core.settings import Settings
 from apitest.core.status import Status
-
-# It only hands operators to the library, so the library is what to name.
-_PLACEMENT = "onednn_placement_pass"
-# It runs last, and does not always log what it changed.
-_IN_PLACE = "inplace_pass"
-# These tidy up for the others, so that deleting one may merely keep another pass from matching.
-_TIDYING = ("constant_folding", "dead_code", "common_subexpression", "shadow")
 
 
 def mechanism_at_fault(
@@ -38,10 +32,7 @@ def mechanism_at_fault(
 
 
 def _suspects(ask: Callable[..., Any]) -> list[str]:
-    """Several may cure one finding. The later comes first, since an earlier pass only has to set the scene."""
     if not isinstance(names := ask("matched_passes"), list):
         # One of them crashes, and the log is lost.
         names = ask("default_passes")
-    names = dict.fromkeys([*names, _IN_PLACE] if isinstance(names, list) else [])
-    suspects = [name for name in reversed(names) if name != _PLACEMENT]
-    return sorted(suspects, key=lambda name: any(word in name for word in _TIDYING))
+    return in_order_of_suspicion(names) if isinstance(names, list) else []
