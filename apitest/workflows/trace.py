@@ -31,7 +31,7 @@ def trace_program(
     if values_budget is not None and not values:
         raise UsageError("--values-budget needs --values")
     budget = DEFAULT_BUDGET if values_budget is None else size_in_bytes("--values-budget", values_budget)
-    options = TraceOptions(plain, programs, values, budget)
+    options = TraceOptions(plain, programs, values, budget, keeps_last_call=True)
     if out.exists() and any(Path(word).exists() and out.samefile(word) for word in command if len(word) < 256):
         raise UsageError(f"--out {out} is one of the program's own arguments")
     out.parent.mkdir(parents=True, exist_ok=True)

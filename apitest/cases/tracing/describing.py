@@ -33,6 +33,11 @@ def is_data(api: str, position: int, value: Any) -> bool:
 
 
 @cache
+def may_take_data(api: str) -> bool:
+    return _takes_data(api) or api.endswith("__setitem__")
+
+
+@cache
 def _takes_data(api: str) -> bool:
     return api.rpartition(".")[2] in _TAKE_DATA
 
@@ -40,6 +45,7 @@ def _takes_data(api: str) -> bool:
 class Describer:
     def __init__(self, plain: bool) -> None:
         self._plain = plain
+        self._dtypes: dict[int, str] = {}
         self._numpy = importlib.import_module("numpy")
         self.array_type = self._numpy.ndarray
         self.tensor_type = importlib.import_module("paddle").Tensor
@@ -72,6 +78,11 @@ class Describer:
         if isinstance(value, self.tensor_type):
             return (value if value.is_dense() else value.to_dense()).numpy()
         return value
+
+    def dtype_of(self, tensor: Any) -> str:
+        # Paddle's own dtypes are slow to hash and to print.
+        number = int(tensor.dtype)
+        return self._dtypes.get(number) or self._dtypes.setdefault(number, dtype_name(tensor.dtype))
 
     def dtype_of_array(self, array: Any) -> str:
         # Paddle reads uint16 as the bits of bfloat16.
@@ -121,7 +132,7 @@ class Describer:
         raise Indescribable(kind)
 
     def _tensor(self, tensor: Any) -> TensorSpec:
-        shape, dtype = tuple(tensor.shape), dtype_name(tensor.dtype)
+        shape, dtype = tuple(tensor.shape), self.dtype_of(tensor)
         if self._plain or not tensor.is_dense() or not tensor._is_initialized():
             return TensorSpec(shape, dtype)
         values = tuple(tensor.numpy().reshape(-1).tolist()) if self.keeps_values(shape, dtype) else None

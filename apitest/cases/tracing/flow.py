@@ -6,13 +6,14 @@ Most programs repeat an earlier one, so a call costs only a hash here. Text and 
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from apitest.cases.grammar import MAX_LINE_LENGTH
 from apitest.cases.steps import MAX_STEPS
-from apitest.cases.tracing.describing import Describer, Indescribable, dtype_name, is_data
-from apitest.core.program import Name, TensorSpec
+from apitest.cases.tracing.describing import MOST_VALUES, Describer, Indescribable, is_data, may_take_data
+from apitest.core.program import INTEGER_DTYPES, Name, TensorSpec
 
 DETACH = "paddle.Tensor.detach"
 _PLAIN = frozenset({int, bool, type(None)})
@@ -30,13 +31,8 @@ class Ref(str):
         return Name(name, tuple(map(int, path)))
 
 
-class Number(float):
-    """It prints as no number, so that steps which differ only in one have the same form."""
-
-    __slots__ = ()
-
-    def __repr__(self) -> str:
-        return "#"
+# Stands for each float among the arguments, so that steps which differ only in one have the same form.
+NUMBER = Ref("#")
 
 
 @dataclass(slots=True)
@@ -84,6 +80,8 @@ class Traced:
     sources: list[int] = field(default_factory=list)
     # Its arguments as text, but for their floats.
     form: str = ""
+    # At least that of its text in a case.
+    length: int = 2 * len(DETACH)
     results: list[Value] = field(default_factory=list)
     # Whether it is our own `detach`, and none of the program's calls.
     is_added: bool = False
@@ -123,23 +121,28 @@ class Flow:
 
     def describe(self, api: str, args: tuple[Any, ...], kwargs: dict[str, Any], site: Site, tracks: bool) -> Traced:
         """Takes note of the call's inputs. `tracks` says whether autograd is on."""
-        call = Traced(api, site)
-        call.args = tuple([self._encoded(item, call, tracks, is_data(api, at, item)) for at, item in enumerate(args)])
+        call, encoded = Traced(api, site), self._encoded
+        if may_take_data(api):
+            call.args = tuple([encoded(item, call, tracks, is_data(api, at, item)) for at, item in enumerate(args)])
+        else:
+            call.args = tuple([item if type(item) in _PLAIN else encoded(item, call, tracks) for item in args])
         for key, item in kwargs.items():
             if key != "name":
-                call.kwargs[key] = self._encoded(item, call, tracks, is_data(api, -1, item))
-        call.form = repr((call.args, call.kwargs))
+                call.kwargs[key] = item if type(item) in _PLAIN else encoded(item, call, tracks, is_data(api, -1, item))
+        call.form = form = repr((call.args, call.kwargs))
+        added = _BRACKET_LENGTH * (form.count("[") + form.count("(") - 2) + _NUMBER_LENGTH * len(call.numbers)
+        call.length = _STEP_LENGTH + len(api) + len(form) + added
         return call
 
     def has_room_for(self, call: Traced) -> bool:
         has_steps = len(self.inputs) + len(self.steps) + 2 <= MAX_STEPS
-        return has_steps and self._length + _length_of(call) <= MAX_LINE_LENGTH - MAX_LINE_LENGTH // 50
+        return has_steps and self._length + call.length <= MAX_LINE_LENGTH - MAX_LINE_LENGTH // 50
 
     def add(self, call: Traced, key: int, results: Iterable[tuple[str, Any]], tracks: bool) -> None:
         """`results` has each tensor that the call returned, with its path, as in ".0"."""
         position, self.key = len(self.steps), key
         self.steps.append(call)
-        self._length += _length_of(call)
+        self._length += call.length
         lacks_history = not tracks and any(value.lacks_history or not value.was_stopped for value in call.taken)
         for path, tensor in results:
             if value := self.value_of(tensor):
@@ -172,6 +175,9 @@ class Flow:
             call.taken.append(value)
             call.sources.append(value.step)
             return value.name
+        if kind is float and not is_data:
+            call.numbers.append(item)
+            return NUMBER
         if (kind is list or kind is tuple) and not is_data and set(map(type, item)) <= _PLAIN:
             return kind(item)
         if isinstance(item, (list, tuple)) or is_data:
@@ -183,11 +189,11 @@ class Flow:
         if kind is slice:
             return slice(*[self._encoded(part, call, tracks) for part in (item.start, item.stop, item.step)])
         if isinstance(item, describer.array_type):
-            return self._input(TensorSpec(item.shape, describer.dtype_of_array(item)), item)
-        constant = item if kind is float else describer.constant(item)
+            return self._input(item.shape, describer.dtype_of_array(item), False, item)
+        constant = describer.constant(item)
         if isinstance(constant, float):
-            call.numbers.append(constant)
-            return Number(constant)
+            call.numbers.append(float(constant))
+            return NUMBER
         return constant
 
     def _taken(self, tensor: Any, site: Site, tracks: bool) -> Value:
@@ -203,9 +209,9 @@ class Flow:
             if not tensor.is_dense() or not (tensor._is_initialized() or 0 in tensor.shape):
                 raise Indescribable("tensor that is sparse or holds no memory")
             # Not by its own `persistable`, which a tensor from `to_tensor` has too.
-            is_weight = hasattr(tensor, "trainable") or _is_buffer(tensor, site.layers)
-            spec = TensorSpec(tuple(tensor.shape), dtype_name(tensor.dtype), persistable=is_weight)
-            value = Value(self._input(spec, tensor), weakref.ref(tensor), -1, True, False, tensor.stop_gradient)
+            is_weight = hasattr(tensor, "trainable") or bool(site.layers and _is_buffer(tensor, site.layers))
+            name = self._input(tuple(tensor.shape), self._describer.dtype_of(tensor), is_weight, tensor)
+            value = Value(name, weakref.ref(tensor), -1, True, False, tensor.stop_gradient)
             self._values[id(tensor)] = value
         if value.is_input and tracks and not tensor.stop_gradient:
             self.inputs[value.name].has_gradient = True
@@ -218,23 +224,23 @@ class Flow:
         self.add(call, hash((self.key, DETACH, value.name)), (), True)
         return value.detached
 
-    def _input(self, spec: TensorSpec, live: Any) -> Ref:
-        self._weights += spec.persistable
-        name = Ref(f"w{self._weights}" if spec.persistable else f"x{len(self.inputs) + 1 - self._weights}")
+    def _input(self, shape: tuple[int, ...], dtype: str, is_weight: bool, live: Any) -> Ref:
+        self._weights += is_weight
+        name = Ref(f"w{self._weights}" if is_weight else f"x{len(self.inputs) + 1 - self._weights}")
+        spec, length = _spec_and_length(shape, dtype, is_weight)
         self.inputs[name] = new = Input(spec, live, id(live))
         self.unread.append(new)
-        self.key = hash((self.key, spec.shape, spec.dtype, name))
-        numbers = len(spec.shape) // 3 + (spec.size if self._describer.keeps_values(spec.shape, spec.dtype) else 0)
-        self._length += _INPUT_LENGTH + _NUMBER_LENGTH * numbers
+        self.key = hash((self.key, shape, dtype, name))
+        self._length += length
         return name
 
 
+@lru_cache(maxsize=4096)
+def _spec_and_length(shape: tuple[int, ...], dtype: str, is_weight: bool) -> tuple[TensorSpec, int]:
+    spec = TensorSpec(shape, dtype, persistable=is_weight)
+    values = spec.size if dtype in INTEGER_DTYPES and spec.size <= MOST_VALUES else 0
+    return spec, _INPUT_LENGTH + _NUMBER_LENGTH * (len(shape) // 3 + values)
+
+
 def _is_buffer(tensor: Any, layers: tuple[Any, ...]) -> bool:
-    return any(tensor is buffer for layer in layers for buffer in getattr(layer, "_buffers", {}).values())
-
-
-def _length_of(call: Traced) -> int:
-    """At least that of its text."""
-    form = call.form
-    brackets = form.count("[") + form.count("(") - 2
-    return _STEP_LENGTH + len(call.api) + len(form) + _BRACKET_LENGTH * brackets + _NUMBER_LENGTH * len(call.numbers)
+    return id(tensor) in [id(buffer) for layer in layers for buffer in vars(layer).get("_buffers", {}).values()]

@@ -133,14 +133,14 @@ class Follower(Tracer):
         # A loop takes another batch of its data at each turn.
         is_index = call[0].endswith("etitem__")
         key = hash((flow.key, call[0], (_POSITIONS.sub("", traced.form), site.line) if is_index else traced.form))
-        if self._writer.before_step(flow, key):
+        if self._writer.before_step(flow, key) and self.output.options.keeps_last_call:
             with suppress(Indescribable):
                 self.output.note_last_call(format_case(self.describer.case(*call)))
         return traced, key
 
     def _end(self, thread: ThreadState, call: Traced, key: int, args: Arguments, result: Any) -> None:
         flow, api = thread.flow, call.api
-        results = self._tensors_in(result)
+        results = [] if api in OPTIMIZER_OPERATORS else self._tensors_in(result)
         if api in OPTIMIZER_OPERATORS:
             # It returns what it has written to, as further objects.
             results, call.taken[0].is_output = self._tensors_in(args[0]), True

@@ -11,3 +11,5 @@ class TraceOptions:
     values: bool = False
     # The most bytes that the recorded values may take.
     budget: int = DEFAULT_BUDGET
+    # Whether a parent is waiting, to add the last call of a process that a signal ends.
+    keeps_last_call: bool = False

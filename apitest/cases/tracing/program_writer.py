@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from apitest.cases.printer import format_case
 from apitest.cases.recordings import Origin, Recording
 from apitest.cases.tracing.describing import Describer
-from apitest.cases.tracing.flow import Flow, Input, Number, Ref, Traced
+from apitest.cases.tracing.flow import NUMBER, Flow, Input, Ref, Traced
 from apitest.cases.tracing.frames import full_name
 from apitest.cases.tracing.output import Output
 from apitest.core.program import INTEGER_DTYPES, Call, Name, Step, Steps, TensorSpec, find_all, map_leaves
@@ -126,7 +126,7 @@ def _case_of(flow: Flow, outputs: list[Ref]) -> tuple[Steps, Recording]:
     steps, origins, names = [], {}, _Names()
     inputs: dict[str, Input] = {}
     for position, call in _kept_steps(flow).items():
-        name, value = f"v{position + 1}", map_leaves(Call(call.api, call.args, call.kwargs), _finished)
+        name, value = f"v{position + 1}", _finished(call)
         for taken in find_all(value, Name):
             if taken.name in flow.inputs and taken.name not in inputs:
                 inputs[taken.name] = flow.inputs[taken.name]
@@ -144,8 +144,13 @@ def _case_of(flow: Flow, outputs: list[Ref]) -> tuple[Steps, Recording]:
     return Steps(tuple(steps)), Recording(origins, values, labels, stopped)
 
 
-def _finished(leaf: Any) -> Any:
-    return leaf.as_name() if type(leaf) is Ref else float(leaf) if type(leaf) is Number else leaf
+def _finished(call: Traced) -> Any:
+    numbers = iter(call.numbers)
+
+    def convert(leaf: Any) -> Any:
+        return next(numbers) if leaf is NUMBER else leaf.as_name() if type(leaf) is Ref else leaf
+
+    return map_leaves(Call(call.api, call.args, call.kwargs), convert)
 
 
 def _without_numbers(leaf: Any) -> Any:
