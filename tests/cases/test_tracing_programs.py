@@ -124,6 +124,29 @@ def test_a_gradient_is_checked_through_a_dropout_of_zeros(traced, dropout):
     passes(traced, line)
 
 
+def test_functions_that_were_taken_before_the_trace_are_followed(traced):
+    class Block(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.act, self.others = F.mish, [F.hardswish, F.leaky_relu, F.gelu]
+
+        def forward(self, x):
+            for function in (self.act, *self.others):
+                x = function(x)
+            return x
+
+    block, x, mish = Block(), negative(3), F.mish
+    (line,) = traced(lambda: block(x))
+    assert [call.api.rpartition(".")[2] for call in parse_case(line).calls] == [
+        "mish",
+        "hardswish",
+        "leaky_relu",
+        "gelu",
+    ]
+    assert block.act is mish
+    passes(traced, line)
+
+
 def test_second_derivatives_and_no_grad(traced):
     net, x = nn.Sequential(nn.Linear(2, 4), nn.Tanh(), nn.Linear(4, 1)), negative(5, 2)
 

@@ -18,7 +18,11 @@ OPTIMIZER_OPERATORS = frozenset(
 )  # fmt: skip
 RNN = "paddle._C_ops.rnn"
 _WITH_RULES = PLAIN_OPERATORS | {"add_n", "elementwise_pow", "squared_l2_norm", "clip_by_norm"}
-_ACTIVATIONS = ("relu", "relu6", "sigmoid", "tanh", "leaky_relu", "swish", "gelu")
+# These operators take the arguments of their functions. A legacy one does if it is given only its tensor.
+_ACTIVATIONS = (
+    "relu", "relu6", "sigmoid", "tanh", "leaky_relu", "swish", "gelu", "silu", "hardswish", "hardsigmoid", "elu",
+    "softplus",
+)  # fmt: skip
 # These fill a parameter or an accumulator, and are part of no program.
 FILLING = frozenset({"full_", "uniform", "gaussian", "truncated_gaussian_random"})
 
@@ -75,7 +79,7 @@ def translated(module: str, name: str, args: tuple[Any, ...], kwargs: dict[str, 
     """None if there is no reference for the operator."""
     if kwargs:
         return None
-    if name in _ACTIVATIONS and len(args) == 1:
+    if name in _ACTIVATIONS and (len(args) == 1 or module == "paddle._C_ops"):
         return f"paddle.nn.functional.{name}", args, {}
     if module != "paddle._C_ops":
         return None

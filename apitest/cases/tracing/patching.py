@@ -69,10 +69,7 @@ class Tracer(ABC):
         for module in list(sys.modules.values()):
             # Paddle's private operators are often the very objects that its public names refer to.
             if isinstance(module, ModuleType) and not _is_private_operators(module):
-                for name, value in list(vars(module).items()):
-                    if named := self._wrappers.get(id(value)):
-                        wrapper = named.get(name) or named.get(value.__name__) or next(iter(named.values()))
-                        self._replace(module, name, value, wrapper)
+                self.wrap_attributes(module)
         for home in _PRIVATE_OPERATORS:
             operators = sys.modules.get(home)
             for name, value in list(vars(operators).items()) if operators else ():
@@ -91,6 +88,13 @@ class Tracer(ABC):
             else:
                 setattr(owner, name, original)
         self.finish()
+
+    def wrap_attributes(self, owner: Any) -> None:
+        """Those that are APIs, which it took before the trace began."""
+        for name, value in list(vars(owner).items()):
+            if named := self._wrappers.get(id(value)):
+                wrapper = named.get(name) or named.get(value.__name__) or next(iter(named.values()))
+                self._replace(owner, name, value, wrapper)
 
     def hook_api(self, api: str, handle: Handler, is_whole: bool = True) -> None:
         namespace, _, name = api.rpartition(".")

@@ -14,6 +14,7 @@ from apitest.core.program import find_all, map_leaves
 class ProgramTracer(Follower):
     def __init__(self, output: Output) -> None:
         super().__init__(output)
+        self._layers_met: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         # For each to_static function, the arguments of its last call.
         self._last_calls: weakref.WeakKeyDictionary[Any, tuple[Arguments, Keywords]] = weakref.WeakKeyDictionary()
 
@@ -53,6 +54,9 @@ class ProgramTracer(Follower):
 
     def _on_layer(self, function: Function, args: Arguments, kwargs: Keywords) -> Any:
         thread, layer = self._thread(), args[0]
+        if self._layers_met.get(id(layer)) is not layer:
+            self._layers_met[id(layer)] = layer
+            self.wrap_attributes(layer)
         outer, thread.layers = thread.layers, (*thread.layers, layer)
         try:
             # What one of Paddle's own small layers returns is only a value between two steps.
