@@ -29,7 +29,7 @@ def step_seconds(program: Path) -> float:
 
 
 def check(build: str, program: Path, steps: int, out: Path) -> tuple[int, str, int]:
-    """The exit status, the answer, and the peak memory of the largest process in KiB."""
+    """The exit status, the answer, and the peak memory in KiB of the script or of a coordinator."""
     command = [sys.executable, "-m", "apitest", "model", build, build, "--workers=1", f"--out={out}"]
     with out.with_suffix(".log").open("w+") as log:
         process = subprocess.Popen([*command, "--", str(program), str(steps)], stdout=log, stderr=log, env=ONE_THREAD)

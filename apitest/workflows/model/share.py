@@ -81,7 +81,7 @@ class Verdicts:
         }
         lacking = [text for text in weights if not self.has_verdict(text, mode)]
         if not lacking:
-            return 1.0, None
+            return float(bool(weights)), None
         results = self.results(max(lacking, key=weights.__getitem__), mode)
         share = 1 - sum(weights[text] for text in lacking) / (sum(weights.values()) or 1)
         return share, next((it for it in results if it and it.status not in VERDICTS), None)
