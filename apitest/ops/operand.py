@@ -240,7 +240,8 @@ class Operand:
 def _weight_range(shape: tuple[int, ...]) -> tuple[float, float]:
     """With it a product or a convolution keeps the size of its input, so a deep network stays finite."""
     fan_in = shape[0] if len(shape) == 2 else math.prod(shape[1:])
-    reach = math.sqrt(3 / fan_in) if fan_in > 1 else 0.5
+    # Larger biases would drown the input, and a later normalisation would be left with little but rounding.
+    reach = math.sqrt(3 / fan_in) if fan_in > 1 else 0.125
     return -reach, reach
 
 

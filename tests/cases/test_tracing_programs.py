@@ -17,6 +17,8 @@ from tests.support import assert_status, check
 @pytest.fixture
 def traced(tmp_path):
     """Gives the lines for a function, whose result outlives the trace."""
+    # Labels are part of a case, and so decide what is drawn for it.
+    paddle.seed(0)
 
     def run(function, name="trace.txt"):
         run.folder = TraceFolder.beside(tmp_path / name)

@@ -18,6 +18,9 @@ op("nn.functional.sequence_mask", no_backward="a mask is a step function of the 
 def embedding(x: Operand, weight: Operand, padding_idx: int | None = None, max_norm: float | None = None) -> None:
     count = axis_length(weight, 0)
     x.indices(count)
+    if weight.spec.persistable and weight.spec.range is None:
+        # A row is looked up and not summed, so its size must not fall with the size of the table.
+        weight.uniform(-2, 2)
     if padding_idx is not None and x.size > 1:
         # In a large table, chance alone would never look the padding up.
         ids = x.values.copy()
