@@ -49,6 +49,8 @@ class Settings:
     without_onednn: bool = False
     # Only for a further try of steps that crashed: each draw runs in a child process, so that they can be reduced.
     reduces_crash: bool = False
+    # For the many tries of a search, whose findings need no blame.
+    skips_reduction: bool = False
 
     def tolerance_for(self, api: str) -> Tolerance | None:
         return next((fixed for pattern, fixed in self.tolerances.items() if fnmatchcase(api, pattern)), None)

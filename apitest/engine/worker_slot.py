@@ -219,6 +219,8 @@ class WorkerSlot:
         """The reduction that other findings of steps get in the process that found them."""
         if result.status is not Status.CRASH or self._settings.device != "cpu" or "; " not in job.text:
             return result
+        if self._settings.skips_reduction:
+            return result
         results, death, _ = self._run_in_own_process([job], replace(self._settings, reduces_crash=True))
         again = None if death else results[0]
         if again is None or again.status is not Status.CRASH or again.reduction is None:

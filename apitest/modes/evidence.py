@@ -19,7 +19,7 @@ _OTHER_DRAWS = 4
 _FAR = 2.0**20
 # What moves an exact zero to one side of a kink. Its square must not underflow.
 _OFF_ZERO = 1e-100
-_LONG = 16
+_LONG, _NEIGHBOURS_IF_LONG = 16, 2
 
 
 def is_long(draw: Draw) -> bool:
@@ -34,7 +34,7 @@ class TorchEvidence:
         # Once a further run has failed for lack of memory, no more are tried.
         self.is_short_of_memory = False
         # What a long program's whole run leaves open is settled step by step, for less.
-        self.most_neighbours = MOST_NEIGHBOURS // 2 if is_long(trial.draw) else MOST_NEIGHBOURS
+        self.most_neighbours = _NEIGHBOURS_IF_LONG if is_long(trial.draw) else MOST_NEIGHBOURS
         self._neighbours: dict[int, tuple[list[Leaf], list[Leaf]]] = {}
 
     def exact(self, slot: int) -> Array | None:

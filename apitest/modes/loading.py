@@ -36,7 +36,7 @@ def load_check(settings: Settings) -> Check:
 def with_reduction(trial: Trial, verdict: Verdict) -> Verdict:
     """For a finding of steps. A recording of a device's outputs holds whole cases only, and a refill only confirms."""
     settings = replace(trial.settings, reduces_crash=False, explain=False)
-    if settings.record or settings.against or is_refilled():
+    if settings.skips_reduction or settings.record or settings.against or is_refilled():
         return verdict
     reduce = _import("modes.blame.reducing").with_reduction
     reduced: Verdict = reduce(load_check(settings), trial._replace(settings=settings), verdict)

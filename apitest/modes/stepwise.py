@@ -26,7 +26,7 @@ from apitest.ops.autograd.gradients import TAKE_GRADIENTS
 from apitest.ops.autograd.views import is_view_or_copy
 from apitest.ops.registry import op_for
 from apitest.oracle.arrays import Terms, compare_arrays, rounding_error
-from apitest.oracle.tolerance import MOST_NEIGHBOURS, typical_size
+from apitest.oracle.tolerance import FEW_ELEMENTS, MOST_NEIGHBOURS, typical_size
 
 # In place of a call's slot, for the program's outputs and gradients.
 _END = -1
@@ -82,8 +82,14 @@ class _Reviewer:
         try:
             self._run_natively()
             # Every doubt needs the float64 run, and few need its neighbours, each of which would hold them all.
-            doubts = list(self._wrong(self._doubts, 0))
-            wrong = next(self._wrong(doubts, MOST_NEIGHBOURS), None)
+            doubts, wrong = [], None
+            for doubt, count in self._wrong(self._doubts, 0):
+                doubts.append(doubt)
+                # Sensitivity that is so widespread would have shown in the rule's own error.
+                if count > max(FEW_ELEMENTS, doubt.actual.size // 2):
+                    wrong = doubts[0]
+                    break
+            wrong = wrong or next((doubt for doubt, _ in self._wrong(doubts, MOST_NEIGHBOURS)), None)
         except Exception:
             return Review(False, suspect=self._current)
         if wrong is None:
@@ -134,7 +140,8 @@ class _Reviewer:
             size = max([1.0, *map(_usual_size, tensors)])
             self._doubts.append(_Doubt(key, actual, own.copy(), terms, size, is_gradient))
 
-    def _wrong(self, doubts: list[_Doubt], neighbours: int) -> Iterator[_Doubt]:
+    def _wrong(self, doubts: list[_Doubt], neighbours: int) -> Iterator[tuple[_Doubt, int]]:
+        """Each with the number of its wrong elements."""
         evidence = _StepEvidence(self, doubts)
         evidence.most_neighbours = neighbours
         for slot, doubt in enumerate(doubts):
@@ -143,7 +150,7 @@ class _Reviewer:
             if difference is None:
                 self._error = max(self._error, error)
             else:
-                yield doubt
+                yield doubt, difference.count
 
 
 class _StepEvidence(TorchEvidence):

@@ -27,7 +27,7 @@ from apitest.core.program import (
     owner_of,
 )
 from apitest.generate.draft import Draft
-from apitest.generate.draw import Draw
+from apitest.generate.draw import Draw, op_of
 from apitest.modes.blame.values import values_before
 from apitest.modes.trial import Trial
 from apitest.ops.builtins import LOAD_STATE
@@ -49,11 +49,13 @@ class Part:
     def trial(self, whole: Trial) -> Trial:
         source, draw = whole.source._replace(case=self.case, text=format_case(self.case), recording=None), whole.draw
         draft = Draft(source, special=draw.special)
+        is_random = op_of(self.case).output == "random"
         for operand, given in zip(draft.operands, self.operands, strict=True):
             if (operand.shape, operand.dtype) != (given.shape, given.dtype):
                 raise ValueError("without the other steps, a layer has other parameters")
             operand.replace(given.values).view = given.view
-            operand.needs_grad &= given.needs_grad
+            # At a zero, a dropout's result does not show what it drew, and so the reference has no gradient.
+            operand.needs_grad &= given.needs_grad and not (is_random and not given.values.all())
         own = draft.finished(order=draw.order, for_cotangents=draw.for_cotangents, used_outputs=draw.used_outputs)
         return whole._replace(draw=own, source=source)
 

@@ -111,6 +111,7 @@ def _shrunk(rerunner: Rerunner, finding: Finding, seconds: float, say: Say) -> F
     if again is None or again.status not in FINDINGS or again.status is not finding.status:
         say(f"nothing to shrink: here the case gives {again.status if again else 'no result'}")
         return None
+    again = again.amended(reduction=finding.result.reduction)
     result, is_finished = shrink(finding.case, again, lambda case: rerunner.run(case, variation), seconds)
     if not is_finished:
         say(f"shrinking stopped after {seconds:g} s; --shrink-time allows more")

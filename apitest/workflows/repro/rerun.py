@@ -54,7 +54,7 @@ class Rerunner:
 @contextmanager
 def open_rerunner(finding: Finding) -> Iterator[Rerunner]:
     os.environ.update(finding.settings.flags)
-    with open_pool(finding.settings, Capacity(workers=1), 1) as pool:
+    with open_pool(replace(finding.settings, skips_reduction=True), Capacity(workers=1), 1) as pool:
         yield Rerunner(finding, pool)
 
 

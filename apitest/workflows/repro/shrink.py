@@ -37,8 +37,8 @@ def shrink(
 ) -> tuple[Result, bool]:
     """The result of the smallest case reached, and whether no smaller one is left to try."""
     is_of_steps = form_of(case) == "steps"
-    wanted, deadline = _signature(found, is_of_steps), time.monotonic() + seconds
-    tried, graph_pass = {format_case(case)}, _graph_pass(found)
+    wanted = {_signature(result, is_of_steps) for result in (found, reduced_result(found))}
+    tried, deadline = {format_case(case)}, time.monotonic() + seconds
     while True:
         for candidate in itertools.chain(_reduced(found), _smaller(case)):
             text = format_case(candidate)
@@ -48,7 +48,7 @@ def shrink(
                 return found, False
             tried.add(text)
             result = run(candidate)
-            if result and _signature(result, is_of_steps) == wanted and _graph_pass(result) in ("", graph_pass):
+            if result and _signature(result, is_of_steps) in wanted:
                 case, found = candidate, result
                 break
         else:
@@ -62,13 +62,8 @@ def _reduced(result: Result) -> Iterator[Program]:
             yield parse_case(result.reduction.case)
 
 
-def _graph_pass(result: Result) -> str:
-    return result.reduction.graph_pass if result.reduction else ""
-
-
 def _signature(result: Result, is_of_steps: bool) -> tuple[str, Status, Stage, Reason | None]:
     """What stays the same when a case fails in the same way at another size, or with fewer steps."""
-    result = reduced_result(result)
     reason = result.reason and without_names(result, result.reason)
     if reason and reason.kind is Kind.DISTRIBUTION:
         # Which statistic shows it is chance.
