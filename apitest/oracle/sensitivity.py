@@ -18,7 +18,7 @@ from apitest.oracle.arrays import Difference
 from apitest.oracle.tolerance import slack, typical_size, underflow
 from apitest.oracle.verdict import Verdict, WrongValues
 
-# The reference's outputs with everything moved by so many ulps, under a seed. None if that run fails.
+# A run's outputs with everything moved by so many ulps, under a seed. None if that run fails.
 Neighbour = Callable[[float, int], Sequence[Array] | None]
 
 _ROUNDS = 3
@@ -27,14 +27,17 @@ _FAR_ULPS = slack("float32")
 _LOOSEST = 0.05
 
 
-def judge_outputs(actual: Sequence[Array], expected: Sequence[Array], neighbour: Neighbour) -> Verdict:
+def judge_outputs(
+    actual: Sequence[Array], expected: Sequence[Array], neighbour: Neighbour, is_actual_nudged: bool = False
+) -> Verdict:
+    """The neighbours are those of the run that gave `expected`, unless `is_actual_nudged`."""
     if len(actual) != len(expected):
         got, want = (", ".join(map(form_of, side[:8])) for side in (actual, expected))
         reason = Reason(Kind.OUTPUT_COUNT, got=got, expected=want, count=len(actual), total=len(expected))
         return Verdict(Status.MISMATCH, Stage.FORWARD, reason)
     with np.errstate(all="ignore"):
         verdicts = [
-            _judge(slot, f"output {slot + 1}" if len(actual) > 1 else "output", got, want, neighbour)
+            _judge(slot, f"output {slot + 1}" if len(actual) > 1 else "output", got, want, neighbour, is_actual_nudged)
             for slot, (got, want) in enumerate(zip(actual, expected, strict=True))
         ]
     error = max((verdict.error or 0.0 for verdict in verdicts), default=0.0)
@@ -46,7 +49,12 @@ def judge_outputs(actual: Sequence[Array], expected: Sequence[Array], neighbour:
     return next((it for it in verdicts if it.status is not Status.PASS), Verdict(Status.PASS, error=error))
 
 
-def _judge(slot: int, title: str, actual: Array, expected: Array, neighbour: Neighbour) -> Verdict:
+def _judge(
+    slot: int, title: str, actual: Array, expected: Array, neighbour: Neighbour, is_actual_nudged: bool
+) -> Verdict:
+    # Measured from the other side, a spread would hold the very difference that is being judged.
+    centre = actual if is_actual_nudged else expected
+
     def moved(ulps: float, seed: int) -> Array | None:
         outputs = neighbour(ulps, seed)
         return outputs[slot] if outputs else None
@@ -67,7 +75,7 @@ def _judge(slot: int, title: str, actual: Array, expected: Array, neighbour: Nei
         return finding(Reason(Kind.DTYPE, got=dtype_name(actual), expected=dtype_name(expected)))
     if actual.shape != expected.shape:
         others = (moved(_FAR_ULPS, seed) for seed in range(_ROUNDS))
-        if any(other is not None and other.shape != expected.shape for other in others):
+        if any(other is not None and other.shape != centre.shape for other in others):
             return unsettled
         return finding(Reason(Kind.SHAPE, got=str(list(actual.shape)), expected=str(list(expected.shape))))
 
@@ -81,9 +89,9 @@ def _judge(slot: int, title: str, actual: Array, expected: Array, neighbour: Nei
         for ulps in (1.0, _FAR_ULPS):
             if (distance <= allowed).all() or (other := moved(ulps, seed)) is None:
                 continue
-            if other.shape != expected.shape:
+            if other.shape != centre.shape:
                 return unsettled
-            spread = _distance(other, expected)
+            spread = _distance(other, centre)
             # One element's spread may be small by chance, so the usual spread is a floor.
             own = factor * np.maximum(spread, np.quantile(spread, 0.75, method="lower")) if factor else 0.0
             allowed = np.fmax(allowed, least + (own if factor and ulps == 1 else 2 * spread))

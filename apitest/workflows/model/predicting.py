@@ -41,11 +41,13 @@ class Judge:
         return (outputs, None) if isinstance(outputs, Verdict) else (self.compare(outputs, plain), outputs)
 
     def compare(self, actual: list[Array], expected: list[Array]) -> Verdict:
+        """One of the two is what `plain` gives."""
+
         def neighbour(ulps: float, seed: int) -> list[Array] | None:
             outputs = self.plain(Nudge(ulps, seed))
             return None if isinstance(outputs, Verdict) else outputs
 
-        return judge_outputs(actual, expected, neighbour)
+        return judge_outputs(actual, expected, neighbour, is_actual_nudged=actual is self.plain())
 
     def ask(self, task: str, argument: Path | Prediction) -> Any:
         """What the task of `user_model.py` returns, or a `Verdict` if it raises or dies."""
