@@ -22,7 +22,7 @@ from apitest.workflows.corpus.run_tasks import inventory, run_task
 
 _MOST_NAMES = 30
 # Kernels are found by replaying cases under the profiler, so big corpora are sampled.
-_REPLAYED_PER_API, _DIFFERENTIATED_PER_API = 40, 6
+_REPLAYED_PER_API, _DIFFERENTIATED_PER_API = 40, 3
 _MOST_REPLAYED_ELEMENTS = 1_000_000
 # Saving and loading a model costs a hundred eager calls, and a pass seldom matches a single call.
 _SAVED_CALLS_PER_API = 1
@@ -78,7 +78,7 @@ def _reach(cases: list[Program], run: Store | None) -> tuple[set[str], set[str]]
         reached |= apis
         kernels_reached |= kernels
     if run is None or any(result.variation == "higher-order" for result in run.results(VERDICTS)):
-        differentiable = tidy(filter(_is_in_float32_or_64, map(parse_case, replayed)), _DIFFERENTIATED_PER_API)
+        differentiable = tidy(filter(_may_have_higher_derivatives, map(parse_case, replayed)), _DIFFERENTIATED_PER_API)
         for _, kernels in run_task("probing:reach_by_higher_derivatives", differentiable, chunk=100, fresh=True):
             kernels_reached |= kernels
     if run is not None:
@@ -104,8 +104,9 @@ def _passes(cases: list[Program], run: Store | None) -> tuple[Rows, set[str]]:
     return [{"kind": "pass", "name": name, "reached": name in fired} for name in names], kernels_reached
 
 
-def _is_in_float32_or_64(case: Program) -> bool:
-    return any(tensor.dtype in ("float32", "float64") for tensor in case.tensors)
+def _may_have_higher_derivatives(case: Program) -> bool:
+    """Sparse tensors have none, and `paddle.grad` crashes on them."""
+    return "sparse" not in case.api and any(tensor.dtype in ("float32", "float64") for tensor in case.tensors)
 
 
 def _cases_of(result: Result) -> list[Program]:

@@ -59,7 +59,9 @@ def _is_carried_out(text: str, variation: str) -> bool:
     signal.alarm(_MOST_SECONDS)
     try:
         for draw in draws(source_of(parse_case(text), text, Settings()), variation):
-            eager.run(draw, lambda stage: None)
+            # The other draws leave gradients out. They reach the same kernels, and often crash in them.
+            if not draw.note:
+                eager.run(draw, lambda stage: None)
     except Exception:
         return False
     finally:
