@@ -12,7 +12,6 @@ from apitest.core.program import owner_of
 from apitest.ops.aliases import related_names, resolve_aliases, short_name
 from apitest.ops.builtins import BUILTINS, LOAD_STATE, is_builtin
 from apitest.ops.discovery import import_families
-from apitest.ops.objects_torch import call_method, follow_layer, load_state, read_property, with_info
 from apitest.ops.registry import op_for
 from apitest.ops.rules import CHOICE_RULES, RESHAPING_IN_PLACE, RULES, InvalidCall
 
@@ -157,20 +156,23 @@ def convert(api: str) -> Converted:
     rule_name = _rule_name(api)
     if rule_name is None:
         raise NoRule(f"there is no torch rule for {api}")
-    if owner_of(api):
-        return _member(api, rule_name)
-    if rule_name not in RULES:
-        return Converted(api, api, BUILTINS.get(api, load_state))
-    if kind_of(api) == "layer":
-        return Converted(api, rule_name, with_info(api, RULES[rule_name]))
+    if owner_of(api) or rule_name not in RULES or kind_of(api) == "layer":
+        return _of_object(api, rule_name)
     return Converted(f"paddle.{short_name(api)}", rule_name, RULES[rule_name], CHOICE_RULES.get(rule_name))
 
 
-def _member(api: str, class_name: str) -> Converted:
-    """A method or a property of whatever the class's rule has made."""
+def _of_object(api: str, rule_name: str) -> Converted:
+    """A layer's constructor, a builtin, or a method or property of whatever a class's rule has made."""
+    # Only here, since it needs NumPy.
+    from apitest.ops.objects_torch import call_method, follow_layer, load_state, read_property, with_info
+
+    if rule_name not in RULES:
+        return Converted(api, api, BUILTINS.get(api, load_state))
+    if not owner_of(api):
+        return Converted(api, rule_name, with_info(api, RULES[rule_name]))
     name, function = api.rpartition(".")[2], op_for(owner_of(api)).forwards_to
     has_choices = name == "__call__" and (
-        choice_rule_for(function) if function else hasattr(RULES[class_name], "follow")
+        choice_rule_for(function) if function else hasattr(RULES[rule_name], "follow")
     )
     rule = partial(read_property if is_property(api) else call_method, name)
     return Converted(api, short_name(api), rule, follow_layer if has_choices else CHOICE_RULES.get(short_name(api)))
