@@ -2,19 +2,42 @@ import errno
 import importlib
 import io
 import os
-import select
 import signal
 import sys
+from select import POLLERR, poll
 from typing import Annotated
 
 import typer
 
 import apitest
-from apitest.cli import commands
-from apitest.cli.model import model_task
+from apitest.cli.findings import bisect, convert, repro
+from apitest.cli.fuzz import fuzz
+from apitest.cli.inspecting import coverage, doctor, trace
+from apitest.cli.model import model, model_task
+from apitest.cli.reporting import diff, export, history, merge, report
+from apitest.cli.running import compare, engine, run, select
 from apitest.core.errors import ApitestError, Exit, IncompleteError
 from apitest.system.interrupts import unwinding_on_interrupt
 
+# In the order of `--help`.
+_COMMANDS = (
+    run,
+    compare,
+    fuzz,
+    model,
+    diff,
+    report,
+    history,
+    export,
+    merge,
+    repro,
+    bisect,
+    trace,
+    coverage,
+    convert,
+    doctor,
+    engine,
+)
 # Each group is the `app` of the module of its name.
 _GROUPS = ("cases", "known", "matrix")
 # The flags of `engine` go to argparse as they are.
@@ -35,7 +58,7 @@ def make_app(arguments: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    single = {command.__name__: command for command in commands.ALL}
+    single = {command.__name__: command for command in _COMMANDS}
     names = (*single, *_GROUPS)
     for name in [word for word in arguments[:1] if word in names] or names:
         if name in _GROUPS:
@@ -45,7 +68,7 @@ def make_app(arguments: list[str]) -> typer.Typer:
     if arguments[:1] == ["model-task"]:
         app.command()(model_task)
     if arguments[:1] == ["select"]:
-        app.command()(commands.select)
+        app.command()(select)
     return app
 
 
@@ -103,8 +126,8 @@ def _run(app: typer.Typer) -> None:
 
 def _has_lost_its_reader() -> bool:
     """Whether the broken pipe is standard output, as under `| head`."""
-    output = select.poll()
-    output.register(1, select.POLLERR)
+    output = poll()
+    output.register(1, POLLERR)
     return bool(output.poll(0))
 
 
