@@ -1,7 +1,7 @@
 """`compare 3.2.2 3.3.1 core --changed` for two kernel files, against the whole of `core`, with builds and index cached.
 
-Further options go to both commands. What the selection must not miss comes from profiling each case anew, with Paddle's
-public profiler, as `coverage` does.
+Further options go to both commands. What the selection must not miss comes from profiling each case anew, as
+`coverage` does.
 """
 
 import json

@@ -1,6 +1,5 @@
 """Asking the installed Paddle what it has and which kernels a case reaches."""
 
-import re
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,15 +9,16 @@ import paddle
 from paddle.base import core
 
 from apitest.backends.paddle import eager
+from apitest.backends.paddle.launches import LaunchCounter
 from apitest.cases.catalog import public_apis, public_classes
 from apitest.cases.parser import parse_case
+from apitest.core.launches import BACKWARD
 from apitest.core.settings import Settings
 from apitest.generate.variations import draws
 from apitest.modes.loading import source_of
 from apitest.paddle2torch import has_rule
 
 _MOST_SECONDS = 5
-_KERNEL_EVENT = re.compile(r"(\w+) (?:kernel launch|compute)")
 
 
 def inventory(_: list[None]) -> dict[str, Any]:
@@ -42,12 +42,12 @@ def reach(texts: list[str], variation: str = "plain") -> tuple[set[str], set[str
 @contextmanager
 def kernels_run(kernels: set[str]) -> Iterator[None]:
     """On leaving, adds to the set. The profiler does not name oneDNN's kernels."""
-    with paddle.profiler.Profiler(
-        targets=[paddle.profiler.ProfilerTarget.CPU], on_trace_ready=lambda _: None
-    ) as profiler:
+    counter = LaunchCounter()
+    try:
         yield
-    events = (name for root in profiler.profiler_result.get_data().values() for name in _event_names(root))
-    kernels.update(match[1] for match in map(_KERNEL_EVENT.fullmatch, events) if match)
+    finally:
+        launches = counter.stop()
+    kernels.update(name.removesuffix(BACKWARD) for name in launches)
 
 
 def reach_by_higher_derivatives(texts: list[str]) -> tuple[set[str], set[str]]:
@@ -67,9 +67,3 @@ def _is_carried_out(text: str, variation: str) -> bool:
     finally:
         signal.alarm(0)
     return True
-
-
-def _event_names(node: Any) -> Iterator[str]:
-    yield node.name
-    for child in node.children_node:
-        yield from _event_names(child)
