@@ -1,5 +1,6 @@
 """Spreading batches over the nodes of a Ray cluster, and refusing nodes that would test something else."""
 
+import itertools
 import logging
 import os
 import signal
@@ -165,7 +166,8 @@ class Cluster:
 
     def __init__(self, nodes: list[RayNode]) -> None:
         self._nodes = nodes
-        self._losses: list[str] = []
+        self._losses: dict[RayNode, str] = {}
+        self._calls = itertools.count()
         facts = [node.facts for node in nodes]
         self.workers = sum(own.workers for own in facts)
         # The smallest node's, so that no result depends on where its case ran.
@@ -174,7 +176,7 @@ class Cluster:
         self.card_memory_budget: int | None = min(cards, default=None)
 
     def losses(self) -> list[str]:
-        return self._losses
+        return list(self._losses.values())
 
     def describe_build(self) -> Provenance:
         builds = [node.facts.build for node in self._nodes]
@@ -182,7 +184,9 @@ class Cluster:
 
     def run(self, batches: Iterable[list[Job]]) -> Iterator[tuple[list[Job], list[Result]]]:
         """A lost node's batches get one more try. A second loss may be their doing, and must not spread."""
-        alive = list(self._nodes)
+        # Each call starts at another node, so that calls from several threads do not all wait for the first.
+        first = next(self._calls) % len(self._nodes)
+        alive = [node for node in self._nodes[first:] + self._nodes[:first] if node not in self._losses]
         running: dict[Any, tuple[RayNode, list[Job], bool]] = {}
         load: Counter[RayNode] = Counter()
         retries: deque[list[Job]] = deque()
@@ -206,8 +210,9 @@ class Cluster:
             except ray.exceptions.RayError as error:
                 if node in alive:
                     alive.remove(node)
-                    self._losses.append(f"lost the node {node.name}: {_first_line(error)}")
-                    print(f"apitest: {self._losses[-1]}", file=sys.stderr, flush=True)
+                if node not in self._losses:
+                    self._losses[node] = f"lost the node {node.name}: {_first_line(error)}"
+                    print(f"apitest: {self._losses[node]}", file=sys.stderr, flush=True)
                 if is_retry:
                     abandoned += len(batch)
                 else:

@@ -179,6 +179,28 @@ def test_a_batch_that_takes_its_node_with_it_is_tried_twice_and_no_more(monkeypa
     assert (len(tries), len(done)) == (2, finished)
 
 
+def test_single_batches_spread_over_the_nodes_and_a_lost_one_stays_out(monkeypatch):
+    from apitest.engine import cluster as spreading
+    from apitest.engine.node import NodeFacts
+
+    def answer(name):
+        asked.append(name)
+        if name == "lost":
+            raise spreading.ray.exceptions.RayError("it died")
+        return []
+
+    def node(name):
+        actor = SimpleNamespace(run=SimpleNamespace(remote=lambda batch: name))
+        return spreading.RayNode(name, actor, NodeFacts(None, 1, 1, None))
+
+    asked = []
+    monkeypatch.setattr(spreading.ray, "wait", lambda calls: (calls[:1], None))
+    monkeypatch.setattr(spreading.ray, "get", answer)
+    nodes = spreading.Cluster([node("lost"), node("a"), node("b")])
+    assert [len(list(nodes.run([["job"]]))) for _ in range(6)] == [1] * 6
+    assert (set(asked), asked.count("lost"), len(nodes.losses())) == ({"lost", "a", "b"}, 1, 1)
+
+
 def test_a_wrong_address_is_a_clear_error():
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
