@@ -1,3 +1,4 @@
+import math
 from typing import NamedTuple
 
 from apitest.core.reason import Kind, Reason
@@ -5,6 +6,20 @@ from apitest.core.result import Result
 from apitest.core.status import Stage, Status
 from apitest.modes.reuse import NOTHING_REUSABLE, Reusable
 from apitest.oracle.verdict import Verdict
+
+
+class Cutoff(NamedTuple):
+    """When work is given up, leaving no result: in seconds from when a pool gets it, since nodes' clocks differ."""
+
+    running: float = math.inf
+    # For confirming what has been found by then.
+    confirming: float = math.inf
+
+    def later_by(self, seconds: float) -> "Cutoff":
+        return Cutoff(self.running + seconds, self.confirming + seconds)
+
+
+NO_CUTOFF = Cutoff()
 
 
 class Job(NamedTuple):
@@ -31,6 +46,8 @@ class Job(NamedTuple):
     is_tentative: bool = False
     # The verdicts that need no reference, if Paddle gives the same bits.
     reusable: Reusable = NOTHING_REUSABLE
+    # The same for all jobs of a batch.
+    cutoff: Cutoff | None = None
 
     def result(self, mode: str, status: Status, stage: Stage, reason: Reason | str | None) -> Result:
         """A string is the text of an error."""

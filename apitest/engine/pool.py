@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,7 +16,7 @@ from typing import TypeVar
 
 from apitest.core.result import Result
 from apitest.core.settings import Capacity, Settings
-from apitest.engine.job import Job
+from apitest.engine.job import NO_CUTOFF, Cutoff, Job
 from apitest.engine.launching import start_early
 from apitest.engine.sanitizer import require_sanitizer
 from apitest.engine.slot_table import SlotTable
@@ -38,6 +39,8 @@ class _PendingBatch:
 
     batch: Batch
     finished: "queue.SimpleQueue[_PendingBatch]"
+    # In `time.monotonic`.
+    cutoff: Cutoff
     open_pieces: int = 0
     results: list[Result] = field(default_factory=list)
     error: BaseException | None = None
@@ -75,7 +78,8 @@ class Pool:
         remaining, running = iter(batches), 0
         while True:
             while running < 2 * self.workers and (batch := next(remaining, None)) is not None:
-                self._submit_piece(_PendingBatch(batch, finished), list(batch))
+                cutoff = next((job.cutoff for job in batch), None) or NO_CUTOFF
+                self._submit_piece(_PendingBatch(batch, finished, cutoff.later_by(time.monotonic())), list(batch))
                 running += 1
             if not running:
                 return
@@ -102,7 +106,7 @@ class Pool:
 
         results = []
         try:
-            results = self._table.on_a_slot(lambda slot: slot.run(jobs, hand_over))
+            results = self._table.on_a_slot(lambda slot: slot.run(jobs, hand_over, pending.cutoff))
         except BaseException as error:
             pending.error = error
         with self._lock:

@@ -1,5 +1,6 @@
 """A slot's worker, seen from the coordinator: starting it, watching it, and replacing it."""
 
+import math
 import os
 import shutil
 import signal
@@ -7,7 +8,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,6 +41,13 @@ class Stopped(Exception):
     """The run is being stopped."""
 
 
+class OutOfTime(Stopped):
+    """The worker was ended at a deadline. That is no fault of the job that it was running."""
+
+    # Of the first jobs, which were finished by then.
+    results: Sequence[Result | None] = ()
+
+
 class CannotStart(IncompleteError):
     pass
 
@@ -63,6 +71,22 @@ class WorkerProcess:
         self._remote: Remote | None = None
         # Whether the process has run a job.
         self._is_used = False
+        self._deadline = math.inf
+
+    @contextmanager
+    def until(self, deadline: float) -> Iterator[None]:
+        """At that `time.monotonic`, the worker is ended and the block is left."""
+        outer, self._deadline = self._deadline, deadline
+        try:
+            with suppress(OutOfTime):
+                yield
+        finally:
+            self._deadline = outer
+
+    def check_deadline(self) -> None:
+        if time.monotonic() >= self._deadline:
+            self.retire()
+            raise OutOfTime
 
     def describe_build(self) -> Provenance:
         for _ in range(_START_ATTEMPTS):
@@ -98,6 +122,7 @@ class WorkerProcess:
 
     def start(self, settings: Settings | None = None, kind: type[Worker] = CaseWorker) -> Remote:
         """Does nothing if a worker is running. Other settings than the slot's hold until it is retired."""
+        self.check_deadline()
         if self._remote is not None and not self._remote.poll(0):
             return self._remote
         for _ in range(_START_ATTEMPTS):
@@ -167,6 +192,7 @@ class WorkerProcess:
     def _waiting(self, remote: Remote) -> Iterator[None]:
         """Yields now and then, until the worker has answered or ended."""
         while not self.stopped.is_set() and not remote.poll(_POLL_SECONDS):
+            self.check_deadline()
             self._journal.cap_output()
             yield
         if self.stopped.is_set():
@@ -200,6 +226,9 @@ class WorkerProcess:
             ending: WorkerState | Death = self._watch(
                 remote, lambda done: jobs[min(done, len(jobs) - 1)].time_limit, offer
             )
+        except OutOfTime as stop:
+            stop.results = self._journal.results()[: len(jobs)]
+            raise
         except (Stopped, ApitestError):
             raise
         except OSError as error:

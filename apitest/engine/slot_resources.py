@@ -58,6 +58,7 @@ class SlotResources:
         while not self._has_free(size) and time.monotonic() < deadline:
             if process.stopped.wait(1):
                 raise Stopped
+            process.check_deadline()
 
     def _has_free(self, size: int) -> bool:
         assert self.card is not None

@@ -11,8 +11,8 @@ from apitest.core.status import FINDINGS, Stage, Status
 from apitest.engine.admission import refused_size, tells_of_refused_memory
 from apitest.engine.deaths import Death
 from apitest.engine.fatal_draws import FatalDraws
-from apitest.engine.job import Job
-from apitest.engine.process import BatchOutcome, HandOver, WorkerProcess
+from apitest.engine.job import NO_CUTOFF, Cutoff, Job
+from apitest.engine.process import BatchOutcome, HandOver, OutOfTime, WorkerProcess
 from apitest.engine.slot_resources import SlotResources
 
 _REPEATS = 16
@@ -80,55 +80,62 @@ class WorkerSlot:
         is_subject = settings.mode == "device" and settings.device == "cpu"
         self._is_against_eager = mode_of(settings.mode).against_eager and not is_subject
 
-    def run(self, jobs: Sequence[Job], hand_over: HandOver | None = None) -> list[Result]:
-        """`hand_over` takes the jobs that it accepts off the end of `jobs`."""
+    def run(self, jobs: Sequence[Job], hand_over: HandOver | None = None, cutoff: Cutoff = NO_CUTOFF) -> list[Result]:
+        """`hand_over` takes the jobs that it accepts off the end of `jobs`. `cutoff` is in `time.monotonic`."""
         results: dict[Job, Result | None] = {}
         settled: dict[Job, Result | None] = {}
         suspects = []
-        for attempt in self._attempts(jobs, hand_over=hand_over):
-            results[attempt.job] = attempt.result
-            if attempt.is_suspect and not attempt.job.is_tentative:
-                if self._confirms and attempt.has_crashed:
+        with self.process.until(cutoff.running):
+            for attempt in self._attempts(jobs, hand_over=hand_over):
+                is_suspect = attempt.is_suspect and not attempt.job.is_tentative
+                results[attempt.job] = None if is_suspect and self._confirms else attempt.result
+                if is_suspect and self._confirms and attempt.has_crashed:
                     # The process is gone anyway, so doing this now saves starting one.
-                    settled |= self._settle(attempt)
-                else:
+                    with self.process.until(cutoff.confirming):
+                        settled |= self._settle(attempt)
+                elif is_suspect:
                     suspects.append(attempt)
         if self._confirms:
-            results |= self._confirm(suspects) | settled
+            with self.process.until(cutoff.confirming):
+                for confirmed in self._confirm(suspects):
+                    results |= confirmed
+            results |= settled
         if self.resources.card is not None and (suspects or settled):
             # A new worker tests the card, so nothing that a failed card has caused is recorded.
             self.process.start()
         return [result for result in results.values() if result is not None]
 
-    def _confirm(self, suspects: list[Attempt]) -> dict[Job, Result | None]:
-        results: dict[Job, Result | None] = {}
+    def _confirm(self, suspects: list[Attempt]) -> Iterator[dict[Job, Result | None]]:
         survivors = [attempt for attempt in suspects if not attempt.needs_isolation]
         # Most findings do not depend on what fresh memory holds, and then this one run shows both things.
         refilled = self._attempt_afresh(list(map(_confirming_job, survivors)))
         unsettled = []
         for first, other in zip(survivors, refilled, strict=True):
             if not other.needs_isolation and is_same_outcome(first.outcome, other.outcome):
-                results[first.job] = with_repeats(first.outcome, [], [other.outcome])
+                yield {first.job: with_repeats(first.outcome, [], [other.outcome])}
             else:
                 unsettled.append((first, other))
-        seconds = self._attempt_afresh([first.job for first, _ in unsettled])
+        seconds = list(self._attempt_afresh([first.job for first, _ in unsettled]))
         for (first, other), second in zip(unsettled, seconds, strict=True):
             if not second.needs_isolation and second.status is first.status:
-                results[first.job] = with_repeats(second.outcome, [first.outcome], [other.outcome])
+                yield {first.job: with_repeats(second.outcome, [first.outcome], [other.outcome])}
             else:
-                results |= self._settle(first)
+                yield self._settle(first)
         for attempt in suspects:
             if attempt.needs_isolation:
-                results |= self._settle(attempt)
-        return results
+                yield self._settle(attempt)
 
     def _attempts(
         self, jobs: Sequence[Job], wants_all: bool = False, hand_over: HandOver | None = None
     ) -> Iterator[Attempt]:
         done = 0
         while remaining := jobs[done:]:
-            with self.resources.admitting(remaining, self.process, wants_all) as grant:
-                results, death, is_broken = self.process.run(remaining, grant, hand_over)
+            try:
+                with self.resources.admitting(remaining, self.process, wants_all) as grant:
+                    results, death, is_broken = self.process.run(remaining, grant, hand_over)
+            except OutOfTime as stop:
+                yield from map(Attempt, remaining, stop.results)
+                raise
             attempts = list(map(Attempt, remaining, results))
             if is_broken:
                 attempts[-1].broke_worker = True
@@ -139,15 +146,14 @@ class WorkerSlot:
             done += len(attempts)
             yield from attempts
 
-    def _attempt_afresh(self, jobs: Sequence[Job], wants_all: bool = False) -> list[Attempt]:
+    def _attempt_afresh(self, jobs: Sequence[Job], wants_all: bool = False) -> Iterator[Attempt]:
         """In a process that has run nothing else. The jobs may damage it, so where a new one is cheap it ends too."""
         if not jobs:
-            return []
+            return
         self.process.retire_if_used()
-        attempts = list(self._attempts(jobs, wants_all))
+        yield from self._attempts(jobs, wants_all)
         if self.resources.card is None:
             self.process.retire()
-        return attempts
 
     def _attempt_alone(self, first: Attempt) -> Attempt:
         wants_all = self._may_need_all(first)

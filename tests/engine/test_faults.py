@@ -1,18 +1,23 @@
 """What a run survives, and how it ends when it cannot."""
 
 import ctypes
+import math
 import os
 import random
 import resource
 import signal
 import subprocess
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from apitest.core.errors import IncompleteError
 from apitest.core.settings import Capacity
+from apitest.engine import process
+from apitest.engine.job import Cutoff
 from apitest.engine.worker import name_frames
 from apitest.results.store import FILE_NAME, read_store
 from tests.command_line import COMMAND, apitest, case_file, make_run, result, stored, unary
@@ -61,6 +66,23 @@ def test_an_idle_slot_takes_over_the_end_of_a_slow_batch(pool):
     # The first case ends only once the last has run.
     batch = [job("fault_wait"), *(job("abs", length) for length in range(1, 9)), job("fault_release")]
     assert {result.status for result in run(pool, batch).values()} == {"pass"}
+
+
+@pytest.mark.parametrize(("confirming", "findings"), [(math.inf, ["crash", "flaky"]), (1000, ["crash"])])
+def test_a_cutoff_keeps_what_is_settled_and_blames_no_case(folder, monkeypatch, confirming, findings):
+    hanging = folder / "hanging"
+    for marker in (hanging, folder / "raise"):
+        marker.unlink(missing_ok=True)
+    # The clock jumps once the hang has begun.
+    monkeypatch.setattr(process, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 2000 * hanging.exists()))
+    batch = [job(api) for api in ("abs", "fault_segfault", "fault_raise_once", "exp", "fault_hang", "sin")]
+    with faulty_pool(folder, Capacity(workers=1)) as pool:
+        ((_, results),) = pool.run([[own._replace(cutoff=Cutoff(1000, confirming)) for own in batch]])
+        assert [result.status for result in results] == ["pass", *findings, "pass"]
+        assert results[-1].api == "paddle.exp"
+        assert [result.status for result in run(pool, [job("sin")]).values()] == ["pass"]
+    for marker in (hanging, folder / "raise"):
+        marker.unlink()
 
 
 def test_a_hang_that_burns_the_cpu_is_a_timeout(pool):

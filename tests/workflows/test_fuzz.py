@@ -5,19 +5,29 @@ import signal
 import subprocess
 import time
 from collections import Counter
+from contextlib import nullcontext
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from apitest.cases.parser import parse_case
 from apitest.cases.printer import format_case
+from apitest.core.errors import Exit, IncompleteError
 from apitest.core.launches import Reached
 from apitest.core.result import Result
-from apitest.core.status import VERDICTS, Status
+from apitest.core.status import VERDICTS, Stage, Status
+from apitest.engine import budget
 from apitest.generate.mutating import mutated
 from apitest.generate.programs.drawing import MOST_CALLS, THEMES, draw_program, draw_program_around
+from apitest.results.store import read_store
+from apitest.workflows.fuzz import command
 from apitest.workflows.fuzz.schedule import Schedule
-from apitest.workflows.fuzz.targets import call_targets
-from tests.command_line import COMMAND, apitest, case_file, stored, unary
+from apitest.workflows.fuzz.search import GRACE_SECONDS
+from apitest.workflows.fuzz.targets import Target, call_targets
+from apitest.workflows.repro import shrink
+from apitest.workflows.run_options import RunOptions
+from tests.command_line import COMMAND, apitest, case_file, make_run, stored, unary
 from tests.support import check
 
 LONG_TAIL_IS_WRONG = """
@@ -79,6 +89,62 @@ def test_a_layer_is_mutated_along_its_free_axes():
 def test_it_needs_a_budget(tmp_path):
     done = apitest("fuzz", "--out", tmp_path / "out")
     assert (done.returncode, "--budget 10m" in done.stderr) == (2, True)
+
+
+class SlowPool:
+    """On a clock of its own, each job takes two seconds. A tensor of over 100 elements gives an error."""
+
+    workers, memory_budget, card_memory_budget, now = 1, 2**40, None, 1.0
+    losses = list
+
+    def __init__(self, folder):
+        with read_store(make_run(folder, [])) as store:
+            self._build = store.provenance
+
+    def describe_build(self):
+        return self._build
+
+    def run(self, batches):
+        for batch in batches:
+            end, results = self.now + batch[0].cutoff.running, []
+            for job in batch:
+                self.now = min(self.now + 2, max(end, self.now))
+                if self.now < end:
+                    ending = (Status.PADDLE_ERROR, Stage.FORWARD, "too long")
+                    ending = ending if parse_case(job.text).elements > 100 else (Status.PASS, Stage.NONE, None)
+                    results.append(replace(job.result("accuracy", *ending), confirmed=not job.is_tentative))
+            yield batch, results
+
+
+@pytest.fixture
+def slow_search(tmp_path, monkeypatch):
+    """It draws one case, of 2**14 elements. Gives the seconds that it took."""
+    pool = SlowPool(tmp_path / "build")
+    for module in (budget, shrink):
+        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: pool.now))
+    monkeypatch.setattr(command, "open_workers", lambda *_: nullcontext(pool))
+    monkeypatch.setattr(command, "_targets", lambda *_: [Target("sin", [lambda _: parse_case(unary("sin", 2**14))])])
+
+    def search(seconds):
+        assert command.fuzz([], tmp_path / "out", RunOptions(budget=f"{seconds}s"), False, None) is Exit.FINDINGS
+        return pool.now - 1
+
+    return search
+
+
+def test_shrinking_that_the_budget_cuts_short_is_kept_as_far_as_it_got(slow_search, tmp_path):
+    assert 15 < slow_search(15) <= 15 + GRACE_SECONDS
+    smallest = (tmp_path / "out/found.txt").read_text().splitlines()[-1]
+    assert 200 < parse_case(smallest).elements < 2**14
+    results = stored(tmp_path / "out")
+    assert set(results) == {smallest, unary("sin", 2**14)}
+    assert {(result.status, result.confirmed) for result in results.values()} == {("paddle_error", True)}
+
+
+def test_a_budget_in_which_no_case_finishes_is_incomplete(slow_search, tmp_path):
+    with pytest.raises(IncompleteError, match="no case finished within the budget"):
+        slow_search(1)
+    assert stored(tmp_path / "out") == {}
 
 
 def test_a_fault_beyond_the_seeds_shape_is_found_shrunk_and_kept_on_ctrl_c(tmp_path):

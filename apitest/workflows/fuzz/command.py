@@ -48,16 +48,18 @@ def fuzz(sources: list[str], out: Path, chosen: RunOptions, programs: bool, want
         if chosen.ray:
             cleanup.enter_context(in_child_process())
         store = cleanup.enter_context(write_store(out))
+        too_short = {}
         try:
             for mode in chosen.modes():
-                _search(mode, targets, store, chosen, known, programs)
+                if _search(mode, targets, store, chosen, known, programs) <= 0 and not store.counts(mode):
+                    too_short[mode] = f"in mode {mode}, no case finished within the budget"
         except KeyboardInterrupt:
             kept = f"{store.counts().total():,} results are kept in {out}, and what was found is in its {FOUND}"
             raise IncompleteError(f"interrupted; {kept}") from None
         run = Run(store, known)
         summary = print_run(console := make_console(), run, known)
         console.print(f"Run folder: {out}\nThe smallest case of each cause: {out / FOUND}")
-        if causes := run.unchecked:
+        if causes := run.unchecked | too_short:
             raise IncompleteError("; ".join(causes.values()))
         return Exit.FINDINGS if any(section.kind is Kind.FINDINGS for section in summary.sections) else Exit.CLEAN
 
@@ -89,7 +91,8 @@ def _readable(entries: Iterable[Program | BadLine]) -> Iterator[Program]:
 
 def _search(
     mode: str, targets: Sequence[Target], store: Store, chosen: RunOptions, known: Known, programs: bool
-) -> None:
+) -> float:
+    """Gives the seconds that are left."""
     # The seed picks the cases. Their values are those of the default seed, so that `found.txt` replays as it is.
     settings, variations = replace(chosen.settings_of(mode), seed=0), chosen.variations()
     budget = Budget((chosen.budget_seconds() or 0) / len(chosen.modes()), [])
@@ -110,3 +113,4 @@ def _search(
             found.save()
         build.losses += pool.losses()
         store.set_provenance(build)
+        return budget.remaining

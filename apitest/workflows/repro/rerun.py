@@ -15,7 +15,8 @@ from apitest.core.program import Program
 from apitest.core.reason import Kind
 from apitest.core.result import Result
 from apitest.core.settings import Capacity
-from apitest.engine.job import Job
+from apitest.engine.job import Cutoff, Job
+from apitest.engine.planner import Workers
 from apitest.engine.pool import Pool, open_pool
 from apitest.engine.resource_estimate import cost_of, time_limit
 from apitest.report.text import shortened
@@ -26,6 +27,21 @@ _LAST_LINES, _LONGEST_LINE = 14, 240
 _TELLING_WORDS = 4
 
 
+def run_one(
+    pool: Workers,
+    case: Program,
+    variation: str,
+    seconds: float | None,
+    is_tentative: bool = False,
+    cutoff: Cutoff | None = None,
+) -> Result | None:
+    """Without `seconds`, it has the usual time limit. None if the variation does not apply, or after the cutoff."""
+    cost = cost_of(case)
+    limit = seconds or time_limit(cost)
+    job = Job(format_case(case), case.api, variation, cost, limit, is_tentative=is_tentative, cutoff=cutoff)
+    return next((result for _, results in pool.run([[job]]) for result in results), None)
+
+
 @dataclass(frozen=True)
 class Rerunner:
     """A worker with the settings of a finding's run."""
@@ -34,9 +50,7 @@ class Rerunner:
     pool: Pool
 
     def run(self, case: Program, variation: str) -> Result | None:
-        cost = cost_of(case)
-        job = Job(format_case(case), case.api, variation, cost, self.finding.reason.seconds or time_limit(cost))
-        return next((result for _, results in self.pool.run([[job]]) for result in results), None)
+        return run_one(self.pool, case, variation, self.finding.reason.seconds)
 
     def first_failing(self, finding: Finding, numbers: list[int]) -> int | None:
         """The first of these draws that fails as the finding did, when it is run alone."""
