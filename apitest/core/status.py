@@ -7,7 +7,7 @@ class Label(str, Enum):
     """A string enum that prints as its value on Python 3.10 too."""
 
     def __str__(self) -> str:
-        return str(self.value)
+        return str.__str__(self)
 
 
 class Status(Label):

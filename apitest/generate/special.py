@@ -54,7 +54,9 @@ def _accepts(operand: Operand, kind: str) -> bool:
 def _tied(operand: Operand, model: Operand) -> Array | None:
     """Few distinct values, all multiples of a half, so that maxima tie and kinks and rounding midpoints are hit."""
     source = model if model.dtype == operand.dtype else operand
-    values = np.resize(source.values, operand.shape)
+    # As np.resize, which is slow where it repeats a few values many times.
+    repeats = math.ceil(operand.size / source.size)
+    values = np.tile(source.values.reshape(-1), repeats)[: operand.size].reshape(operand.shape)
     coarse = np.round(widen(values) * 2) / 2 if operand.is_inexact else values // 16
     coarse = np.asarray(coarse)
     usable = is_allowed(operand, coarse)
@@ -69,7 +71,7 @@ def _with_specials(operand: Operand, kind: str, turn: int, number: int, aligned:
     flat = operand.values.reshape(-1).copy()
     if not aligned:
         count = flat.size if kind == "spread" else math.ceil(flat.size / 4)
-        chosen = operand.rng.choice(candidates, count)
+        chosen = candidates[operand.rng.integers(0, candidates.size, count)]
         if kind in _MAGNITUDE_KINDS:
             # Equal terms would cancel exactly, and their rounding errors would all point the same way.
             scattered = (widen(chosen) * operand.rng.uniform(0.98, 1.0, count)).astype(chosen.dtype)
@@ -109,8 +111,9 @@ def _candidates(operand: Operand, kind: str, number: int) -> Array:
 
 def is_allowed(operand: Operand, values: Array) -> Array:
     low, high = operand.domain
-    numbers = values.real.astype(np.float64)
+    allowed = np.ones(values.shape, bool) if operand.allows_zero else values != 0
     # NaN belongs only to an unbounded domain.
-    inside = ~(numbers < low) & ~(numbers > high) & (~np.isnan(numbers) | (low == -math.inf and high == math.inf))
-    allowed: Array = inside & ((values != 0) | operand.allows_zero)
+    if (low, high) != (-math.inf, math.inf):
+        numbers = values.real.astype(np.float64)
+        allowed &= (numbers >= low) & (numbers <= high)
     return np.asarray(allowed)

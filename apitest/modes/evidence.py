@@ -14,7 +14,7 @@ from apitest.core.outcome import Leaf, Outcome, is_out_of_memory
 from apitest.core.status import Stage
 from apitest.generate.draw import Draw
 from apitest.modes.trial import Trial
-from apitest.oracle.tolerance import FLOAT64_EPSILON, MOST_NEIGHBOURS, Neighbour
+from apitest.oracle.tolerance import FLOAT64_EPSILON, MOST_NEIGHBOURS
 
 _OTHER_DRAWS = 4
 # A scalar loop, and a vectorised one.
@@ -39,24 +39,17 @@ class TorchEvidence:
         self.is_short_of_memory = False
         # What a long program's whole run leaves open is settled step by step, for less.
         self.most_neighbours = _NEIGHBOURS_IF_LONG if is_long(trial.draw) else MOST_NEIGHBOURS
-        self._neighbours: dict[int, tuple[list[Leaf], list[Leaf]]] = {}
+        self._neighbours: dict[tuple[int, bool], list[Leaf]] = {}
 
     def exact(self, slot: int) -> Array | None:
         return self._pick(self._wide, slot)
 
-    def neighbour(self, slot: int, number: int) -> Neighbour | None:
+    def neighbour(self, slot: int, number: int, is_far: bool = False) -> Array | None:
         if number >= self.most_neighbours:
             return None
-        if number not in self._neighbours:
-            self._neighbours[number] = (
-                self._run_wide(self._nudge(number, 1.0)),
-                self._run_wide(self._nudge(number, _FAR)),
-            )
-        near, far = (self._pick(values, slot) for values in self._neighbours[number])
-        if near is None:
-            return None
-        # A choice rule may refuse the far run, whose ties have come apart. Then only rounding counts.
-        return Neighbour(near, near if far is None else far)
+        if (number, is_far) not in self._neighbours:
+            self._neighbours[number, is_far] = self._run_wide(self._nudge(number, _FAR if is_far else 1.0))
+        return self._pick(self._neighbours[number, is_far], slot)
 
     def reduction_length(self, slot: int) -> int:
         forward, backward = (self._meters[stage].longest for stage in (Stage.FORWARD, Stage.BACKWARD))

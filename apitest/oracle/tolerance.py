@@ -1,9 +1,9 @@
 """How much rounding error each element of a result is allowed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Protocol
 
 import numpy as np
@@ -25,20 +25,13 @@ _LOOP_MARGIN = 2
 _SAMPLE_SIZE = 256
 
 
-@dataclass(frozen=True)
-class Neighbour:
-    """The float64 reference with its inputs moved by about two ulps, and much further in the same direction."""
-
-    near: Array
-    far: Array
-
-
 class Evidence(Protocol):
     """Further runs of the reference, made only when a comparison needs them. `slot` indexes `Outcome.values`."""
 
     def exact(self, slot: int) -> Array | None: ...
 
-    def neighbour(self, slot: int, number: int) -> Neighbour | None: ...
+    def neighbour(self, slot: int, number: int, is_far: bool = False) -> Array | None:
+        """The float64 reference with its inputs moved by about two ulps, or much further in the same direction."""
 
     def reduction_length(self, slot: int) -> int: ...
 
@@ -135,8 +128,8 @@ class Allowance:
                 self._floor = self._operand_size
             yield
         for number in range(MOST_NEIGHBOURS):
-            if neighbour := evidence.neighbour(slot, number):
-                self._take_in(neighbour)
+            if (neighbour := evidence.neighbour(slot, number)) is not None:
+                self._take_in(neighbour, partial(evidence.neighbour, slot, number, True))
                 yield
         if self._terms >= _LONG_SUM and (loops := evidence.plain_loops(slot)):
             self._lost_in_a_loop = np.max([self._loss(widen(loop)) for loop in loops], axis=0)
@@ -148,15 +141,18 @@ class Allowance:
         # A loop that stalls is the wrong algorithm for so many terms, and excuses nothing.
         return np.where(lost <= _MOST_LOST_IN_A_SUM * np.maximum(self._scale, self._floor), lost, 0.0)
 
-    def _take_in(self, neighbour: Neighbour) -> None:
-        near, far = (_finite(np.abs(moved - self.truth)) for moved in (neighbour.near, neighbour.far))
+    def _take_in(self, neighbour: Array, run_far: Callable[[], Array | None]) -> None:
+        near = _finite(np.abs(neighbour - self.truth))
         # A step of a discontinuous function is as high near as far; sensitivity grows, and rounding stays tiny.
-        is_smooth = (near * 256 <= far) | (near <= 1e-10 * np.maximum(self._scale, max(self._floor, 1e-3)))
+        is_smooth = near <= 1e-10 * np.maximum(self._scale, max(self._floor, 1e-3))
+        # A choice rule may refuse the far run, whose ties have come apart. Then only rounding counts.
+        if not is_smooth.all() and (far := run_far()) is not None:
+            is_smooth |= near * 256 <= _finite(np.abs(far - self.truth))
         condition = np.where(is_smooth, near / (2 * FLOAT64_EPSILON), 0.0)
         self._scale = np.maximum(self._scale, condition)
         if not self._is_special:
             self._floor = max(self._floor, self.typical(condition))
-        self.one_sided.append(neighbour.near)
+        self.one_sided.append(neighbour)
 
 
 def _finite(magnitudes: Array) -> Array:
@@ -174,9 +170,9 @@ class PickedEvidence:
         exact = self.whole.exact(slot)
         return None if exact is None else take(exact, self.positions)
 
-    def neighbour(self, slot: int, number: int) -> Neighbour | None:
-        whole = self.whole.neighbour(slot, number)
-        return whole and Neighbour(take(whole.near, self.positions), take(whole.far, self.positions))
+    def neighbour(self, slot: int, number: int, is_far: bool = False) -> Array | None:
+        whole = self.whole.neighbour(slot, number, is_far)
+        return None if whole is None else take(whole, self.positions)
 
     def reduction_length(self, slot: int) -> int:
         return self.whole.reduction_length(slot)

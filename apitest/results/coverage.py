@@ -17,7 +17,7 @@ _DIVIDED = frozenset({Status.INVALID, Status.NO_REFERENCE})
 
 def outcome_of(result: Result) -> str:
     """Its status, unless it is counted apart from the others that have it."""
-    return _NOT_REFUSED if is_accepted(result) else _WEAK if result.is_weakly_checked else result.status.value
+    return _NOT_REFUSED if is_accepted(result) else _WEAK if result.is_weakly_checked else str(result.status)
 
 
 class Counts(NamedTuple):

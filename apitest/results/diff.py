@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -56,8 +57,14 @@ class Diff:
             self.numerics.obstacle = "the runs were not made on the same hardware model"
 
     def changes(self) -> Iterator[ChangedResult]:
-        self.numerics.identical = sum(tally.digested for tally in self.head.tallies)
+        with ThreadPoolExecutor(1) as pool:
+            self.head.start_tallying(pool)
+            self.base.start_tallying(pool)
+            yield from self._changes()
+        self.numerics.identical += sum(tally.digested for tally in self.head.tallies)
         self.numerics.with_outputs = sum(tally.with_outputs for tally in self.head.tallies)
+
+    def _changes(self) -> Iterator[ChangedResult]:
         same_build = is_same_build(self.base, self.head)
         for pair in self.head.store.differing_from(self.base.store, self.is_same_hardware):
             base, head = on_shared_draws(*pair)

@@ -114,18 +114,21 @@ def size_of_change(base: bytes | None, head: bytes | None) -> float | None:
     # In plain Python: on so few numbers NumPy takes ten times as long, and a diff may ask a million times.
     largest = 0.0
     for before, after in zip(_ROW.iter_unpack(base), _ROW.iter_unpack(head), strict=True):
-        if before != after:
-            # A sum is measured against the bound beside it, and elements against the largest element seen.
+        if before == after:
+            continue
+        # A sum is measured against the bound beside it, and elements against the largest element seen.
+        if math.isfinite(sum(before) + sum(after)):
+            # The usual case needs no call for each element.
+            sum_change, bound = abs(after[1] - before[1]), max(before[2], after[2])
+            old, new = before[3:], after[3:]
+            change, size = max(map(abs, map(operator.sub, old, new))), max(map(abs, old + new))
+        else:
             sum_change, bound = _gap(before[1], after[1]), _size(before[2], after[2])
-            if bound or sum_change == math.inf:
-                largest = max(largest, sum_change / bound if bound else math.inf)
-            if math.isfinite(sum(before) + sum(after)):
-                # The usual case needs no call for each element.
-                if change := max(map(abs, map(operator.sub, before[3:], after[3:]))):
-                    largest = max(largest, change / max(map(abs, before[3:] + after[3:])))
-            elif change := max(map(_gap, before[3:], after[3:])):
-                size = max(map(_size, before[3:], after[3:]))
-                largest = max(largest, change / size if size else math.inf)
+            change, size = max(map(_gap, before[3:], after[3:])), max(map(_size, before[3:], after[3:]))
+        if bound or sum_change == math.inf:
+            largest = max(largest, sum_change / bound if bound else math.inf)
+        if change:
+            largest = max(largest, change / size if size else math.inf)
     return largest
 
 

@@ -57,7 +57,7 @@ class Member:
 
     @property
     def label(self) -> str:
-        return self.changed.transition if self.changed else self.result.status.value
+        return self.changed.transition if self.changed else str(self.result.status)
 
     @property
     def facets(self) -> Facets:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container
+from concurrent.futures import Executor, Future
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -28,10 +29,16 @@ class Run:
         self.name = name
         self.provenance = store.provenance
         self.acceptance = known.on(self.provenance)
+        self._tallying: Future[list[Tally]] | None = None
+
+    def start_tallying(self, pool: Executor) -> None:
+        """SQLite does that without Python's lock, so other work can go on meanwhile."""
+        if "tallies" not in vars(self):
+            self._tallying = pool.submit(_tallies_in, self.store.folder)
 
     @cached_property
     def tallies(self) -> list[Tally]:
-        return self.store.tallies()
+        return self._tallying.result() if self._tallying else self.store.tallies()
 
     @cached_property
     def counts(self) -> Counter[Status]:
@@ -94,6 +101,12 @@ class Run:
         if weak := self.weakly_checked.total():
             sample.append(f"for lack of a rule, only a weaker check ran for {counted(weak, 'result')}, and it held")
         return sample + [f"trouble with the machine: {loss}" for loss in self.provenance.losses]
+
+
+def _tallies_in(folder: Path) -> list[Tally]:
+    # A connection belongs to the thread that made it.
+    with read_store(folder) as store:
+        return store.tallies()
 
 
 def has_finished(status: Exit, folder: Path) -> bool:

@@ -180,8 +180,9 @@ class Store:
             self._connection.execute("DELETE FROM wanted")
             self._connection.executemany("INSERT INTO wanted VALUES (?, ?)", limits)
         query = f"""SELECT "case", api, mode, variation FROM results CROSS JOIN wanted USING (api)
-            WHERE status IN ({_marks(statuses)}) AND +id < below"""
-        return self._execute(query, statuses) if limits else iter(())
+            WHERE +id < ? AND status IN ({_marks(statuses)}) AND +id < below"""
+        # The highest limit spares most rows the search for their own.
+        return self._execute(query, [max(below for _, below in limits), *statuses]) if limits else iter(())
 
     def apis(self) -> list[str]:
         return [api for (api,) in self._execute("SELECT DISTINCT api FROM results")]

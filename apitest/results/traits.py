@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from apitest.core.program import DTYPES
 from apitest.core.status import Status
@@ -39,14 +40,7 @@ def traits_of(case: str, mode: str, variation: str) -> Traits:
     traits = {(0, _VARIATIONS.get(variation, f"with variation {variation}")), (1, f"in mode {mode}")}
     tensors = _TENSOR.findall(case)
     for number, (text, dtype) in enumerate(tensors[:8], 1):
-        shape = [int(length) for length in text.replace(",", " ").split()]
-        traits.add((7 if dtype == "bool" else 3, dtype))
-        if not shape:
-            traits.add((4, "with a 0-D tensor"))
-        elif 0 in shape:
-            traits.update(((2, "0-size"), (6, f"with tensor {number} empty")))
-        elif math.prod(shape) >= 2**31:
-            traits.add((2, "with 2^31 elements or more"))
+        traits |= _traits_of_tensor(number, text, dtype)
     if tensors:
         traits.add((8, f"{tensors[0][0].count(',') + bool(tensors[0][0])}-D"))
     if len({dtype for _, dtype in tensors}) > 1:
@@ -59,6 +53,19 @@ def traits_of(case: str, mode: str, variation: str) -> Traits:
         traits.add((5, "with a negative step"))
     traits.update((5, f"with {keyword}") for keyword in _KEYWORD.findall(case) if not keyword.startswith("name="))
     return frozenset(traits)
+
+
+@lru_cache(maxsize=4096)
+def _traits_of_tensor(number: int, lengths: str, dtype: str) -> set[Trait]:
+    shape = [int(length) for length in lengths.replace(",", " ").split()]
+    traits = {(7 if dtype == "bool" else 3, dtype)}
+    if not shape:
+        traits.add((4, "with a 0-D tensor"))
+    elif 0 in shape:
+        traits.update(((2, "0-size"), (6, f"with tensor {number} empty")))
+    elif math.prod(shape) >= 2**31:
+        traits.add((2, "with 2^31 elements or more"))
+    return traits
 
 
 def dtypes_of(case: str) -> str:
