@@ -24,6 +24,8 @@ _RUN_OF_STARS = re.compile(r"\*(?:[\s,]*\*)+")
 _RAISED_AT = re.compile(r"\(at (\S+):\d+\)")
 # Paddle's own frames in a native stack. Below them, which routine of MKL or Eigen gives way depends on the shapes.
 _OWN_FRAME = re.compile(r"^\d+ +(?:[\w:]+ )?(phi::[\w:]+)[<(]", re.MULTILINE)
+# As the innermost frame, it has not yet called the gradient of any one API.
+_AUTOGRAD_ENGINE = "egr::RunBackward"
 _LONGEST_TEXT = 399
 
 
@@ -95,6 +97,8 @@ def _own_cause(result: Result) -> Cause:
     if _has_stack(status, reason):
         frames = _OWN_FRAME.findall(result.detail.replace("(anonymous namespace)::", ""))
         kernel = next((frame for frame in reversed(frames) if "Kernel" in frame), None)
+        if status is Status.CRASH and reason.frame == _AUTOGRAD_ENGINE:
+            kernel = reason.frame
         # Where a hang is caught is chance.
         place = tuple(filter(None, [kernel, *(frames[-1:] if status is Status.CRASH else [])]))
         return Cause("" if kernel else family, status, result.stage, Reason(reason.kind, signal=reason.signal), place)

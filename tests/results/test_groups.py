@@ -50,6 +50,8 @@ def crashed(api, *frames):
         (crashed("matmul", "phi::MatmulKernel", "mkl_sgemv"), crashed("linear", "phi::MatmulKernel", "mkl_dgemm"), True),
         (crashed("conv2d", "phi::ConvKernel", "phi::funcs::Transpose"), crashed("kthvalue", "phi::KthvalueKernel", "phi::funcs::Transpose"), False),
         (crashed("conv2d", "phi::ConvKernel", "phi::funcs::Transpose"), crashed("conv2d", "phi::ConvKernel", "phi::funcs::im2col"), False),
+        (crashed("sparse.sin", "egr::Grad", "egr::RunBackward"), crashed("sparse.abs", "egr::Grad", "egr::RunBackward"), True),
+        (crashed("lerp", "egr::RunBackward", "LerpGradNode"), crashed("tile", "egr::RunBackward", "TileGradNode"), False),
         (crashed("lerp"), crashed("tile"), False),
         (crashed("lerp", "memcpy"), crashed("tile", "memcpy"), False),
     ],
