@@ -15,13 +15,14 @@ import floor
 from apitest.results.store import read_store
 
 TARGET = 0.6
+_HALVES = ["1/2", "2/2"]
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 def cost(out: Path, *arguments: str) -> float:
     """The processor seconds of a run, with all its workers."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    command = [sys.executable, "-m", "apitest", "run", f"--out={out}", *arguments]
+    command = [sys.executable, "-m", "apitest", "run", "--workers=1", f"--out={out}", *arguments]
     finished = subprocess.run(command, capture_output=True, text=True)
     if finished.returncode > 1:
         sys.exit(f"{' '.join(command)} failed:\n{finished.stderr}")
@@ -39,33 +40,39 @@ def verdicts(folder: Path) -> set[tuple[object, ...]]:
         return {(key, it.status, it.stage, it.error) for key, it in store.results_by_id() if not it.is_erratic}
 
 
-def measure(title: str, folder: Path, start_up: float, *arguments: str) -> bool:
-    full = cost(folder / "base", *arguments)
-    head = cost(folder / "head", f"--baseline={folder / 'base'}", *arguments)
-    before, after = verdicts(folder / "base"), verdicts(folder / "head")
-    ratio = (head - start_up) / (full - start_up)
-    print(f"{title}: full {full:.1f} s, head {head:.1f} s, {head / full:.2f} of it; start-up aside {ratio:.2f}")
-    print(f"  {len(before - after):,} of {len(before):,} results differ in status or error")
-    return ratio <= TARGET and before == after
+def measure(title: str, folder: Path, shards: list[str], *arguments: str) -> bool:
+    """Shard by shard, so that a change in the machine's speed meets both sides alike. Each pays for its start-up."""
+    full = head = 0.0
+    before, after = set(), set()
+    for number, shard in enumerate(shards):
+        old, new = folder / f"base-{number}", folder / f"head-{number}"
+        full += cost(old, f"--shard={shard}", *arguments)
+        head += cost(new, f"--shard={shard}", f"--baseline={old}", *arguments)
+        before |= verdicts(old)
+        after |= verdicts(new)
+    print(f"{title}: full {full:.1f} s, head {head:.1f} s, {head / full:.2f} of it")
+    print(f"  {len(before - after):,} of {len(before):,} results differ in status or error", flush=True)
+    return head / full <= TARGET and before == after
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shard", default="1/1", help="the share of core to run")
-    parser.add_argument("--large", type=int, default=100, help="how many large cases")
+    parser.add_argument("--tenths", type=int, default=10, choices=range(11), help="how much of core to run")
+    parser.add_argument("--elementwise", type=int, default=400, help="how many of the large cases of `speed`")
+    parser.add_argument("--source", type=Path, help="a file of further large cases")
     parser.add_argument("--out", type=Path, help="a new folder in which to keep the runs")
     arguments = parser.parse_args()
     # The fork server outlives its run by a moment. Its time, and its workers', counts only if it is waited for.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with tempfile.TemporaryDirectory() as scratch:
-        folder, large = arguments.out or Path(scratch), Path(scratch, "large.txt")
-        large.write_text("".join(f"{call}\n" for call in floor.calls("large", arguments.large)))
-        start_up = cost(folder / "one", "--workers=1", f"--case={floor.calls('small', 1)[0]}")
-        print(f"start-up: {start_up:.1f} s")
-        core = "core", "--vary=plain,special", f"--shard={arguments.shard}", "--workers=1"
-        met = [measure(f"core {arguments.shard}", folder / "core", start_up, *core)]
-        if arguments.large:
-            met.append(measure(f"{arguments.large} large cases", folder / "large", start_up, str(large), "--workers=1"))
+        folder, large, met = arguments.out or Path(scratch), Path(scratch, "large.txt"), []
+        if shards := [f"{number + 1}/10" for number in range(arguments.tenths)]:
+            met.append(measure(f"{len(shards)}/10 of core", folder / "core", shards, "core", "--vary=plain,special"))
+        if arguments.elementwise:
+            large.write_text("".join(f"{call}\n" for call in floor.calls("large", arguments.elementwise)))
+            met.append(measure("large elementwise cases", folder / "elementwise", _HALVES, str(large)))
+        if arguments.source:
+            met.append(measure(arguments.source.name, folder / "source", _HALVES, str(arguments.source)))
     sys.exit(0 if all(met) else f"head costs more than {TARGET} of a full run, or judges otherwise")
 
 
