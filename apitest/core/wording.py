@@ -1,7 +1,11 @@
 """The message of a `Reason`. A number that is left out shows as `*`, so that a group's reason gives a pattern."""
 
+import re
+
 from apitest.core.reason import ANY, CONTRACTS, Element, Kind, Reason, Reduction
 
+_NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)*\.?(?:e[-+]?\d+)?j?")
+_LONGEST_NUMBER = 40
 _SENTENCES = {
     Kind.VALUES: "{observation}: {count} of {total} elements are wrong{worst}",
     Kind.IMPRECISE: "{observation}: {count} of {total} elements are only as precise as {got}{worst}",
@@ -97,6 +101,15 @@ def describe_blame(found: Reduction) -> str:
     )
     cure = found.graph_pass or found.library
     return ", ".join(filter(None, parts)) + (f"; it goes away without {cure}" if cure else "")
+
+
+def cut_to(text: str, length: int) -> str:
+    """A number that the cut would fall in is left out whole: its first digits can read as another number."""
+    if len(text) <= length:
+        return text
+    end = length - 3
+    cut = next((it for it in _NUMBER.finditer(text, max(0, end - _LONGEST_NUMBER)) if it.end() > end), None)
+    return text[: min(end, cut.start()) if cut else end] + "..."
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import TextIO
 
@@ -12,7 +13,7 @@ from rich.text import Text
 
 from apitest.core.wording import counted
 from apitest.report.text import one_line, printable, shortened, write_text
-from apitest.results.history import Finding, History, Point, grouped
+from apitest.results.history import Finding, History, Point, grouped, version_key
 
 _BAR_WIDTH = 24
 _NIGHTS_NAMED, _GROUPS_NAMED = 7, 5
@@ -46,6 +47,10 @@ def _notes(history: History) -> list[str]:
     notes = []
     if unchecked := history.nights[-1].unchecked:
         notes.append(f"the last night did not check {unchecked:,} of the open findings again, so they stay open")
+    versions = [point.versions[-1] for point in history.nights if point.versions]
+    back = [(old, new) for old, new in pairwise(versions) if version_key("0") < version_key(new) < version_key(old)]
+    if back:
+        notes.append("Paddle goes back from {} to {}; to follow releases, give the oldest first".format(*back[-1]))
     if history.forgotten:
         notes.append(f"{counted(history.forgotten, 'older finding')} had to be left out, to keep the history small")
     return notes
@@ -79,7 +84,7 @@ def print_history(console: Console, history: History) -> None:
     for point in history.nights[-_NIGHTS_NAMED:]:
         _print_night(console, point)
     for note in _notes(history):
-        console.print(f"Note: {note}")
+        console.print(f"Note: {printable(note)}")
     console.print(f"\n{_headline(history)}", style="bold")
 
 

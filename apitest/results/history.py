@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from apitest.core.errors import UsageError
 from apitest.core.result import Result
 from apitest.core.status import FINDINGS, Status
+from apitest.core.wording import cut_to
 from apitest.results.groups import group_id
 from apitest.results.plain_faults import filed_under, plain_finding
 from apitest.results.provenance import Provenance
@@ -59,6 +60,8 @@ class Finding:
     fixed_night: int | None = None
     # How often it came back after a fix.
     returns: int = 0
+    # Whether it is a wrong value that only a rule can see, so that the weaker check cannot show its fix.
+    needs_rule: bool = True
 
     @property
     def is_open(self) -> bool:
@@ -66,7 +69,7 @@ class Finding:
 
     @property
     def title(self) -> str:
-        return f"{self.api}: {self.message}"[:_LONGEST_TITLE]
+        return cut_to(f"{self.api}: {self.message}", _LONGEST_TITLE)
 
 
 @dataclass
@@ -111,12 +114,17 @@ class History:
         heads = [source for source in sources if not source.is_base]
         # A release that is the base every night would bring back whatever has been fixed since.
         bases = [source for source in sources if source.is_base and self._is_news(source)]
-        self._observe(bases, number - 1)
-        before = [finding for finding in self.findings if finding.is_open]
-        groups_before, keys_before = _by_group(before), {(it.place, it.id) for it in before}
+        if not self.nights:
+            # It only says how things stood at the start. What a later base brings or fixes is this night's news.
+            self._observe(bases, 0)
+        before = self._open()
+        groups_before = _by_group(before.values())
+        if self.nights:
+            self._observe(bases, number - 1)
+        followed = before | self._open()
         self._observe(heads, number)
-        now = [finding for finding in self.findings if finding.is_open]
-        groups, fixed = _by_group(now), [finding for finding in before if not finding.is_open]
+        now = self._open()
+        groups, fixed = _by_group(now.values()), [finding for finding in followed.values() if not finding.is_open]
         new_groups = {group: title for group, title in groups.items() if group not in groups_before}
         fixed_groups = {group: title for group, title in _by_group(fixed).items() if group not in groups}
         point = Point(
@@ -126,12 +134,15 @@ class History:
             sorted({source.store.provenance.paddle for source in heads}, key=version_key),
             is_complete,
             Counts(len(new_groups), len(groups), len(fixed_groups)),
-            Counts(sum((it.place, it.id) not in keys_before for it in now), len(now), len(fixed)),
-            sum(finding.last_night < number for finding in now),
+            Counts(len(now.keys() - before.keys()), len(now), len(fixed)),
+            sum(finding.last_night < number for finding in now.values()),
             dict(list(new_groups.items())[:_MOST_NAMED]),
             dict(list(fixed_groups.items())[:_MOST_NAMED]),
         )
         self.nights.append(point)
+
+    def _open(self) -> dict[tuple[str, str], Finding]:
+        return {(finding.place, finding.id): finding for finding in self.findings if finding.is_open}
 
     def _is_news(self, source: Source) -> bool:
         version = version_key(source.store.provenance.paddle)
@@ -164,7 +175,9 @@ class History:
 def _sight(finding: Finding, result: Result, store: Store) -> None:
     finding.returns += not finding.is_open
     finding.fixed_in, finding.fixed_night, finding.failing = None, None, {}
-    finding.status, finding.message = result.status.value, result.message[:_LONGEST_TITLE]
+    finding.status, finding.message = result.status.value, cut_to(result.message, _LONGEST_TITLE)
+    is_weak = result.reason and result.reason.weak_check
+    finding.needs_rule = result.status in (Status.MISMATCH, Status.IMPRECISE) and not is_weak
     finding.group = group_id(filed_under(result, plain_finding(result, store))) or ""
 
 
@@ -173,7 +186,8 @@ def _note_fixes(findings: Sequence[Finding], store: Store, night: int) -> None:
     build = store.provenance
     settings = _settings_of(build)
     for finding in findings:
-        if settings in finding.failing and (result := store.get(finding.id)) and result.status is Status.PASS:
+        result = store.get(finding.id) if settings in finding.failing else None
+        if result and (result.status is Status.PASS or (result.is_weakly_checked and not finding.needs_rule)):
             # A later apitest appends draws. A crash may have left no digest.
             drawn = {result.inputs, *(draw.inputs for draw in result.draws or ())}
             if finding.failing[settings] in (None, *drawn) or result.inputs is None:

@@ -57,7 +57,7 @@ def open_folder(path: Path) -> Folder:
             # A base on another device says nothing about head's past.
             parts += [_Part(base.folder, build.device, True)] if base.provenance.device == build.device else []
     *_, parent, name = "", *(path if is_comparison else head.folder).resolve().parts
-    label = parent if name in ("base", "head") else name
+    label = {"head": parent, "base": f"{parent}/base"}.get(name, name)
     return Folder(path, label, build.date, parts, is_complete, version_key(build.paddle))
 
 
@@ -83,13 +83,17 @@ def matrix_night(path: Path, cells: Sequence[GridCell], night: Night) -> Folder:
 
 
 def in_order(folders: Sequence[Folder]) -> list[Folder]:
-    """By date. But releases may be run in any order, so versions that are given rising stay so."""
+    """An order that follows the versions or the dates is meant. Releases may be run in any order."""
     folders = list({folder.path.resolve(): folder for folder in folders}.values())
-    if not all(folder.time for folder in folders):
+    versions, times = [folder.version for folder in folders], [folder.time for folder in folders]
+    if versions == sorted(versions):
+        return sorted(folders, key=lambda it: (it.version, it.time)) if all(times) else folders
+    if all(times) and times == sorted(times):
         return folders
-    versions = [folder.version for folder in folders]
-    is_rising = versions == sorted(versions)
-    return sorted(folders, key=lambda it: (it.version, it.time) if is_rising else (it.time,))
+    # A build from source calls itself 0.0.0.
+    if len(set(versions) - {version_key("0")}) == len(folders):
+        return sorted(folders, key=lambda it: it.version)
+    return sorted(folders, key=lambda it: it.time) if all(times) else folders
 
 
 def history_of(folders: Sequence[Folder]) -> History:

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from apitest.core.reason import Kind, Reason
 from apitest.report.matrix import report_matrix
 from apitest.results import history
 from apitest.results.grid import GridCell, describe_trend, load_grid
@@ -73,7 +74,37 @@ def test_the_order_of_nights(tmp_path):
     assert seen(second, first, second)["abs"] == ("3.2.2", "3.2.2", "3.3.1")
     run_later = run(tmp_path / "c", "crash", paddle="3.0.0", date="2026-01-03")
     assert seen(run_later, second)["abs"] == ("3.0.0", "3.0.0", "3.3.1")
-    assert seen(second, run(tmp_path / "undated", "crash", paddle="3.2.2"))["abs"] == ("3.2.2", "3.2.2", None)
+    assert seen(second, run_later, first)["abs"] == ("3.0.0", "3.2.2", "3.3.1")
+    undated = run(tmp_path / "undated", "crash", paddle="3.2.2")
+    assert seen(second, undated)["abs"] == ("3.2.2", "3.2.2", "3.3.1")
+    assert seen(first, second, undated)["abs"] == ("3.2.2", "3.2.2", None)
+
+
+def test_nights_that_go_back_to_an_older_paddle_keep_their_dates_and_say_so(tmp_path):
+    days = [("crash", "3.2.2"), ("pass", "3.3.1"), ("crash", "3.2.2")]
+    a, b, c = (run(tmp_path / f"n{n}", own, paddle=it, date=f"2026-01-1{n}") for n, (own, it) in enumerate(days))
+    assert by_night(c, b, a) == [(1, 1, 0), (0, 0, 1), (1, 1, 0)]
+    assert seen(b, c)["abs"] == ("3.2.2", "3.2.2", None)
+    assert "goes back from 3.3.1 to 3.2.2" in command("history", b, c).stdout
+    assert "goes back" not in command("history", a, b).stdout
+
+
+def test_what_a_newer_base_fixes_or_brings_counts_in_its_night(tmp_path):
+    for number, statuses in enumerate(("crash pass pass", "crash pass pass", "pass crash crash", "pass crash pass")):
+        run(tmp_path / f"n{number // 2}" / ("base", "head")[number % 2], statuses, paddle=f"3.{number}.0")
+    assert by_night(tmp_path / "n0", tmp_path / "n1") == [(0, 1, 0), (1, 1, 2)]
+
+
+def test_the_weaker_check_shows_the_fixes_that_it_shows_in_a_diff(tmp_path):
+    held = Reason(Kind.WEAK_CHECK, "no rule", weak_check="finite differences")
+    before = run(tmp_path / "a", "crash mismatch", paddle="3.2.2")
+    after = make_run(tmp_path / "b", [result(unary(api), "no_reference", reason=held) for api in APIS[:2]])
+    assert seen(before, after) == {"abs": ("3.2.2", "3.2.2", "3.3.1"), "sum": ("3.2.2", "3.2.2", None)}
+
+
+def test_a_long_message_is_not_cut_in_a_number(tmp_path):
+    folder = make_run(tmp_path / "a", [result(unary("abs"), "paddle_error", message=f"{'x' * 190} 5.791991884e-01")])
+    assert rows(command("history", folder, "--json").stdout)[0]["message"].endswith("x ...")
 
 
 def test_merged_shards_have_the_first_date(tmp_path):
