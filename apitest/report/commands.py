@@ -26,6 +26,8 @@ def commands_for(member: Member, has_group: bool = False) -> list[tuple[str, str
     if folder and (change is Change.REGRESSED or (is_finding and not change)) and not member.accepted_by:
         # It asks for the reason. Any that stood here would be pasted into known.yaml.
         accept = shlex.join(["apitest", "known", "add", str(folder), result.id])
+        # Head alone does not tell which of its passes are slower.
+        has_group &= result.status is not Status.PASS
         commands += [("Accept", accept), *[("Accept group", f"{accept} --scope group")] * has_group]
     return commands
 

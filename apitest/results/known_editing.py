@@ -1,5 +1,6 @@
 """Adding entries to `known.yaml` as text, so that its comments and layout stay."""
 
+import codecs
 import re
 import sys
 import tempfile
@@ -38,8 +39,14 @@ def add_entries(path: Path, entries: Sequence[Entry]) -> list[Entry]:
         lines = _with_entries(lines, text)
     if _entries_in(lines) != [*before, *added]:
         raise UsageError(f"{path} is laid out so that an entry cannot be added safely; add it:\n{text}")
-    save_lines(path, lines)
+    save_lines(path, _as_saved(lines, path.read_bytes() if path.exists() else b""))
     return added
+
+
+def _as_saved(lines: list[str], old: bytes) -> list[str]:
+    """With the file's own BOM and line ends, so that a review shows only the new lines."""
+    first, *rest = (f"{line}\r" for line in lines) if b"\r\n" in old else lines
+    return ["\ufeff" * old.startswith(codecs.BOM_UTF8) + first, *rest]
 
 
 def _with_entries(lines: list[str], text: str) -> list[str]:

@@ -92,7 +92,8 @@ def _failure(result: Result, only_draw: str | None) -> Fields:
         fields["draw"] = tuple(it.name for it in draws)
     if result.status in FINDINGS:
         fields["stage"] = tuple(dict.fromkeys(it.stage for it in views))
-        pattern = cause_of(views[0]).pattern
+        # As the file will have it.
+        pattern = cause_of(views[0]).pattern.strip()
         if pattern.strip("* ") and all(matches(pattern, it.message) for it in views):
             fields["message"] = pattern
     return fields

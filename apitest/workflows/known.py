@@ -35,8 +35,7 @@ def accept(
         raise UsageError(f"--reason {given['reason']!r} says nothing; write why the finding is accepted")
     if skip and draw is not None:
         raise UsageError("--skip leaves out a whole variation, so it cannot go with --draw")
-    is_comparison = not (folder / FILE_NAME).exists() and (folder / "head").is_dir()
-    with read_store(folder / "head" if is_comparison else folder) as store:
+    with read_store(_run_in(folder)) as store:
         groups, build = Groups(store), store.provenance
         asked = (_fields(store, groups, name, scope, skip, draw) for name in ([ids] if isinstance(ids, str) else ids))
         entries = [_entry(device=build.device, skip=skip, **fields, **given) for own in asked for fields in own]
@@ -51,8 +50,13 @@ def accept(
             _print_effect(added, store)
 
 
+def _run_in(folder: Path) -> Path:
+    """Of a comparison, head."""
+    return folder / "head" if not (folder / FILE_NAME).exists() and (folder / "head").is_dir() else folder
+
+
 def _fields(store: Store, groups: Groups, name: str, scope: str, skip: bool, draw: str | None) -> list[Fields]:
-    if store.starting_with(name) or not (members := groups.find(name)):
+    if store.starting_with(name):
         result = store.find(name)
         if result.status is Status.PARSE_ERROR or (result.status is Status.PASS and not (skip or result.measures)):
             raise UsageError(f"{result.id} is a {result.status}, so there is nothing to accept")
@@ -60,6 +64,8 @@ def _fields(store: Store, groups: Groups, name: str, scope: str, skip: bool, dra
         if scope != "group":
             return [(for_case if scope == "case" else for_api)(result, skip, draw)]
         members = groups.around(result)
+    elif not (members := groups.find(name)):
+        raise UsageError(f"{store.folder} has no result with the id {name!r}, and no such group that can be accepted")
     if scope == "api":
         return [for_api(member, skip, draw) for member in members]
     if not (fields := list(for_group(members, skip, draw))):
@@ -111,7 +117,7 @@ def print_stale(folders: list[Path], known: Path | None) -> Exit:
 
 def _uses(folders: list[Path], known: Path | None) -> list[Use]:
     with ExitStack() as cleanup:
-        return load_known(known).uses([cleanup.enter_context(read_store(folder)) for folder in folders])
+        return load_known(known).uses([cleanup.enter_context(read_store(_run_in(folder))) for folder in folders])
 
 
 def _print(use: Use, with_state: bool) -> None:

@@ -118,3 +118,13 @@ def test_markdown_and_html_stay_small_when_every_cause_differs(tmp_path):
     assert (tmp_path / "a.md").stat().st_size < 65_536
     assert (tmp_path / "a.html").stat().st_size < 10_000_000
     assert "smaller groups did not fit" in (tmp_path / "a.html").read_text()
+
+
+def test_a_page_offers_no_group_command_that_would_accept_one_slowdown_only(tmp_path):
+    def run(name, peak):
+        measured = [result(unary("abs", n), "pass", "memory", measures={"peak": peak}) for n in (1, 2)]
+        return make_run(tmp_path / name, measured, parts={"memory": True})
+
+    assert command("diff", run("base", 2**20), run("head", 2**30), "--html", tmp_path / "page.html").returncode == 1
+    page = (tmp_path / "page.html").read_text()
+    assert ("known add" in page, "--scope group" in page) == (True, False)

@@ -188,6 +188,22 @@ def test_a_group_is_accepted_without_any_later_bug_of_its_kind(tmp_path):
     assert not accepted_in(make_run(tmp_path / "otherwise", [FINDING.amended(kind=Kind.DTYPE)]), known)
 
 
+def test_a_group_is_accepted_whose_error_has_no_text(tmp_path):
+    bare, known = result(unary("abs"), "paddle_error", message="NotImplementedError: "), tmp_path / "known.yaml"
+    run = make_run(tmp_path / "run", [bare])
+    command("known", "add", run, bare.id, "--scope", "group", "--reason", "x", "--known", known)
+    assert accepted_in(run, known) == {bare.id}
+
+
+def test_a_file_from_windows_only_gains_lines(tmp_path):
+    before, known = codecs.BOM_UTF8 + b"# ours\r\nversion: 1\r\nfindings:\r\n", tmp_path / "known.yaml"
+    known.write_bytes(before)
+    command("known", "add", make_run(tmp_path / "run", [FINDING]), FINDING.id, "--reason", "x", "--known", known)
+    after = known.read_bytes()
+    assert (after.startswith(before), after.count(b"\n")) == (True, after.count(b"\r\n"))
+    assert accepted_in(tmp_path / "run", known) == {FINDING.id}
+
+
 def test_many_ids_are_added_together_with_their_owner(tmp_path):
     findings = [replace(FINDING, case=unary("abs", length)) for length in range(3)]
     run, known = make_run(tmp_path / "pair" / "head", findings), known_file(tmp_path, "api: paddle.sin")
@@ -198,6 +214,7 @@ def test_many_ids_are_added_together_with_their_owner(tmp_path):
     assert accepted_in(run, known) == {findings[0].id, findings[1].id}
     assert [entry.owner for entry in load_known(known).entries] == [None, "李雷", "李雷"]
     assert known.read_text().startswith("version: 2\n")
+    assert "2 in use" in command("known", "stale", run.parent, "--known", known).stdout
 
 
 @pytest.mark.parametrize("reason", [[], *([f"--reason={text}"] for text in ("WHY", " ", "todo", "<why>", "..."))])
