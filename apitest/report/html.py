@@ -33,7 +33,7 @@ class _Shown:
     """A group as the page has it."""
 
     def __init__(self, group: Group, section: Section, macros: Any) -> None:
-        self.group, self._macros = group, macros
+        self.group, self._section, self._macros = group, section, macros
         regression = group.regression if section.names_regressions else None
         self.anchor = "-".join(filter(None, [section.kind.name.lower(), regression, group.id]))
         # The script filters and counts by these rows, and each case names its own.
@@ -52,7 +52,7 @@ class _Shown:
 
     def add_case(self) -> Markup:
         member = self.group.examples[1 + len(self.others)]
-        self.others.append(self._macros.other(member, self._rows[member.facets]))
+        self.others.append(self._macros.other(member, self._section, self._rows[member.facets]))
         return self.others[-1]
 
 

@@ -330,6 +330,34 @@ def test_on_a_phone_no_table_hides_head(visit, name):
     assert max(ends) <= 390
 
 
+def test_on_a_phone_a_long_button_does_not_widen_the_page(visit, folder):
+    lacking = make_run(folder / "lacking", [result(it.case, "unsupported") for it in MANY])
+    command("report", lacking, "--html", folder / "lacking.html")
+    page = visit("lacking.html", width=340)
+    expect(page.locator("#unchecked .more")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+def test_on_a_phone_the_latest_of_many_nights_is_in_view(visit, folder):
+    nights = [make_run(folder / f"nightly-{day:02}", MANY[:day], paddle=f"3.4.0.dev{day}") for day in range(1, 11)]
+    command("history", *nights, "--html", folder / "history.html")
+    command("report", nights[-1], *(f"--earlier={it}" for it in nights[:-1]), "--html", folder / "trend.html")
+    expect(visit("trend.html", "#trend", width=390).locator(".bars b").last).to_be_in_viewport()
+    page = visit("history.html", width=390)
+    expect(page.locator("svg text", has_text="-10")).to_be_in_viewport()
+    expect(page.locator('[data-label="Fixed"]').first).to_be_in_viewport()
+
+
+def test_a_result_that_is_listed_twice_opens_in_both_places(visit, folder):
+    sides = [make_run(folder / side, [pages.wrong(unary("round"), outputs=side)]) for side in ("one", "two")]
+    command("diff", *sides, "--html", folder / "twice.html")
+    page = visit("twice.html")
+    page.click("#numerics a")
+    expect(page.locator(".case:visible")).to_have_count(2)
+    names = page.locator(".copy").evaluate_all("(buttons) => buttons.map((button) => button.ariaLabel)")
+    assert len(set(names)) == len(names) > 2
+
+
 def test_the_keyboard_keeps_its_place_and_buttons_have_their_own_names(visit):
     page = visit("diff.html")
     page.press("#broken .more", "Enter")

@@ -88,7 +88,8 @@ function update() {
   const holds = searchFor(filter?.q ?? "");
   const matches = sections.flatMap((list) => filterSection(list, filter, holds));
   filterRows(filter, holds, new Set(matches.flatMap(([, match]) => match?.apis ?? [])));
-  if (filter && matches.length === 1) matches[0][0].open = true;
+  // One result can be in two groups, as a finding and as a drift.
+  if (filter && matches.length <= 2) for (const [element] of matches) element.open = true;
   const count = filter && matches.reduce((sum, [, match]) => sum + match.count, 0);
   byId("matches").textContent = filter ? `${counted(count, "result")} in ${counted(matches.length, "group")}` : "";
   byId("clear").hidden = !filter;
