@@ -123,7 +123,7 @@ class Numerics:
         if movements:
             apis = counted(len({it.api for it in movements}), "API")
             if fixes := sum(it.count for it in movements if it.change is Change.FIXED):
-                rest = f" {fixes:,} of them {'is a fix' if fixes == 1 else 'are fixes'}.{rest}"
+                rest = f" {fixes:,} of the changes {'is a fix' if fixes == 1 else 'are fixes'}.{rest}"
             directions = f"{toward:,} moved toward the reference and {away:,} away from it"
             return f"Yes. Outputs changed in {count:,} of {total:,} results, in {apis}: {directions}.{rest}"
         noise = f", and {self.within_spread:,} differ only as one build's own runs do" if self.within_spread else ""

@@ -245,7 +245,7 @@ def test_numerics_label_fixes_and_what_was_not_measured(visit):
         ["paddle.ceil", "drift", "1", "not measured"],
         ["paddle.floor", "fixed", "1", "5e-01"],
     ]
-    expect(page.locator("#numerics > p")).to_contain_text("1 of them is a fix")
+    expect(page.locator("#numerics > p")).to_contain_text("1 of the changes is a fix")
 
 
 def test_drift_goes_by_its_largest_change(visit):
