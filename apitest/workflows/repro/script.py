@@ -8,6 +8,7 @@ import numpy as np
 from apitest.core.modes import mode_of
 from apitest.core.reason import WRONG_FORM, Kind
 from apitest.core.status import FINDINGS, Status
+from apitest.core.wording import cut_to
 from apitest.devices.numerics import numeric_switches
 from apitest.engine.resource_estimate import cost_of, time_limit
 from apitest.oracle.account import form_of
@@ -105,7 +106,7 @@ def _about(plan: Plan) -> list[str]:
     result, message = plan.finding.result, plan.finding.result.message
     if plan.draw.note and not plan.finding.reason.note:
         message = f"{plan.draw.note}: {message}"
-    message = message if len(message) <= _LONGEST_MESSAGE else f"{message[:_LONGEST_MESSAGE]}..."
+    message = cut_to(message, _LONGEST_MESSAGE)
     is_finding = result.status in (*FINDINGS, Status.FLAKY) or plan.finding.reason.kind is Kind.ACCEPTED
     lines = [
         "Exits 0 once this bug is fixed, and non-zero until then." if is_finding else "Exits 0 if this call works.",
