@@ -21,6 +21,8 @@ from apitest.paddle2torch.converter import convert
 from apitest.plugins import loading, paddle_apis, plugin_discovery, registry
 from apitest.workflows.convert import script_for
 from apitest.workflows.fuzz.plugin_calls import draw_batches
+from apitest.workflows.repro import command as repro
+from apitest.workflows.repro.finding import load_finding
 from apitest.workflows.run_options import RunOptions
 from tests.command_line import ROOT, apitest, make_run, result, stored
 from tests.support import assert_status, draw_of
@@ -358,6 +360,16 @@ def test_a_plugin_gives_the_rule_of_a_new_api_of_paddles(plugin, monkeypatch):
     assert "apitest" not in script
     (texts,) = draw_batches([([file], "paddle.Tensor.brand_new", "0")]).values()
     assert {len(parse_case(text).tensors[0].shape) for text in texts} == {5, 6}
+
+
+def test_repro_names_a_plugin_of_the_run_that_is_left_out_or_edited(plugin, tmp_path, capsys):
+    loading.load([plugin("", name) for name in ("same.py", "edited.py")])
+    plugins = loading.loaded() | {str(tmp_path / "edited.py"): "0", "/elsewhere/gone.py": "1"}
+    wrong = result(f"paddle.sin({TENSOR}, )", "mismatch")
+    repro._note_other_plugins(load_finding(make_run(tmp_path / "run", [wrong], plugins=plugins), wrong.id))
+    edited, gone = capsys.readouterr().err.splitlines()
+    assert "edited.py has changed" in edited
+    assert "gone.py is not named with --plugin" in gone
 
 
 def test_a_plugins_rule_replaces_apitests_own(plugin):

@@ -61,8 +61,9 @@ def print_reproducer(
     ):
         chosen = RunOptions(mode=finding.result.mode, device=finding.provenance.device, plugin=plugin)
         continue_in_build(build or _release_of(finding), matrix, "paddle", chosen=chosen)
-    if needs_plugin or plugin:
+    if needs_plugin or plugin or (finding.provenance.plugins and loading.installed()):
         _load_plugins(finding)
+    _note_other_plugins(finding)
     try:
         suspects = suspects_of(finding)
         if not suspects.has_same_inputs:
@@ -94,6 +95,14 @@ def _load_plugins(finding: Finding) -> None:
     if finding.result.mode not in MODES or not _is_readable(finding):
         used = printable(", ".join(finding.provenance.plugins)) or "none"
         raise UsageError(f"this result needs a plug-in: name it with --plugin (the run had {used})")
+
+
+def _note_other_plugins(finding: Finding) -> None:
+    """One may have given the rule or the inputs for an API of Paddle's, and the case does not show that."""
+    for name, digest in finding.provenance.plugins.items():
+        if digest not in loading.loaded().values():
+            state = "has changed since" if name in loading.loaded() else "is not named with --plugin"
+            say(f"apitest: note that the run's plug-in {printable(name)} {state}, so the rule or the inputs may differ")
 
 
 def _is_readable(finding: Finding) -> bool:
