@@ -1,6 +1,8 @@
-"""What `apitest fuzz` finds in a given time, and whether its memory grows."""
+"""What `apitest fuzz` finds in a given time, whether it ends on time, and whether its memory grows."""
 
 import argparse
+import itertools
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,6 +14,7 @@ import psutil
 
 from apitest.core.status import FINDINGS
 from apitest.results.store import read_store
+from apitest.workflows.fuzz.search import GRACE_SECONDS
 
 APITEST = [sys.executable, "-m", "apitest"]
 PLUGIN = Path(__file__).parent / "mutants" / "four_faults.py"
@@ -65,8 +68,22 @@ def memory(folder: Path, options: list[str]) -> bool:
     return peaks[1] < 1.25 * peaks[0]
 
 
+def overrun(folder: Path, options: list[str]) -> bool:
+    budget, overruns = 20, list[int]()
+    for kind, seed in itertools.product(([], ["--programs"]), range(3)):
+        arguments = ["fuzz", *kind, f"--budget={budget}", f"--seed={seed}", *options]
+        started = time.monotonic()
+        done = subprocess.run([*APITEST, *arguments, f"--out={folder / str(len(overruns))}"], capture_output=True)
+        whole = time.monotonic() - started
+        if not (search := re.search(r"[\d,]+ cases and [\d,]+ results in (\d+) s", done.stderr.decode())):
+            sys.exit(done.stderr.decode())
+        overruns.append(int(search[1]) - budget)
+        print(f"{' '.join(arguments)}: {search[0]}; the whole command took {whole:.0f} s", flush=True)
+    return max(overruns) <= GRACE_SECONDS
+
+
 def main() -> int:
-    parts = {part.__name__: part for part in (planted, programs, memory)}
+    parts = {part.__name__: part for part in (planted, programs, memory, overrun)}
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `apitest fuzz`.")
     parser.add_argument("part", choices=parts)
     arguments, options = parser.parse_known_args()

@@ -21,7 +21,7 @@ from apitest.workflows.repro.rerun import run_one
 from apitest.workflows.repro.shrink import shrink
 
 CASES_IN_A_ROUND = 30
-# How long after the budget a finding, or its smaller case, may still be confirmed. Smaller cases are tried for less.
+# How long after the budget a finding may still be confirmed, and how long smaller cases may still be tried.
 GRACE_SECONDS, _GRACE_FOR_TRIES = 5.0, 2.0
 # For shrinking one finding: what is kept of the budget, and the most that it gets.
 _KEPT_SECONDS, _MOST_SECONDS = 2.0, 15.0
