@@ -15,6 +15,8 @@ from apitest.engine.process import Stopped, WorkerProcess
 # Below this it is not worth asking the driver.
 _SMALL_SIZE = 256 * 2**20
 _LONGEST_WAIT_SECONDS = 600
+# The factor leaves room for a temporary that grows with the square of a small case's inputs.
+_SMALL_CASE, _AMPLE_FACTOR, _LEAST_AMPLE = 2**22, 2048, 2**30
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class SlotResources:
 
     def is_large(self, job: Job) -> bool:
         return job.memory > self.host.share
+
+    def is_ample_for(self, job: Job) -> bool:
+        """Whether no sensible kernel could use the budget up. A card is shared with other programs."""
+        is_small = job.memory <= _SMALL_CASE
+        return self.card is None and is_small and self.host.budget >= max(_LEAST_AMPLE, _AMPLE_FACTOR * job.memory)
 
     def could_hold(self, size: int) -> bool:
         if self.card is not None and (self.card_memory is None or size <= self.card_memory.budget):

@@ -1,14 +1,15 @@
 """Running a batch to the end, and confirming what it found in fresh processes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from apitest.core.modes import mode_of
-from apitest.core.reason import Reason, retry_of
+from apitest.core.reason import retry_of
 from apitest.core.result import Result
 from apitest.core.settings import Settings
 from apitest.core.status import FINDINGS, Stage, Status
-from apitest.engine.admission import refused_size, tells_of_refused_memory
+from apitest.engine.admission import refused_size
+from apitest.engine.attempt import Attempt, is_same_outcome, with_repeats
 from apitest.engine.deaths import Death
 from apitest.engine.fatal_draws import FatalDraws
 from apitest.engine.job import NO_CUTOFF, Cutoff, Job
@@ -16,56 +17,6 @@ from apitest.engine.process import BatchOutcome, HandOver, OutOfTime, WorkerProc
 from apitest.engine.slot_resources import SlotResources
 
 _REPEATS = 16
-
-
-@dataclass(slots=True)
-class Attempt:
-    job: Job
-    # None where the variation does not apply.
-    result: Result | None
-    death: Death | None = None
-    # For a death, the jobs of this batch that the same process had run.
-    earlier: Sequence[Job] = ()
-    # Whether it left a process that lives but is unfit for more.
-    broke_worker: bool = False
-
-    @property
-    def status(self) -> Status | None:
-        return self.result.status if self.result else None
-
-    @property
-    def outcome(self) -> Result:
-        """The result of a job whose variation is known to apply."""
-        assert self.result is not None
-        return self.result
-
-    @property
-    def ending(self) -> tuple[Status, Stage, Reason | None]:
-        """For a crash, with its signal and place."""
-        return self.outcome.status, self.outcome.stage, self.outcome.reason if self.has_crashed else None
-
-    @property
-    def has_crashed(self) -> bool:
-        return self.death is not None and self.death.exit_code is not None
-
-    @property
-    def error_text(self) -> str:
-        """What Paddle, torch or the dying process said."""
-        return (self.outcome.reason.text if self.outcome.reason else "") + self.outcome.detail
-
-    @property
-    def lacks_memory(self) -> bool:
-        if self.result is None or self.result.status is Status.PASS:
-            return False
-        return self.result.status is Status.OOM or tells_of_refused_memory(self.error_text)
-
-    @property
-    def needs_isolation(self) -> bool:
-        return self.death is not None or self.broke_worker or self.lacks_memory
-
-    @property
-    def is_suspect(self) -> bool:
-        return self.needs_isolation or self.status in FINDINGS
 
 
 class WorkerSlot:
@@ -223,6 +174,8 @@ class WorkerSlot:
     def _blame(self, alone: Attempt) -> Result:
         """Tells which side a death belongs to, by running the reference without the subject."""
         result, death = alone.outcome, alone.death
+        if result.status is Status.OOM and self._has_asked_for_too_much(alone):
+            result = _with_oom_as(Status.CRASH if death else Status.PADDLE_ERROR, result)
         if death is None or result.status in (Status.OOM, Status.INPUT_ERROR):
             return result
         if death.exit_code is None and result.status is Status.REFERENCE_ERROR:
@@ -236,6 +189,15 @@ class WorkerSlot:
             return result
         crash = replace(result, status=Status.CRASH, stage=Stage.FORWARD, is_erratic=True)
         return self._tried_without_onednn(alone.job, crash.amended(damages_process=True))
+
+    def _has_asked_for_too_much(self, alone: Attempt) -> bool:
+        """Whether Paddle lacked memory for a small call that the reference answers. The size was then wrong."""
+        if alone.outcome.stage not in (Stage.FORWARD, Stage.BACKWARD) or (alone.death and alone.death.was_killed):
+            return False
+        if not (self.resources.is_ample_for(alone.job) and mode_of(self._settings.mode).needs_torch):
+            return False
+        results = self._run_in_own_process([alone.job._replace(deaths=())], self._on_cpu("reference-only")).results
+        return any(result and result.status is Status.PASS for result in results)
 
     def _tried_without_onednn(self, job: Job, result: Result) -> Result:
         """The second try that mode `inference` gives its findings, for one that left no process to give it."""
@@ -273,9 +235,13 @@ class WorkerSlot:
 
     def _death_of(self, jobs: Sequence[Job], mode: str | None = None) -> Death | None:
         """In a fresh process. Another mode than the run's is run on the CPU."""
-        plain = replace(self._settings, amp=None, dynamic_shapes=False, record=None, against=None, device="cpu")
-        death = self._run_in_own_process(jobs, None if mode is None else replace(plain, mode=mode)).death
+        death = self._run_in_own_process(jobs, None if mode is None else self._on_cpu(mode)).death
         return None if death is None or death.was_killed else death
+
+    def _on_cpu(self, mode: str) -> Settings:
+        return replace(
+            self._settings, mode=mode, amp=None, dynamic_shapes=False, record=None, against=None, device="cpu"
+        )
 
     def _run_in_own_process(self, jobs: Sequence[Job], settings: Settings | None) -> BatchOutcome:
         self.process.retire()
@@ -290,32 +256,10 @@ def _confirming_job(first: Attempt) -> Job:
     return first.job._replace(is_refilled=True, reusable=first.job.reusable._replace(agreed=first.outcome.agreed))
 
 
+def _with_oom_as(status: Status, result: Result) -> Result:
+    draws = result.draws and tuple(replace(it, status=status) if it.status is Status.OOM else it for it in result.draws)
+    return replace(result, status=status, draws=draws)
+
+
 def _as_eager_death(result: Result) -> Result:
     return replace(result, status=Status.REFERENCE_ERROR, stage=Stage.REFERENCE).amended(is_eager_death=True)
-
-
-def is_same_outcome(first: Result, second: Result) -> bool:
-    return _outcome(first) == _outcome(second) and first.reason == second.reason
-
-
-def with_repeats(result: Result, alike: Sequence[Result], refilled: Sequence[Result] = ()) -> Result:
-    """Keeps of a finding's wrong values only what every run agrees on.
-
-    `alike` are further runs under the same conditions. In those of `refilled`, fresh memory held other bytes, and
-    without one nothing counts as repeating.
-    """
-    others = [*alike, *refilled]
-    is_erratic = any(other.is_erratic or _outcome(other) != _outcome(result) for other in (result, *alike))
-    is_tried = bool(refilled) and not is_erratic
-    faults = result.faults and tuple(
-        fault._replace(repeats=is_tried and all(fault in (other.faults or ()) for other in others))
-        for fault in result.faults
-    )
-    is_same = is_tried and all(_outcome(other) == _outcome(result) for other in others)
-    is_digested = result.withheld is None and not is_erratic
-    withheld = result.withheld if is_same or is_digested or result.outputs is None else ""
-    return replace(result, faults=faults, withheld=withheld, is_erratic=is_erratic, confirmed=True)
-
-
-def _outcome(result: Result) -> tuple[object, ...]:
-    return result.status, result.stage, result.outputs, result.withheld, result.faults

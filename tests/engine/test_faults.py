@@ -62,6 +62,18 @@ def test_a_case_past_its_estimate_gets_the_whole_budget_before_it_is_oom(pool, f
     assert [row["others"] for row in logged(folder, "allocations") if row["size"] >= 380] == [0, 0]
 
 
+def test_a_small_case_that_uses_up_an_ample_budget_is_a_finding(folder):
+    raises, aborts = (job(api, 3000) for api in ("assign", "clone"))
+    # Its answer really is huge, though torch's is only a view.
+    vector = 'Tensor([3000],"float32"), '
+    grid = job("abs")._replace(text=f"paddle.meshgrid({vector * 3})", api="paddle.meshgrid")
+    with faulty_pool(
+        folder, Capacity(workers=1, memory=1024 * MIB), {"FAULTS_WITH_RULES": "1"}, mode="accuracy"
+    ) as pool:
+        results = run(pool, [raises, aborts, grid])
+    assert [results[it].status for it in (raises, aborts, grid)] == ["paddle_error", "crash", "oom"]
+
+
 def test_an_idle_slot_takes_over_the_end_of_a_slow_batch(pool):
     # The first case ends only once the last has run.
     batch = [job("fault_wait"), *(job("abs", length) for length in range(1, 9)), job("fault_release")]

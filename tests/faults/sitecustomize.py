@@ -261,6 +261,8 @@ if any(start in " ".join(sys.orig_argv) for start in STARTS):
 
         for fault in FAULTS:
             setattr(paddle, f"fault_{fault.__name__}", fault)
+        if os.environ.get("FAULTS_WITH_RULES"):
+            paddle.assign, paddle.clone = allocate, allocate_or_abort
         # Among several cards, a lost one is not even found by a new process, as when it has fallen off the bus.
         if os.environ.get("MEETING", "0") != "0" and Path(os.environ["FAKE_DEVICE_LOST"], state["pinned"]).exists():
             paddle.base.core.get_available_custom_device = list

@@ -10,7 +10,7 @@ import pytest
 from apitest.core.reason import Kind, Reason
 from apitest.core.settings import Capacity, Settings
 from apitest.core.status import Stage, Status
-from apitest.engine.worker_slot import with_repeats
+from apitest.engine.attempt import with_repeats
 from apitest.generate import variations
 from apitest.modes import runner
 from apitest.oracle.verdict import Verdict

@@ -9,8 +9,8 @@ import pytest
 
 from apitest.core.settings import Capacity
 from apitest.core.status import Stage
+from apitest.engine.attempt import with_repeats
 from apitest.engine.deaths import Death
-from apitest.engine.worker_slot import with_repeats
 from apitest.report.matrix import report_matrix
 from apitest.results.changes import ChangedResult, classify
 from apitest.results.grid import GridCell
