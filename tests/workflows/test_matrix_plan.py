@@ -109,9 +109,9 @@ def test_a_memory_pair_shares_its_job(tmp_path):
 def test_only_takes_a_cell_a_shard_or_a_build():
     assert ids(shipped(only=["release-cpu.accuracy"]).jobs()) == [f"release-cpu.accuracy.{n}of2" for n in (1, 2)]
     assert ids(shipped(only=["release-cpu.accuracy.2of2,previous-cpu"], shards=2).jobs()) == [
-        "release-cpu.accuracy.2of2",
         "previous-cpu.accuracy.1of2",
         "previous-cpu.accuracy.2of2",
+        "release-cpu.accuracy.2of2",
     ]
     with pytest.raises(UsageError, match=r"did you mean release-cpu\.onnx"):
         shipped(only=["release-cpu.onx"]).plan()

@@ -62,6 +62,9 @@ def with_earlier_cases(plan: Plan, last_night: Path) -> Plan:
 def baseline_of(job: Job, folder: Path, last_night: Path | None) -> Path | None:
     """Its base's run, if that is on this machine, or else its own last one."""
     cell, base = job.head, job.head.base
+    if base is None and (folder / FILE_NAME).is_file():
+        # An earlier command may have run the base into this folder.
+        base = next((joined.base for joined in load_plan(folder).cells if joined.id == cell.id), None)
     shard = cell.part_id(job.shard).removeprefix(cell.id)
     runs = [folder / f"{base}{shard}", folder / base] if base else []
     runs += [last_night / name for name in (cell.id, base) if name] if last_night else []

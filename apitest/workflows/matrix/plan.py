@@ -47,7 +47,7 @@ class Plan(Catalog):
         shared_bases = {cell.base for cell in self.cells if cell.shares_a_job}
         jobs = [
             Job((by_id[cell.base], cell) if cell.shares_a_job and cell.base else (cell,), shard)
-            for cell in self.cells
+            for cell in _bases_first(by_id)
             if cell.id not in shared_bases
             for shard in range(1, cell.shards + 1)
         ]
@@ -65,6 +65,20 @@ class Plan(Catalog):
             except IncompleteError as error:
                 unavailable[name] = str(error)
         return self.model_copy(update={"builds": builds, "unavailable": unavailable})
+
+
+def _bases_first(by_id: dict[str, Cell]) -> list[Cell]:
+    """In their own order, but that a base comes before its head, whose baseline it is."""
+    waiting, ordered = dict(by_id), []
+
+    def add(name: str | None) -> None:
+        if name and (cell := waiting.pop(name, None)):
+            add(cell.base)
+            ordered.append(cell)
+
+    for name in by_id:
+        add(name)
+    return ordered
 
 
 def is_named(cell: Cell, patterns: Sequence[str], shards: Sequence[int] = ()) -> bool:
