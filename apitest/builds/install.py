@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from apitest.builds.index import is_reachable, list_versions, project_page, without_password
-from apitest.builds.lookup import Build
+from apitest.builds.lookup import Build, is_tensorrt
 from apitest.core.errors import IncompleteError
 from apitest.system.messages import say
 
@@ -52,7 +52,7 @@ def torch_steps(build: Build) -> list[Step]:
         return [[torch]]
     # pip's own index has the CUDA build, whose NCCL and cuDNN would replace those that Paddle needs.
     fallback = [f"{torch.partition('+')[0]}+cpu" if has_device else torch]
-    if is_reachable(index, is_patient=has_device):
+    if is_reachable(index, is_patient=has_device or build.is_shared):
         return [[f"--index-url={index}", torch], *([] if has_device else [fallback])]
     if has_device:
         advice = "a device's build takes only a CPU wheel of torch; set APITEST_TORCH_INDEX to a mirror of them"
@@ -106,7 +106,11 @@ def install_torch(build: Build, python: Path) -> None:
 
 def pip_install(build: Build, python: Path, step: Step) -> None:
     # Bytecode is left to the first import, which needs a small part of it.
-    run_step(build, [sys.executable, "-m", "pip", f"--python={python}", "install", "--no-compile", "-q", *step])
+    options = ["--no-compile", "-q"]
+    if any(map(is_tensorrt, step)):
+        # Building its wheel is what installs its libraries, so a cached wheel would leave a second venv without them.
+        options.append("--no-cache-dir")
+    run_step(build, [sys.executable, "-m", "pip", f"--python={python}", "install", *options, *step])
 
 
 def run_step(build: Build, command: list[str]) -> None:

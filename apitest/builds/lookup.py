@@ -42,6 +42,8 @@ class Build:
     # What the work at hand needs beyond the build itself.
     requirements: tuple[str, ...] = ()
     needs_compiler: bool = False
+    # Whether other machines install it too. Shards with different builds of torch cannot be merged.
+    is_shared: bool = False
 
     @property
     def origin(self) -> str:
@@ -50,12 +52,12 @@ class Build:
     def for_mode(self, *modes: str) -> "Build":
         names = (name for mode in modes for name in mode_of(mode).requirements)
         # Which TensorRT fits can be told only of a GPU wheel that is installed here.
-        takes_tensorrt = self.device == "gpu" and self.paddle and not any(map(_is_tensorrt, self.packages))
-        wanted = (name for name in names if takes_tensorrt or not _is_tensorrt(name))
+        takes_tensorrt = self.device == "gpu" and self.paddle and not any(map(is_tensorrt, self.packages))
+        wanted = (name for name in names if takes_tensorrt or not is_tensorrt(name))
         return replace(self, requirements=tuple(dict.fromkeys(wanted)))
 
 
-def _is_tensorrt(requirement: str) -> bool:
+def is_tensorrt(requirement: str) -> bool:
     return requirement.lower().startswith("tensorrt")
 
 

@@ -2,11 +2,14 @@
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
+from docker.errors import ImageNotFound
 
-from apitest.builds import check_imports, install, pythons
+from apitest.builds import check_imports, image, install, pythons, venv
 from apitest.builds.lookup import resolve_build
 from apitest.builds.schema import load_matrix
 from apitest.core.errors import IncompleteError
@@ -71,3 +74,44 @@ def test_tensorrt_is_that_of_the_builds_cuda():
     assert extras(replace(gpu, index=gpu.index.replace("cu126", "cu130"))) == ["tensorrt-cu13==10.13.*"]
     assert extras(replace(gpu, packages=("tensorrt-cu12==10.7.0",))) == []
     assert extras(resolve_build("release-cpu", MATRIX)) == []
+
+
+@pytest.fixture
+def gpu_wheel(tmp_path, monkeypatch):
+    (tmp_path / "torch").mkdir()
+    monkeypatch.setenv("APITEST_TORCH_INDEX", tmp_path.as_uri())
+    monkeypatch.setenv("APITEST_CACHE", str(tmp_path / "cache"))
+    (wheel := tmp_path / "paddlepaddle_gpu-3.3.1-py3-none-any.whl").touch()
+    return resolve_build(str(wheel), MATRIX, "gpu").for_mode("tensorrt")
+
+
+def test_a_venv_takes_a_fitting_python_checks_its_imports_and_builds_tensorrt_anew(gpu_wheel, tmp_path, monkeypatch):
+    commands = []
+
+    def run_step(build, command):
+        commands.append(command)
+        if "venv" in command:
+            (folder := Path(command[-1], "bin")).mkdir(parents=True)
+            (folder / "python").symlink_to(sys.executable)
+
+    monkeypatch.setattr(install, "run_step", run_step)
+    monkeypatch.setattr(venv, "python_for", lambda build: tmp_path / "python3.12")
+    monkeypatch.setattr(venv, "_VERSIONS", "print({})")
+    venv.prepare(gpu_wheel)
+    make, paddle, torch, check, tensorrt = commands
+    assert make[0] == str(tmp_path / "python3.12")
+    assert (gpu_wheel.paddle in paddle, torch[-1]) == (True, "torch==2.13.0")
+    assert check[1:] == [str(install.IMPORT_CHECK), "gpu"]
+    assert tensorrt[-2:] == ["--no-cache-dir", "tensorrt-cu12==10.5.0"]
+    assert "--no-cache-dir" not in paddle
+
+
+def test_an_image_upgrades_pip_before_torch_and_checks_its_imports_after_the_last_install(gpu_wheel, monkeypatch):
+    engine, build = MagicMock(), MagicMock(return_value="id")
+    engine.images.get.side_effect, engine.images.pull.return_value.id = ImageNotFound(""), "base"
+    monkeypatch.setattr(image, "_build", build)
+    image.prepare(engine, gpu_wheel, MATRIX.device("gpu"))
+    _, _, files, arguments, _ = build.call_args.args
+    assert (files["steps/torch/0.txt"], arguments["DEVICE"]) == (b"pip>=23.2", "gpu")
+    assert b"tensorrt-cu12" in files["steps/mode/0.txt"]
+    assert b"RUN python /steps/check_imports.py" in files["Dockerfile"].rpartition(b"RUN pip-steps")[2]

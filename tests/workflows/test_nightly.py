@@ -17,12 +17,15 @@ from apitest.builds import NEW_CASES, install
 from apitest.builds.index import list_versions
 from apitest.builds.lookup import nightly_builds, resolve_build
 from apitest.builds.pythons import pythons_for
+from apitest.builds.runtimes import Runner, Runtime
 from apitest.builds.schema import load_matrix
-from apitest.core.errors import IncompleteError, UsageError
+from apitest.core.errors import Exit, IncompleteError, UsageError
+from apitest.workflows.matrix import jobs
 from apitest.workflows.matrix.folder import baseline_of, report_folder, save_for_later
 from apitest.workflows.matrix.github import fetch_last_night
 from apitest.workflows.matrix.listing import print_plan
 from apitest.workflows.matrix.plan import load_plan, save_plan
+from apitest.workflows.matrix.request import Request
 from tests.command_line import ROOT, apitest, case_file, make_run, result, stored, unary
 from tests.matrix_files import request, serving
 
@@ -75,9 +78,9 @@ def checkout(tmp_path_factory):
     case_file(folder / "cases.txt", CASES)
     planned = step("plan", "Plan", folder, DEVICES="cpu,", DEVICE="cpu", GITHUB_OUTPUT="output")
     assert planned.returncode == 0, planned.stderr
-    jobs = [job["id"] for job in json.loads((folder / "output").read_text().removeprefix("matrix="))["include"]]
-    assert jobs == ["release-cpu.accuracy", "develop-cpu.accuracy.1of2", "develop-cpu.accuracy.2of2"]
-    for name, job in [("Build", jobs[0]), *(("Run", job) for job in jobs)]:
+    ids = [job["id"] for job in json.loads((folder / "output").read_text().removeprefix("matrix="))["include"]]
+    assert ids == ["release-cpu.accuracy", "develop-cpu.accuracy.1of2", "develop-cpu.accuracy.2of2"]
+    for name, job in [("Build", ids[0]), *(("Run", job) for job in ids)]:
         finished = step("cell", name, folder, JOB=job)
         assert finished.returncode == 0, finished.stderr
     return folder
@@ -264,3 +267,41 @@ def test_runners_are_pinned_and_a_cancel_reaches_apitest():
     assert not [path for path in (ROOT / "matrix.yaml", *ROOT.glob(".github/*/*")) if "-latest" in path.read_text()]
     commands = [each["run"] for each in WORKFLOW["jobs"]["cell"]["steps"] if "--plan" in each.get("run", "")]
     assert [command.split()[0] for command in commands] == ["exec", "exec"]
+
+
+@pytest.mark.parametrize("commands", [[None], [["old.accuracy"], ["new.accuracy"]]])
+def test_a_head_gets_its_base_whatever_the_files_order_and_from_an_earlier_command(tmp_path, monkeypatch, commands):
+    baselines = {}
+
+    def launch(arguments, *_):
+        flags = dict(argument.partition("=")[::2] for argument in arguments)
+        out = make_run(Path(flags["--out"]), [result(unary("abs"), "pass")])
+        baselines[out.name] = Path(flags.get("--baseline", "")).name
+        return Exit.CLEAN
+
+    monkeypatch.setattr(Runtime, "prepare", lambda *_: [Runner("build", "", launch)])
+    monkeypatch.setattr(jobs, "report_folder", lambda folder: None)
+    for only in commands:
+        asked = request(tmp_path, "  - {builds: [new, old], modes: accuracy, shards: 2}\n", only=only)
+        assert jobs.run_jobs(asked, None, tmp_path / "night", "venv", dry_run=False) is Exit.CLEAN
+    assert baselines == {
+        **{f"old.accuracy.{shard}of2": "" for shard in (1, 2)},
+        **{f"new.accuracy.{shard}of2": f"old.accuracy.{shard}of2" for shard in (1, 2)},
+    }
+
+
+def test_the_jobs_of_a_saved_plan_wait_for_torchs_index_so_that_their_shards_merge(tmp_path, monkeypatch):
+    steps = []
+
+    def prepare(self, builds, *_):
+        steps.append(install.torch_steps(*builds)[0])
+        return [Runner("build", "", None)]
+
+    monkeypatch.setenv("APITEST_TORCH_INDEX", "slow")
+    monkeypatch.setattr(install, "is_reachable", lambda index, is_patient: is_patient)
+    monkeypatch.setattr(Runtime, "prepare", prepare)
+    alone = request(tmp_path, "  - {builds: new, modes: accuracy, shards: 2}\n")
+    save_plan(alone.plan(), tmp_path)
+    for asked in (alone, Request(None, saved=tmp_path)):
+        jobs.prepare_builds(asked, "venv", prune=False, dry_run=False)
+    assert steps == [["torch==2.13.0"], ["--index-url=slow", "torch==2.13.0"]]

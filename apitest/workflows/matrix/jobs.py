@@ -33,7 +33,7 @@ def prepare_builds(request: Request, runtime: str, prune: bool, dry_run: bool) -
     if dry_run:
         print(*needed, sep="\n")
         return Exit.CLEAN
-    executor, failures = _Executor(request.plan(), runtime), set()
+    executor, failures = _Executor(request.plan(), runtime, bool(request.saved)), set()
     for name, cell in needed.items():
         try:
             (runner,) = executor.prepare([cell])
@@ -63,7 +63,7 @@ def run_jobs(
     if saved is None:
         request.require_files()
         plan = add_to_plan(plan, folder, request.cells)
-    executor, statuses = _Executor(plan, runtime, last_night), {}
+    executor, statuses = _Executor(plan, runtime, bool(saved), last_night), {}
     for number, job in enumerate(jobs, 1):
         say(f"== {job.id} ({number} of {len(jobs)})" if len(jobs) > 1 else f"== {job.id}")
         statuses[job.id] = executor.run(job, folder)
@@ -115,8 +115,8 @@ def _run_arguments(job: Job, cell: Cell, folder: Path) -> list[str]:
 
 
 class _Executor:
-    def __init__(self, plan: Plan, runtime: str, last_night: Path | None = None) -> None:
-        self.plan, self.runtime, self.last_night = plan, Runtime(runtime), last_night
+    def __init__(self, plan: Plan, runtime: str, is_saved: bool, last_night: Path | None = None) -> None:
+        self.plan, self.runtime, self.is_saved, self.last_night = plan, Runtime(runtime), is_saved, last_night
         # So that a build that cannot be installed is tried once, not once for each of its cells.
         self._prepared: dict[str, list[Runner] | IncompleteError] = {}
 
@@ -125,7 +125,7 @@ class _Executor:
         self.plan = self.plan.with_nightlies_pinned(names, self.runtime.has_images)
         if reason := next((self.plan.unavailable[name] for name in names if name in self.plan.unavailable), None):
             raise IncompleteError(reason)
-        builds = builds_for(names, self.plan, chosen)
+        builds = [replace(build, is_shared=self.is_saved) for build in builds_for(names, self.plan, chosen)]
         key = repr((builds, chosen.device))
         if key not in self._prepared:
             try:
