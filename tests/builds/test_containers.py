@@ -6,11 +6,12 @@ import shutil
 import signal
 import subprocess
 import time
+from unittest.mock import MagicMock
 
 import pytest
 
 from apitest.builds import image
-from apitest.builds.container import connect, container_options
+from apitest.builds.container import connect, container_options, run_apitest
 from apitest.builds.leftovers import owning, remove_leftovers
 from apitest.builds.lookup import resolve_build
 from apitest.builds.schema import DeviceEntry, load_matrix
@@ -50,6 +51,17 @@ def test_docker_is_never_swapped_for_a_venv_when_it_is_asked_for(tmp_path):
     assert finished.returncode == 3
     assert "no Docker engine answers" in finished.stderr
     assert not (tmp_path / "cache").exists()
+
+
+def test_a_run_labels_its_container_and_first_removes_those_with_that_label(tmp_path, monkeypatch):
+    monkeypatch.setenv("APITEST_CACHE", str(tmp_path))
+    engine = MagicMock()
+    engine.api.containers.return_value = [{"Names": ["/apitest-killed"], "Id": "left"}]
+    engine.containers.create.return_value.wait.return_value = {"StatusCode": 0}
+    assert run_apitest(engine, "image", "cpu", DeviceEntry(), ["doctor"], None, {}, None) == 0
+    created = engine.containers.create.call_args.kwargs
+    assert [engine.api.containers.call_args.kwargs["filters"]["label"]] == [*map("=".join, created["labels"].items())]
+    assert [call.args[0] for call in engine.api.remove_container.call_args_list] == ["left", created["name"]]
 
 
 @pytest.fixture(scope="module")

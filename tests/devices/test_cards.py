@@ -287,3 +287,21 @@ def test_a_sanitizers_warning_is_no_finding():
     )
     race = with_report(passed, ["Error: Race reported between Write access at 0x70 in phi::AbsGrad(float*)"])
     assert replace(race, detail="").amended(text="") == result(unary("abs"), "crash", stage="backward")
+
+
+def test_a_launch_that_is_refused_outside_the_eager_run_is_no_pass(monkeypatch):
+    from apitest.backends.paddle import placement
+    from apitest.modes import on_device
+
+    refused = []
+
+    def check(trial):
+        refused.append(OSError("(External) CUDA error(9), invalid configuration argument."))
+        return on_device.Checked(on_device.Verdict(on_device.Status.PASS))
+
+    def ask_cuda():
+        if refused:
+            raise refused.pop()
+
+    monkeypatch.setattr(placement, "raise_kernel_errors", ask_cuda)
+    assert on_device._with_own_kernel_errors(check, None).verdict.status == "paddle_error"
