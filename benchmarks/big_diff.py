@@ -1,7 +1,7 @@
 """Writes two stores of synthetic results, and measures the writing and `apitest diff --html` on them.
 
 Usage: python benchmarks/big_diff.py [RESULTS]. The default, 3,000,000, needs 4 GB of temporary disk.
-Times are CPU seconds, which other work on the machine does not inflate.
+The diff uses two threads, so its limit is by the clock and needs an idle machine. Other times are CPU seconds.
 """
 
 import os
@@ -104,10 +104,11 @@ def write_stores(folder: Path, size: int) -> None:
 
 def meets_targets(folder: Path) -> bool:
     started = time.monotonic()
-    seconds, memory = measure_diff(folder)
+    processor, memory = measure_diff(folder)
+    seconds = time.monotonic() - started
     html = (folder / "diff.html").stat().st_size
     print(*(folder / "diff.txt").read_text().splitlines()[-3:-1], sep="\n")
-    print(f"diff: {seconds:.1f} s ({time.monotonic() - started:.0f} s by the clock), {memory / 1e6:.0f} MB of memory")
+    print(f"diff: {seconds:.1f} s ({processor:.1f} s of CPU), {memory / 1e6:.0f} MB of memory")
     print(f"HTML: {html / 1e6:.1f} MB")
     return seconds <= MOST_SECONDS and memory <= MOST_MEMORY and html <= MOST_HTML
 

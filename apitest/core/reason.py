@@ -219,6 +219,10 @@ class Reason:
     # For a wrong output or gradient. It is no part of the message either.
     sample: Sample | None = field(default=None, compare=False)
 
+    def __hash__(self) -> int:
+        """A report hashes one for each result, and these few fields tell nearly all of them apart."""
+        return hash((self.kind, self.text, self.observation, self.got, self.worst, self.frame, self.note))
+
     @property
     def blame(self) -> str | None:
         """The pass or library without which the finding goes away, or else the step. Another may lie beneath."""

@@ -1,9 +1,10 @@
 """What makes two results the same problem."""
 
 import re
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import lru_cache
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from apitest.core.orders import DERIVATIVE_PREFIXES
 from apitest.core.program import owner_of
@@ -27,6 +28,12 @@ _OWN_FRAME = re.compile(r"^\d+ +(?:[\w:]+ )?(phi::[\w:]+)[<(]", re.MULTILINE)
 # As the innermost frame, it has not yet called the gradient of any one API.
 _AUTOGRAD_ENGINE = "egr::RunBackward"
 _LONGEST_TEXT = 399
+# The fields of a reason that say nothing about its cause. Without them, most reasons of a run are equal.
+_NUMBERS = ("worst", "count", "total", "runs", "exit_status", "seconds", "draw")
+_DROPPED = (*_NUMBERS, "without_onednn", "reduction", "unused_outputs", "sample")
+_KEPT = [field.name for field in fields(Reason) if field.name not in _DROPPED]
+_kept_of = attrgetter(*_KEPT)
+_WORST, _WORST_NAN = Element((), ANY, ANY), Element((), "nan", ANY)
 
 
 class Cause(NamedTuple):
@@ -67,7 +74,7 @@ def cause_of(result: Result) -> Cause:
         # Such as a write through a view, which is one fault whichever calls show it.
         return _own_cause(alone)
     reason = generalised(replace(found.reason, is_partly_counted=False))
-    reason = replace(reason, observation=reason.observation and ANY, worst=reason.worst and Element((), ANY, ANY))
+    reason = replace(reason, observation=reason.observation and ANY, worst=reason.worst and _WORST)
     return Cause("", result.status, found.stage, reason, topic=topic_of(found))
 
 
@@ -108,17 +115,21 @@ def _own_cause(result: Result) -> Cause:
     return Cause("" if is_shared else family, status, result.stage, generalised(without_names(result, reason)))
 
 
-@lru_cache(maxsize=4096)
 def generalised(reason: Reason) -> Reason:
     """Without what differs between the cases, draws and modes that show one fault."""
+    # A NaN is kept: it is often memory that was never written.
+    return _generalised(_kept_of(reason), reason.worst and (_WORST_NAN if reason.worst.got[:3] == "nan" else _WORST))
+
+
+@lru_cache(maxsize=4096)
+def _generalised(kept: tuple[Any, ...], worst: Element | None) -> Reason:
+    reason = Reason(**dict(zip(_KEPT, kept, strict=True)), worst=worst)
     if reason.victim:
         reason = replace(reason, kind=Kind.ERROR, text=ANY, victim=ANY, signal="", frame="")
     # A wrong value for NaN is another fault than one for large numbers. An exception or a shape is not.
     is_special = reason.special and reason.kind in WRONG_ELEMENTS and not reason.unrepeated
     # Why a finding did not repeat is not known, so its draw and its mode may matter.
     is_flaky = reason.unrepeated is not None
-    # A NaN is kept: it is often memory that was never written.
-    worst = reason.worst and Element((), "nan" if reason.worst.got.startswith("nan") else ANY, ANY)
     return replace(
         reason,
         text=_masked(reason.text),
@@ -126,23 +137,12 @@ def generalised(reason: Reason) -> Reason:
         got=_masked(reason.got),
         expected=_masked(reason.expected),
         frame=_masked(reason.frame),
-        worst=worst,
-        count=None,
-        total=None,
-        runs=None,
-        exit_status=None,
-        seconds=None,
         changed_inputs=tuple(map(_masked, reason.changed_inputs)),
         changed_storages=tuple(map(_masked, reason.changed_storages)),
-        draw=None,
         refusal=reason.refusal and ANY,
         note=_masked(note_of_kind(reason) if is_special else reason.note if is_flaky else ""),
         special=reason.special if is_special else None,
         inherited_from=reason.inherited_from if is_flaky else "",
-        without_onednn=None,
-        reduction=None,
-        unused_outputs=(),
-        sample=None,
         is_refilled=reason.is_refilled and not worst,
         is_batch_only=reason.is_batch_only and not worst,
     )
