@@ -60,6 +60,7 @@ def main() -> None:
     parser.add_argument("--tenths", type=int, default=10, choices=range(11), help="how much of core to run")
     parser.add_argument("--elementwise", type=int, default=400, help="how many of the large cases of `speed`")
     parser.add_argument("--source", type=Path, help="a file of further large cases")
+    parser.add_argument("--vary", default="plain", help="the variations of the large cases")
     parser.add_argument("--out", type=Path, help="a new folder in which to keep the runs")
     arguments = parser.parse_args()
     # The fork server outlives its run by a moment. Its time, and its workers', counts only if it is waited for.
@@ -68,11 +69,12 @@ def main() -> None:
         folder, large, met = arguments.out or Path(scratch), Path(scratch, "large.txt"), []
         if shards := [f"{number + 1}/10" for number in range(arguments.tenths)]:
             met.append(measure(f"{len(shards)}/10 of core", folder / "core", shards, "core", "--vary=plain,special"))
+        vary = f"--vary={arguments.vary}"
         if arguments.elementwise:
             large.write_text("".join(f"{call}\n" for call in floor.calls("large", arguments.elementwise)))
-            met.append(measure("large elementwise cases", folder / "elementwise", _HALVES, str(large)))
+            met.append(measure("large elementwise cases", folder / "elementwise", _HALVES, str(large), vary))
         if arguments.source:
-            met.append(measure(arguments.source.name, folder / "source", _HALVES, str(arguments.source)))
+            met.append(measure(arguments.source.name, folder / "source", _HALVES, str(arguments.source), vary))
     sys.exit(0 if all(met) else f"head costs more than {TARGET} of a full run, or judges otherwise")
 
 
