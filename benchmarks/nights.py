@@ -77,6 +77,8 @@ class Repository:
             shutil.copytree(ROOT, self.workspace, ignore=left_out)
             matrix = yaml.safe_load((ROOT / "matrix.yaml").read_text())
             matrix["builds"]["release-cpu"]["paddle"], matrix["cells"] = RELEASE, yaml.safe_load(CELLS)
+            # The loopback server has no torch, so it comes from pip's own index.
+            matrix["reference"]["torch_index"] = f"{self.address}/torch"
             (self.workspace / "matrix.yaml").write_text(yaml.safe_dump(matrix))
             (self.workspace / "cases.txt").write_text("\n".join(CASES))
             (self.workspace / "seeds.txt").write_text(CASES[1])
