@@ -1,9 +1,11 @@
 """Token ids, sequence lengths and beam parents."""
 
+import math
 from typing import Any
 
 from apitest.ops.indexing.gather_scatter import OUT_OF_RANGE, axis_length, step_outside
 from apitest.ops.input_arguments import pin
+from apitest.ops.open_answers import Unlisted
 from apitest.ops.operand import Operand
 from apitest.ops.registry import constraint, op
 
@@ -15,7 +17,9 @@ op("nn.functional.sequence_mask", no_backward="a mask is a step function of the 
 
 
 @constraint("nn.functional.embedding")
-def embedding(x: Operand, weight: Operand, padding_idx: int | None = None, max_norm: float | None = None) -> None:
+def embedding(
+    x: Operand, weight: Operand, padding_idx: int | None = None, max_norm: float | None = None, norm_type: float = 2.0
+) -> None:
     count = axis_length(weight, 0)
     x.indices(count)
     if weight.spec.persistable and weight.spec.range is None:
@@ -28,6 +32,10 @@ def embedding(x: Operand, weight: Operand, padding_idx: int | None = None, max_n
         x.set(ids)
     if max_norm:
         weight.mutated()
+        if math.isinf(norm_type):
+            weight.leave_open(Unlisted("nothing says how a NaN ranks in the norm that scales its row"), "nan")
+            if weight.special == "nan":
+                weight.fix()
     if step_outside(x, count):
         # Should the lookup be let through, its backward pass would write outside the gradient.
         weight.no_grad()

@@ -4,7 +4,7 @@ import torch
 from torch import tensor
 
 from apitest.paddle2torch import convert
-from tests.support import assert_status
+from tests.support import assert_status, check
 
 embedding = convert("paddle.nn.functional.embedding")
 
@@ -61,3 +61,9 @@ def test_a_sparse_gradient_scaled_by_frequency_is_declined():
 def test_the_rows_of_a_sparse_gradient_are_added_up_without_loss():
     case = 'paddle.nn.functional.embedding(Tensor([3000],"int64"), Tensor([1, 2],"bfloat16"), sparse=True, )'
     assert_status(case, "pass")
+
+
+def test_the_largest_element_of_a_row_may_skip_a_nan():
+    case = 'paddle.nn.functional.embedding(Tensor([9],"int64"), Tensor([2, 8],"float32"), max_norm=1.0, norm_type=math.inf, )'
+    draws = {draw.name: draw.status for draw in check(case, "special").draws if "nan" in draw.name}
+    assert set(draws.values()) == {"pass"}, draws
