@@ -14,6 +14,7 @@ from apitest.core.outcome import Leaf, Outcome, is_out_of_memory
 from apitest.core.status import Stage
 from apitest.generate.draw import Draw
 from apitest.modes.trial import Trial
+from apitest.ops.operand import Operand
 from apitest.oracle.tolerance import FLOAT64_EPSILON, MOST_NEIGHBOURS
 
 _OTHER_DRAWS = 4
@@ -47,9 +48,29 @@ class TorchEvidence:
     def neighbour(self, slot: int, number: int, is_far: bool = False) -> Array | None:
         if number >= self.most_neighbours:
             return None
+        draw = self._trial.draw
+        if draw.op.no_widening and draw.is_one_call and slot >= len(self._answer.outputs):
+            return None if is_far else self._narrow_neighbour(slot, number)
         if (number, is_far) not in self._neighbours:
             self._neighbours[number, is_far] = self._run_wide(self._nudge(number, _FAR if is_far else 1.0))
         return self._pick(self._neighbours[number, is_far], slot)
+
+    def _narrow_neighbour(self, slot: int, number: int) -> Array | None:
+        """With one input moved by an ulp or two of its own dtype, which shows the other side of a kink."""
+        draw = self._trial.draw
+        movable = [operand.values for operand in draw.operands if operand.is_data]
+        if number // 2 >= len(movable) or self.is_short_of_memory:
+            return None
+
+        def moved(operand: Operand) -> Operand:
+            if operand.values is not movable[number // 2]:
+                return operand
+            return operand.replace(widen(operand.values) * (1 + (-1) ** number * epsilon(operand.dtype)))
+
+        with self._further_run(), np.errstate(all="ignore"):
+            leaf = self._pick(self._run_plain(draw.with_operands(moved)).values, slot)
+            return None if leaf is None else widen(leaf)
+        return None
 
     def reduction_length(self, slot: int) -> int:
         forward, backward = (self._meters[stage].longest for stage in (Stage.FORWARD, Stage.BACKWARD))

@@ -1,5 +1,6 @@
 """Elementwise functions of two or more tensors."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 
@@ -89,7 +90,12 @@ def remainder_(x: Tensor, y: Tensor) -> Tensor:
 def modulo(x: Scalar, y: Scalar) -> Tensor:
     x, y = promote(x, y)
     require(not x.is_complex(), "Paddle documents no remainder of complex numbers")
-    return torch.remainder(x, y if x.is_floating_point() else _safe_divisor(y))
+    if not x.is_floating_point():
+        return torch.remainder(x, _safe_divisor(y))
+    # Torch's vector loop gives NaN where the quotient overflows 32 or 64 bits. Taking off a multiple of y first is exact.
+    if x.dtype != torch.float16 and (overflows := (x / y).isinf()).any():
+        x = torch.where(overflows, x.fmod(y * 2.0 ** (math.frexp(torch.finfo(x.dtype).max)[1] // 2)), x)
+    return torch.remainder(x, y)
 
 
 @rule("pow", "_C_ops.elementwise_pow")

@@ -75,3 +75,18 @@ def test_lerp_takes_a_whole_weight():
 def test_a_quotient_may_round_to_a_whole_number_before_it_is_truncated():
     case = 'paddle.divide(Tensor([8000],"float32"), Tensor([],"float32"), rounding_mode="trunc", )'
     assert_status(case, "pass", "special")
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_a_remainder_is_exact_where_the_quotient_overflows(dtype):
+    x, y = (torch.linspace(-0.9, 0.9, 64).double() * torch.finfo(dtype).max).to(dtype), tensor([0.3], dtype=dtype)
+    expected = tensor([value % y.item() for value in x.tolist()], dtype=dtype)
+    assert convert("remainder")(x, y).tolist() == expected.tolist()
+
+
+def test_the_gradient_of_a_remainder_may_be_that_across_a_jump_within_rounding(plant):
+    # Among so many quotients, some round up to a whole number.
+    case = 'paddle.remainder(Tensor([1],"float32"), Tensor([40000],"float32"), )'
+    assert_status(case, "pass", "special")
+    plant("paddle.remainder", lambda real, x, y: real(x, y) + (y - y.detach()))
+    assert "gradient of tensor 2" in assert_status(case, "mismatch").message
