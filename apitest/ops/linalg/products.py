@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from apitest.core.dtypes import float_info
 from apitest.core.program import Call
 from apitest.ops.input_arguments import length_of, operands_in, pin_each
 from apitest.ops.operand import NoValidValues, Operand
@@ -58,6 +59,16 @@ def addmm(input: Operand, x: Operand, y: Operand, beta: Any = 1.0, alpha: Any = 
     for operand in (*([] if beta else [input]), *([] if alpha else [x, y])):
         if operand.special:
             operand.fix()
+
+
+@constraint("einsum", "linalg.multi_dot")
+def several_factors(*args: Any, **kwargs: Any) -> None:
+    """Three factors or more may be multiplied in any order, which decides whether a partial product overflows."""
+    factors = operands_in(args, list(kwargs.values()))
+    for factor in factors if len(factors) > 2 else ():
+        if factor.special == "large" and factor.is_inexact:
+            reach = float(float_info(factor.dtype).max) ** (1 / len(factors))
+            factor.within(-reach, reach)
 
 
 op(

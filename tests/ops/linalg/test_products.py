@@ -91,3 +91,11 @@ def test_the_added_tensor_broadcasts(api, batch, shape):
 def test_a_term_that_blas_skips_raises_no_alarm():
     factors = 'Tensor([5, 1],"float32"), Tensor([5, 2],"float32"), Tensor([2, 6],"float32")'
     assert_status(f"paddle.addmm({factors}, alpha=0.0, )", "pass", "special")
+
+
+def test_the_order_of_three_large_factors_is_free():
+    assert_status(
+        'paddle.einsum("ij,b,k->jibk", Tensor([4, 7],"float32"), Tensor([3],"float32"), Tensor([3],"float32"), )',
+        "pass",
+        "special",
+    )
