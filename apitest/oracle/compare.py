@@ -120,7 +120,9 @@ def terms_for(
     is_drawn_near_one = (is_planted or not draw.special) and any(operand.is_data for operand in draw.operands)
     # Each of several steps rounds and may overflow, so there torch's own error counts at special values too.
     # An offset leaves the elements as much alike as plain ones, so each may be judged beside the others.
-    is_special = is_planted and len(draw.calls) == 1 and draw.special != OFFSET
+    # So does an open NaN or infinity: what it touches is settled apart, and the rest is computed from plain values.
+    is_like_plain = draw.special == OFFSET or (bool(draw.left_open) and draw.special in ("nan", "inf"))
+    is_special = is_planted and len(draw.calls) == 1 and not is_like_plain
     # What steps make of their own gradients has kinks and poles too.
     has_kinks = is_gradient or (draw.form == "steps" and any(call.api in TAKE_GRADIENTS for call in draw.calls))
     return Terms(evidence, slot, precision, has_kinks, is_special, 1.0 if is_drawn_near_one else math.inf, fixed)

@@ -1,3 +1,4 @@
+import pytest
 import torch
 
 from apitest.paddle2torch import convert
@@ -38,3 +39,10 @@ def test_a_far_row_of_a_deformable_convolution_has_the_rounding_of_its_coordinat
         "dilation=list[2,2,], groups=2, )",
         "pass",
     )
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1.0, "pass"), (1.01, "mismatch")])
+def test_beside_an_open_nan_coordinates_are_rounded_as_in_a_plain_draw(plant, factor, status):
+    plant("paddle.vision.ops.deform_conv2d", lambda real, x, *rest: real(x * (factor if x.isnan().any() else 1), *rest))
+    tensors = 'Tensor([1, 1, 2, 900],"float32"), Tensor([1, 2, 2, 900],"float32"), Tensor([1, 1, 1, 1],"float32"), '
+    assert_status(f"paddle.vision.ops.deform_conv2d({tensors})", status, "special")
