@@ -1,7 +1,7 @@
 """The further runs of the torch reference by which the oracle tells rounding from error."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from apitest.backends.torch import reference as torch_reference
 from apitest.backends.torch.plain_loops import PlainLoops
 from apitest.backends.torch.reduction_meter import ReductionMeter
+from apitest.backends.torch.rising_hinges import RisingHinges
 from apitest.core.dtypes import Array, dtype_name, epsilon, is_inexact, spread_positions, take, widen
 from apitest.core.outcome import Leaf, Outcome, is_out_of_memory
 from apitest.core.status import Stage
@@ -72,6 +73,10 @@ class TorchEvidence:
             return None if leaf is None else widen(leaf)
         return None
 
+    def rising_hinges(self, slot: int) -> Array | None:
+        is_gradient = slot >= len(self._answer.outputs)
+        return self._pick(self._rising, slot) if is_gradient and self._trial.draw.special else None
+
     def reduction_length(self, slot: int) -> int:
         forward, backward = (self._meters[stage].longest for stage in (Stage.FORWARD, Stage.BACKWARD))
         declared = (operand.gradient_terms for operand in self._trial.draw.operands)
@@ -84,7 +89,8 @@ class TorchEvidence:
     def plain_loops(self, slot: int) -> list[Array]:
         if not self._may_be_a_loops_loss(slot):
             return []
-        return [leaf for values in self._loops if (leaf := self._pick(values, slot)) is not None]
+        runs = self._loops + (self._forward_loops if slot >= len(self._answer.outputs) else [])
+        return [leaf for values in runs if (leaf := self._pick(values, slot)) is not None]
 
     def _may_be_a_loops_loss(self, slot: int) -> bool:
         """A sum loses at most an ulp for each term, so a grosser error is spared these runs."""
@@ -102,13 +108,27 @@ class TorchEvidence:
 
     @cached_property
     def _loops(self) -> list[list[Leaf]]:
-        return [] if self.is_short_of_memory else [self._run_loops(PlainLoops(lanes)) for lanes in _LANES]
+        return [self._run_loops(lanes, Stage.FORWARD, Stage.BACKWARD) for lanes in _LANES]
 
-    def _run_loops(self, loops: PlainLoops) -> list[Leaf]:
+    @cached_property
+    def _forward_loops(self) -> list[list[Leaf]]:
+        """What the two passes lose may cancel, while a kernel may have a plain loop in the forward one alone."""
+        return [self._run_loops(1, Stage.FORWARD)]
+
+    def _run_loops(self, lanes: int, *stages: Stage) -> list[Leaf]:
+        return self._run_watched(lambda stage: PlainLoops(lanes) if stage in stages else nullcontext())
+
+    @cached_property
+    def _rising(self) -> list[Leaf]:
+        return [] if self._trial.draw.op.no_widening else self._run_watched(lambda stage: RisingHinges(), wide=True)
+
+    def _run_watched(self, watch: torch_reference.Watch, wide: bool = False) -> list[Leaf]:
+        if self.is_short_of_memory:
+            return []
         self._trial.enter(Stage.REFERENCE)
         # If only this run lacks memory, the others still stand, and so does their verdict.
         with suppress(Exception):
-            return torch_reference.run(self._trial.draw, self._answer, watch=lambda stage: loops).values
+            return torch_reference.run(self._trial.draw, self._answer, wide=wide, watch=watch).values
         return []
 
     @cached_property

@@ -166,6 +166,9 @@ class _StepEvidence(TorchEvidence):
     def other_draws(self, slot: int) -> list[Array]:
         return []
 
+    def rising_hinges(self, slot: int) -> Array | None:
+        return None
+
     def plain_loops(self, slot: int) -> list[Array]:
         return []
 

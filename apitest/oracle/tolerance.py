@@ -33,6 +33,9 @@ class Evidence(Protocol):
     def neighbour(self, slot: int, number: int, is_far: bool = False) -> Array | None:
         """The float64 reference with its inputs moved by about two ulps, or much further in the same direction."""
 
+    def rising_hinges(self, slot: int) -> Array | None:
+        """A float64 gradient with the slope 1 at every hinge's kink. A neighbour tips only some of those in a sum."""
+
     def reduction_length(self, slot: int) -> int: ...
 
     def other_draws(self, slot: int) -> list[Array]: ...
@@ -131,6 +134,9 @@ class Allowance:
             if (neighbour := evidence.neighbour(slot, number)) is not None:
                 self._take_in(neighbour, partial(evidence.neighbour, slot, number, True))
                 yield
+        if (rising := evidence.rising_hinges(slot)) is not None:
+            self.one_sided.append(rising)
+            yield
         if self._terms >= _LONG_SUM and (loops := evidence.plain_loops(slot)):
             self._lost_in_a_loop = np.max([self._loss(widen(loop)) for loop in loops], axis=0)
             yield
@@ -172,6 +178,10 @@ class PickedEvidence:
 
     def neighbour(self, slot: int, number: int, is_far: bool = False) -> Array | None:
         whole = self.whole.neighbour(slot, number, is_far)
+        return None if whole is None else take(whole, self.positions)
+
+    def rising_hinges(self, slot: int) -> Array | None:
+        whole = self.whole.rising_hinges(slot)
         return None if whole is None else take(whole, self.positions)
 
     def reduction_length(self, slot: int) -> int:

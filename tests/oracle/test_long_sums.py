@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from apitest.backends.torch.plain_loops import PlainLoops
-from tests.support import assert_status
+from tests.support import assert_status, check
 
 
 def alike(length, dtype="float32"):
@@ -69,3 +69,8 @@ def test_the_loops_change_only_the_rounding(function):
         got = function(x)
     torch.testing.assert_close(got, function(x), rtol=1e-4, atol=1e-4)
     assert not torch.equal(got, function(x))
+
+
+def test_a_gradient_inherits_what_a_loop_loses_in_the_forward_pass_alone():
+    result = check('paddle.dist(Tensor([132453],"float32"), Tensor([1],"float32"), p=2.0, )', "special")
+    assert "gradient" not in result.message + result.detail

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from apitest.paddle2torch import convert
-from tests.support import assert_status, draw_of
+from tests.support import assert_status, check, draw_of
 
 
 def rule(name):
@@ -80,3 +80,18 @@ def test_a_loss_that_is_always_zero_may_be_off_by_rounding_only(plant):
     assert_status(case, "pass")
     plant("paddle.nn.functional.multi_margin_loss", lambda real, *args: real(*args) + 1e-4)
     assert_status(case, "mismatch")
+
+
+@pytest.mark.parametrize(("slope", "is_right"), [(0.0, True), (1.0, True), (1.5, False)])
+def test_a_sum_of_many_kinks_may_take_either_slope(plant, slope, is_right):
+    def sloped(real, x, label):
+        label = label.reshape([-1, 1])
+        hinge = 1 - x.take_along_axis(label, 1) + x
+        loss = hinge * ((hinge > 0).astype(x.dtype) + slope * (hinge == 0).astype(x.dtype))
+        return (loss * (paddle.arange(x.shape[1]) != label).astype(x.dtype)).mean()
+
+    plant("paddle.nn.functional.multi_margin_loss", sloped)
+    result = check(
+        'paddle.nn.functional.multi_margin_loss(Tensor([4, 300],"float32"), Tensor([4],"int64"), )', "special"
+    )
+    assert ("gradient" not in result.message + result.detail) == is_right
