@@ -92,7 +92,7 @@ def modulo(x: Scalar, y: Scalar) -> Tensor:
     require(not x.is_complex(), "Paddle documents no remainder of complex numbers")
     if not x.is_floating_point():
         return torch.remainder(x, _safe_divisor(y))
-    # Torch's vector loop gives NaN where the quotient overflows 32 or 64 bits. Taking off a multiple of y first is exact.
+    # Torch's vector loop gives NaN where the quotient overflows 32 or 64 bits. This first step is exact.
     if x.dtype != torch.float16 and (overflows := (x / y).isinf()).any():
         x = torch.where(overflows, x.fmod(y * 2.0 ** (math.frexp(torch.finfo(x.dtype).max)[1] // 2)), x)
     return torch.remainder(x, y)
