@@ -138,12 +138,14 @@ class Allowance:
             self.one_sided.append(rising)
             yield
         if self._terms >= _LONG_SUM and (loops := evidence.plain_loops(slot)):
-            self._lost_in_a_loop = np.max([self._loss(widen(loop)) for loop in loops], axis=0)
+            self._lost_in_a_loop = np.max([self._loss(widen(loop), loops) for loop in loops], axis=0)
             yield
 
-    def _loss(self, loop: Array) -> Array:
+    def _loss(self, loop: Array, loops: list[Array]) -> Array:
         """Where terms are alike, a loop's errors all go one way. What torch gets wrong anyway is no part of that."""
-        lost = _finite(np.minimum(np.abs(loop - self.truth), np.abs(loop - widen(self._native))))
+        # Torch's kernel may be this very loop, so the other orders of adding count too.
+        by_order = np.fmax.reduce([np.abs(loop - widen(other)) for other in (self._native, *loops)])
+        lost = _finite(np.minimum(np.abs(loop - self.truth), by_order))
         # A loop that stalls is the wrong algorithm for so many terms, and excuses nothing.
         return np.where(lost <= _MOST_LOST_IN_A_SUM * np.maximum(self._scale, self._floor), lost, 0.0)
 

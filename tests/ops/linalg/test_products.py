@@ -99,3 +99,10 @@ def test_the_order_of_three_large_factors_is_free():
         "pass",
         "special",
     )
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1, "pass"), (1.001, "mismatch")])
+def test_alpha_may_scale_each_term_of_a_long_sum(plant, factor, status):
+    plant("paddle.baddbmm", lambda real, *args, beta, alpha: real(*args, beta=beta, alpha=alpha * factor))
+    tensors = "".join(f'Tensor({shape},"float32"), ' for shape in ([2, 2, 1], [2, 2, 4385], [2, 4385, 1]))
+    assert_status(f"paddle.baddbmm({tensors}beta=1.03, alpha=-0.409, )", status, "special")
