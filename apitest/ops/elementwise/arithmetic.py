@@ -57,6 +57,9 @@ def power(x: Any, y: Any) -> None:
         x.nonzero().within(-1000, 1000)
     elif is_fractional:
         x.positive(0.1, 4 if x.is_inexact else 20)
+        if x.special and (is_complex(y) if isinstance(y, Operand) else isinstance(y, complex)):
+            # The base becomes complex, and the logarithm has no value at 0.
+            x.nonzero()
     elif not x.is_inexact:
         _integer_bases(x, _LARGEST_EXPONENT if isinstance(y, Operand) else y)
     elif isinstance(y, Operand) or y < 0:

@@ -60,6 +60,9 @@ def floor_divide(x: Scalar, y: Scalar) -> Tensor:
 
 
 def _rounded_quotient(x: Tensor, y: Tensor, mode: str) -> Tensor:
+    if mode == "trunc" and x.dtype in (torch.float16, torch.bfloat16):
+        # Torch rounds the quotient to 16 bits first, which often carries it to the next whole number.
+        return torch.div(x.float(), y.float(), rounding_mode=mode).to(x.dtype)
     if is_inexact(x):
         return torch.div(x, y, rounding_mode=mode)
     divisor = _safe_divisor(y)

@@ -5,7 +5,7 @@ import torch
 from torch import tensor
 
 from apitest.paddle2torch import InvalidCall, convert
-from tests.support import assert_status
+from tests.support import assert_status, check
 
 SMALLEST = tensor([-(2**31), 7], dtype=torch.int32)
 MINUS_ONE = tensor([-1], dtype=torch.int32)
@@ -90,3 +90,16 @@ def test_the_gradient_of_a_remainder_may_be_that_across_a_jump_within_rounding(p
     assert_status(case, "pass", "special")
     plant("paddle.remainder", lambda real, x, y: real(x, y) + (y - y.detach()))
     assert "gradient of tensor 2" in assert_status(case, "mismatch").message
+
+
+def test_a_quotient_is_not_rounded_to_16_bits_before_it_is_truncated():
+    x, y = tensor([1.0, 0.2001953125], dtype=torch.bfloat16)
+    assert convert("divide")(x, y, rounding_mode="trunc").item() == 4
+
+
+def test_a_real_base_of_a_complex_power_is_not_zero(plant):
+    bases = []
+    plant("paddle.Tensor.__pow__", lambda real, x, y: bases.append(x.numpy()) or real(x, y))
+    check('paddle.Tensor.__pow__(Tensor([6],"float64"), Tensor([1],"complex128"), )', "special")
+    assert bases
+    assert all(base.all() for base in bases)
