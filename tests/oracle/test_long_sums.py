@@ -74,3 +74,10 @@ def test_the_loops_change_only_the_rounding(function):
 def test_a_gradient_inherits_what_a_loop_loses_in_the_forward_pass_alone():
     result = check('paddle.dist(Tensor([132453],"float32"), Tensor([1],"float32"), p=2.0, )', "special")
     assert "gradient" not in result.message + result.detail
+
+
+def test_a_scatter_that_adds_equal_values_is_a_plain_loop_in_torch_too(plant):
+    case = 'paddle.index_put_(Tensor([2],"float32"), list[Tensor([4465],"int32"),], Tensor([1],"float32"), accumulate=True, )'
+    assert_status(case, "pass", "special")
+    plant("paddle.index_put_", lambda real, x, indices, value, accumulate: real(x, indices, value * 1.0003, accumulate))
+    assert_status(case, "mismatch", "special")

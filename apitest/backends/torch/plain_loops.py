@@ -1,6 +1,7 @@
 """Running torch's long sums one term after another, as a plain kernel does. torch itself adds pairwise or in double."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from apitest.core.dtypes import Array
 
 # A product of matrices is spelled out in memory, term by term.
 _MOST_PRODUCTS = 2**24
+_SCATTERS = re.compile(r"index_put|^index_add|^scatter_add|^scatter_reduce")
 Axes = Sequence[int] | int | None
 
 
@@ -41,6 +43,10 @@ class PlainLoops(TorchDispatchMode):
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
+        if self._lanes > 1 and _SCATTERS.search(func.overloadpacket.__name__) and args[0].dtype == torch.float32:
+            # Torch's own scatter is the scalar loop, so only a better sum shows what that loses.
+            wide = func(*(arg.double() if _is_float32(arg) else arg for arg in args), **kwargs)
+            return args[0].copy_(wide) if func._schema.is_mutable else wide.float()
         result = func(*args, **kwargs)
         if func._schema.is_mutable or terms_of(func, args, result) <= self._lanes:
             return result
@@ -74,6 +80,10 @@ class PlainLoops(TorchDispatchMode):
         if left.numel() * right.shape[-1] > _MOST_PRODUCTS or {left.layout, right.layout} != {torch.strided}:
             return None
         return self._sum(_at_least_32_bits(left).unsqueeze(-1) * right.unsqueeze(-3), -2)
+
+
+def _is_float32(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.dtype == torch.float32
 
 
 def _rows(x: torch.Tensor, axes: Axes) -> torch.Tensor:

@@ -39,7 +39,11 @@ def terms_of(operator: Any, args: Sequence[Any], result: Any) -> int:
     inputs = list(find_all(args, torch.Tensor))
     if not inputs or torch.Tag.pointwise in operator.tags:
         return 1
-    return _terms(operator.overloadpacket.__name__, inputs, list(find_all(result, torch.Tensor)))
+    name = operator.overloadpacket.__name__
+    if "index_put" in name and len(args) > 3 and args[3]:
+        # With `accumulate`, it adds up the values at a repeated index.
+        name = "index_add"
+    return _terms(name, inputs, list(find_all(result, torch.Tensor)))
 
 
 def _terms(name: str, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -> int:
