@@ -35,6 +35,7 @@ op(*_WITH_DROPOUT, output="random", is_sometimes_determined=True)
 op(*_WITH_DROPOUT, _VARIABLE_LENGTH, _VERSION_3, "nn.functional.sparse_attention", no_special=NO_SPECIAL_SCORES)
 op(_VARIABLE_LENGTH, no_backward="it is for inference only")
 op("incubate.softmax_mask_fuse", no_special={"inf": "a row with an infinite maximum has no softmax"})
+op("incubate.softmax_mask_fuse", no_special={"all near the maximum": Undefined("x + mask is beyond the range")})
 op("incubate.softmax_mask_fuse_upper_triangle", no_special={kind: NO_SPECIAL_SCORES[kind] for kind in ("inf", "nan")})
 
 

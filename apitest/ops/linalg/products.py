@@ -8,6 +8,7 @@ import numpy as np
 from apitest.core.dtypes import float_info
 from apitest.core.program import Call
 from apitest.ops.input_arguments import length_of, operands_in, pin_each
+from apitest.ops.open_answers import Undefined
 from apitest.ops.operand import NoValidValues, Operand
 from apitest.ops.output_size import argument, largest_input
 from apitest.ops.registry import constraint, op
@@ -84,6 +85,11 @@ op(
     "tensordot",
     "linalg.multi_dot",
     no_special={"inf": "the sums may be taken in any order, which decides between an infinity and a NaN"},
+)
+op(
+    *_SUMS_OF_PRODUCTS,
+    *("bmm", "mv", "dot", "vecdot", "linalg.vecdot", "inner", "addmm", "baddbmm", "tensordot"),
+    no_special={"all near the maximum": Undefined("the terms overflow, even where they would cancel")},
 )
 op("linalg.fp8_fp8_half_gemm_fused", no_backward="it is an inference kernel")
 

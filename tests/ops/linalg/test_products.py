@@ -106,3 +106,7 @@ def test_alpha_may_scale_each_term_of_a_long_sum(plant, factor, status):
     plant("paddle.baddbmm", lambda real, *args, beta, alpha: real(*args, beta=beta, alpha=alpha * factor))
     tensors = "".join(f'Tensor({shape},"float32"), ' for shape in ([2, 2, 1], [2, 2, 4385], [2, 4385, 1]))
     assert_status(f"paddle.baddbmm({tensors}beta=1.03, alpha=-0.409, )", status, "special")
+
+
+def test_terms_beyond_the_range_that_would_cancel_are_no_finding():
+    assert_status('paddle.vecdot(Tensor([3, 5],"float64"), Tensor([5],"float64"), )', "pass", "special")
