@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 import floor
@@ -17,6 +18,7 @@ from apitest.results.store import read_store
 TARGET = 0.6
 _HALVES = ["1/2", "2/2"]
 _PR_SET_CHILD_SUBREAPER = 36
+_verdict = attrgetter("status", "stage", "error")
 
 
 def cost(out: Path, *arguments: str) -> float:
@@ -34,25 +36,29 @@ def cost(out: Path, *arguments: str) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def verdicts(folder: Path) -> set[tuple[object, ...]]:
-    """How a call ends that misuses memory is chance, with or without a baseline."""
-    with read_store(folder) as store:
-        return {(key, it.status, it.stage, it.error) for key, it in store.results_by_id() if not it.is_erratic}
+def disagreements(base: Path, head: Path) -> list[str]:
+    """How a call ends that misuses memory is chance, with or without a baseline. Either run may have noticed that."""
+    with read_store(base) as before, read_store(head) as after:
+        pairs = [(it, after.get(it.id)) for it in before.results()]
+    return [
+        f"{old.variation} {old.case}: {old.status}, then {new.status if new else 'no result'}"
+        for old, new in pairs
+        if not (new and (old.is_erratic or new.is_erratic or _verdict(old) == _verdict(new)))
+    ]
 
 
 def measure(title: str, folder: Path, shards: list[str], *arguments: str) -> bool:
     """Shard by shard, so that a change in the machine's speed meets both sides alike. Each pays for its start-up."""
     full = head = 0.0
-    before, after = set(), set()
+    differing = []
     for number, shard in enumerate(shards):
         old, new = folder / f"base-{number}", folder / f"head-{number}"
         full += cost(old, f"--shard={shard}", *arguments)
         head += cost(new, f"--shard={shard}", f"--baseline={old}", *arguments)
-        before |= verdicts(old)
-        after |= verdicts(new)
+        differing += disagreements(old, new)
     print(f"{title}: full {full:.1f} s, head {head:.1f} s, {head / full:.2f} of it")
-    print(f"  {len(before - after):,} of {len(before):,} results differ in status or error", flush=True)
-    return head / full <= TARGET and before == after
+    print(f"{len(differing):,} results differ in status or error", *differing, sep="\n  ", flush=True)
+    return head / full <= TARGET and not differing
 
 
 def main() -> None:
