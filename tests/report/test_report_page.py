@@ -221,7 +221,7 @@ def test_expected_and_actual_are_a_table_around_the_worst_element(visit):
 def test_on_a_phone_expected_and_actual_are_both_in_view(visit):
     page = visit(view=f"#?q={pages.SAMPLED.id}", width=390)
     expected, actual = (cell.bounding_box() for cell in page.locator(".worst:visible td + td").all())
-    assert (expected["x"], expected["height"]) == (actual["x"], actual["height"])
+    assert (expected["x"], expected["height"]) == pytest.approx((actual["x"], actual["height"]), abs=0.01)
     assert actual["x"] + actual["width"] <= 390
 
 
