@@ -211,8 +211,10 @@ class Store:
         )
         if with_outputs:
             differs += " OR b.measures IS NOT NULL OR h.measures IS NOT NULL"
+        # Runs that were stored in one order have their rows in the same places, which spares a search of the index.
+        is_same = f"SELECT 1 FROM base.results b WHERE b.rowid = h.rowid AND +b.id = h.id AND NOT ({differs})"
         in_head = f"""SELECT {theirs}, {ours} FROM main.results h LEFT JOIN base.results b USING (id)
-            WHERE {differs} ORDER BY +h.id"""
+            WHERE NOT EXISTS ({is_same}) AND ({differs}) ORDER BY +h.id"""
         in_base_alone = f"""SELECT {base._columns} FROM base.results WHERE rowid IN (SELECT b.rowid FROM base.results b
             WHERE NOT EXISTS (SELECT 1 FROM main.results h WHERE h.id = b.id)) ORDER BY +id"""
         width = len(schema.FIELDS)
