@@ -145,6 +145,11 @@ class Result:
         return self.reason is not None and self.reason.kind is Kind.WEAK_CHECK
 
     @property
+    def needs_rule(self) -> bool:
+        """Whether it is a wrong value that only a rule can see, so that the weaker check cannot show its fix."""
+        return self.status in (Status.MISMATCH, Status.IMPRECISE) and not (self.reason and self.reason.weak_check)
+
+    @property
     def failing_draws(self) -> list[DrawResult]:
         return [draw for draw in self.draws or () if draw.status in FINDINGS]
 

@@ -50,7 +50,7 @@ class TorchEvidence:
         if number >= self.most_neighbours:
             return None
         draw = self._trial.draw
-        if draw.op.no_widening and draw.is_one_call and slot >= len(self._answer.outputs):
+        if draw.op.no_widening and draw.is_one_call and self._is_gradient(slot):
             return None if is_far else self._narrow_neighbour(slot, number)
         if (number, is_far) not in self._neighbours:
             self._neighbours[number, is_far] = self._run_wide(self._nudge(number, _FAR if is_far else 1.0))
@@ -74,13 +74,12 @@ class TorchEvidence:
         return None
 
     def rising_hinges(self, slot: int) -> Array | None:
-        is_gradient = slot >= len(self._answer.outputs)
-        return self._pick(self._rising, slot) if is_gradient and self._trial.draw.special else None
+        return self._pick(self._rising, slot) if self._is_gradient(slot) and self._trial.draw.special else None
 
     def reduction_length(self, slot: int) -> int:
         forward, backward = (self._meters[stage].longest for stage in (Stage.FORWARD, Stage.BACKWARD))
         declared = (operand.gradient_terms for operand in self._trial.draw.operands)
-        return forward if slot < len(self._answer.outputs) else max(forward, backward, *declared)
+        return max(forward, backward, *declared) if self._is_gradient(slot) else forward
 
     def other_draws(self, slot: int) -> list[Array]:
         leaves = [values[slot] for values in self._others if slot < len(values)]
@@ -89,8 +88,11 @@ class TorchEvidence:
     def plain_loops(self, slot: int) -> list[Array]:
         if not self._may_be_a_loops_loss(slot):
             return []
-        runs = self._loops + (self._forward_loops if slot >= len(self._answer.outputs) else [])
+        runs = self._loops + (self._forward_loops if self._is_gradient(slot) else [])
         return [leaf for values in runs if (leaf := self._pick(values, slot)) is not None]
+
+    def _is_gradient(self, slot: int) -> bool:
+        return slot >= len(self._answer.outputs)
 
     def _may_be_a_loops_loss(self, slot: int) -> bool:
         """A sum loses at most an ulp for each term, so a grosser error is spared these runs."""

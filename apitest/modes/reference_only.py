@@ -18,6 +18,7 @@ def check(trial: Trial) -> Checked:
         try:
             values = torch_reference.run(trial.draw, wide=wide).values
         except Exception:
+            # Not every rule has a float64 run, so only the other must succeed.
             has_small_answer &= wide
         else:
             has_small_answer &= sum(it.nbytes for it in values if isinstance(it, np.ndarray)) <= _SMALL_ANSWER_BYTES

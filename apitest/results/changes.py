@@ -78,7 +78,7 @@ def _passes(result: Result, other: Result) -> bool:
     """The weaker check counts as a pass, but not against wrong values that it took a rule to see."""
     if not result.is_weakly_checked:
         return result.status is Status.PASS
-    return other.status not in (Status.MISMATCH, Status.IMPRECISE) or bool(other.reason and other.reason.weak_check)
+    return not other.needs_rule
 
 
 def _has_regressed(base: Result, head: Result, is_chance: bool) -> bool:

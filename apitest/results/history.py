@@ -60,7 +60,7 @@ class Finding:
     fixed_night: int | None = None
     # How often it came back after a fix.
     returns: int = 0
-    # Whether it is a wrong value that only a rule can see, so that the weaker check cannot show its fix.
+    # As `Result.needs_rule`, when it was last seen.
     needs_rule: bool = True
 
     @property
@@ -176,8 +176,7 @@ def _sight(finding: Finding, result: Result, store: Store) -> None:
     finding.returns += not finding.is_open
     finding.fixed_in, finding.fixed_night, finding.failing = None, None, {}
     finding.status, finding.message = result.status.value, cut_to(result.message, _LONGEST_TITLE)
-    is_weak = result.reason and result.reason.weak_check
-    finding.needs_rule = result.status in (Status.MISMATCH, Status.IMPRECISE) and not is_weak
+    finding.needs_rule = result.needs_rule
     finding.group = group_id(filed_under(result, plain_finding(result, store))) or ""
 
 
