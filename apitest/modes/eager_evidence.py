@@ -32,6 +32,9 @@ class EagerEvidence(TorchEvidence):
         folded = largest // max(result.size, 1) if isinstance(result, np.ndarray) else 1
         return max(folded, super().reduction_length(slot))
 
+    def size_of_terms(self, slot: int) -> Array | None:
+        return None
+
     def rising_hinges(self, slot: int) -> Array | None:
         return None
 

@@ -1,16 +1,18 @@
 """The further runs of the torch reference by which the oracle tells rounding from error."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from apitest.backends.torch import reference as torch_reference
+from apitest.backends.torch.hinges import RisingHinges
+from apitest.backends.torch.moved_terms import TERM_STEPS, MovedTerms, size_from_moves
 from apitest.backends.torch.plain_loops import PlainLoops
 from apitest.backends.torch.reduction_meter import ReductionMeter
-from apitest.backends.torch.rising_hinges import RisingHinges
-from apitest.core.dtypes import Array, dtype_name, epsilon, is_inexact, spread_positions, take, widen
+from apitest.core.dtypes import Array, dtype_name, epsilon, is_inexact, same_bits, spread_positions, take, widen
 from apitest.core.outcome import Leaf, Outcome, is_out_of_memory
 from apitest.core.status import Stage
 from apitest.generate.draw import Draw
@@ -42,6 +44,7 @@ class TorchEvidence:
         # What a long program's whole run leaves open is settled step by step, for less.
         self.most_neighbours = _NEIGHBOURS_IF_LONG if is_long(trial.draw) else MOST_NEIGHBOURS
         self._neighbours: dict[tuple[int, bool], list[Leaf]] = {}
+        self._moved_terms: dict[float, list[Leaf]] = {}
 
     def exact(self, slot: int) -> Array | None:
         return self._pick(self._wide, slot)
@@ -75,6 +78,15 @@ class TorchEvidence:
 
     def rising_hinges(self, slot: int) -> Array | None:
         return self._pick(self._rising, slot) if self._is_gradient(slot) and self._trial.draw.special else None
+
+    def size_of_terms(self, slot: int) -> Array | None:
+        if not self._is_gradient(slot) or (exact := self.exact(slot)) is None:
+            return None
+        near = self._pick(self._moving_terms(TERM_STEPS[0]), slot)
+        if near is None or same_bits(near, exact):
+            return None
+        far = self._pick(self._moving_terms(TERM_STEPS[1]), slot)
+        return None if far is None else size_from_moves(exact, near, far)
 
     def reduction_length(self, slot: int) -> int:
         forward, backward = (self._meters[stage].longest for stage in (Stage.FORWARD, Stage.BACKWARD))
@@ -110,21 +122,30 @@ class TorchEvidence:
 
     @cached_property
     def _loops(self) -> list[list[Leaf]]:
-        return [self._run_loops(lanes, Stage.FORWARD, Stage.BACKWARD) for lanes in _LANES]
+        return [self._run_under(PlainLoops(lanes)) for lanes in _LANES]
 
     @cached_property
     def _forward_loops(self) -> list[list[Leaf]]:
         """What the two passes lose may cancel, while a kernel may have a plain loop in the forward one alone."""
-        return [self._run_loops(1, Stage.FORWARD)]
-
-    def _run_loops(self, lanes: int, *stages: Stage) -> list[Leaf]:
-        return self._run_watched(lambda stage: PlainLoops(lanes) if stage in stages else nullcontext())
+        return [self._run_under(PlainLoops(1), Stage.FORWARD)]
 
     @cached_property
     def _rising(self) -> list[Leaf]:
-        return [] if self._trial.draw.op.no_widening else self._run_watched(lambda stage: RisingHinges(), wide=True)
+        return [] if self._trial.draw.op.no_widening else self._run_under(RisingHinges(), wide=True)
 
-    def _run_watched(self, watch: torch_reference.Watch, wide: bool = False) -> list[Leaf]:
+    def _moving_terms(self, step: float) -> list[Leaf]:
+        if step not in self._moved_terms:
+            self._moved_terms[step] = self._run_under(MovedTerms(step), Stage.BACKWARD, wide=True)
+        return self._moved_terms[step]
+
+    def _run_under(
+        self, mode: AbstractContextManager[Any], only: Stage | None = None, wide: bool = False
+    ) -> list[Leaf]:
+        """With one of torch's modes on, in both passes or `only` in one."""
+
+        def watch(stage: Stage) -> AbstractContextManager[Any]:
+            return mode if only in (None, stage) else nullcontext()
+
         if self.is_short_of_memory:
             return []
         self._trial.enter(Stage.REFERENCE)

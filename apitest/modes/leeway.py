@@ -7,11 +7,12 @@ changes has one right answer. Where Paddle's element is defensible, the referenc
 import math
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from apitest.backends.torch import reference as torch_reference
+from apitest.backends.torch.hinges import HingesWithoutNan
 from apitest.core.dtypes import Array, dtype_name, epsilon, is_inexact, widen
 from apitest.core.outcome import Leaf, Outcome
 from apitest.generate.draw import Draw
@@ -93,6 +94,8 @@ class _SettledEvidence(TorchEvidence):
             answers |= (has_high == has_low) & _is_close(actual, zero)
             # What a maximum starts from, if it skips all that it meets.
             answers |= ~has_high & ~has_low & np.isinf(got)
+            # A broadcast NaN may reach hinges of both signs, which no one stand-in turns off together.
+            answers |= _is_close(actual, _output_of(self._without_nan_hinges, slot, truth))
         else:
             # A quotient of infinities may be taken as 0, and an infinite divisor leaves nothing of its operand.
             answers |= ((got == 0) & ~np.isfinite(truth)) | _is_close(actual, self._output(slot, None, truth))
@@ -127,11 +130,11 @@ class _SettledEvidence(TorchEvidence):
         return np.where(is_replaced, scaled, native), is_right
 
     def _output(self, slot: int, value: float | None, like: Array) -> Array:
-        """All NaN if the rule has no such output."""
-        outputs = self._run(value)
-        leaf = outputs[slot] if slot < len(outputs) else None
-        is_usable = isinstance(leaf, np.ndarray) and leaf.shape == like.shape
-        return widen(leaf) if isinstance(leaf, np.ndarray) and is_usable else np.full(like.shape, math.nan)
+        return _output_of(self._run(value), slot, like)
+
+    @cached_property
+    def _without_nan_hinges(self) -> list[Leaf]:
+        return self._run_under(HingesWithoutNan(), wide=True)
 
     def _run_with(self, value: float | None) -> list[Leaf]:
         """In float64, with `value` for what was planted, or as its factor. None makes those operands all zeros."""
@@ -159,6 +162,13 @@ class _SettledEvidence(TorchEvidence):
             with suppress(Exception):
                 return torch_reference.run(draw, answer, wide=True).outputs
         return []
+
+
+def _output_of(outputs: list[Leaf], slot: int, like: Array) -> Array:
+    """All NaN if the run has no such output."""
+    leaf = outputs[slot] if slot < len(outputs) else None
+    is_usable = isinstance(leaf, np.ndarray) and leaf.shape == like.shape
+    return widen(leaf) if isinstance(leaf, np.ndarray) and is_usable else np.full(like.shape, math.nan)
 
 
 def _is_same(first: Array, second: Array) -> Array:

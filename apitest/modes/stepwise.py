@@ -166,6 +166,9 @@ class _StepEvidence(TorchEvidence):
     def other_draws(self, slot: int) -> list[Array]:
         return []
 
+    def size_of_terms(self, slot: int) -> Array | None:
+        return None
+
     def rising_hinges(self, slot: int) -> Array | None:
         return None
 

@@ -15,7 +15,7 @@ from apitest.core.settings import Tolerance
 from apitest.core.status import Stage, Status
 from apitest.core.wording import ACTUAL, EXPECTED, describe_element
 from apitest.generate.draw import Draw
-from apitest.generate.special import OFFSET, PLANTED_KINDS
+from apitest.generate.special import NEGATIVE, OFFSET, PLANTED_KINDS
 from apitest.ops.autograd.gradients import TAKE_GRADIENTS
 from apitest.oracle.account import form_of, largest_gap, preview, preview_inputs, reason_for, sample_of
 from apitest.oracle.arrays import Difference, Terms, compare_arrays, fails_alike
@@ -119,9 +119,9 @@ def terms_for(
     precision = _precision(draw, actual, subject.outputs if is_gradient else [], subject.lowered_to)
     is_drawn_near_one = (is_planted or not draw.special) and any(operand.is_data for operand in draw.operands)
     # Each of several steps rounds and may overflow, so there torch's own error counts at special values too.
-    # An offset leaves the elements as much alike as plain ones, so each may be judged beside the others.
+    # An offset or a sign leaves the elements as much alike as plain ones, so each may be judged beside the others.
     # So does an open NaN or infinity: what it touches is settled apart, and the rest is computed from plain values.
-    is_like_plain = draw.special == OFFSET or (bool(draw.left_open) and draw.special in ("nan", "inf"))
+    is_like_plain = draw.special in (OFFSET, NEGATIVE) or (bool(draw.left_open) and draw.special in ("nan", "inf"))
     is_special = is_planted and len(draw.calls) == 1 and not is_like_plain
     # What steps make of their own gradients has kinks and poles too.
     has_kinks = is_gradient or (draw.form == "steps" and any(call.api in TAKE_GRADIENTS for call in draw.calls))

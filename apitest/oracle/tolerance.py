@@ -36,6 +36,9 @@ class Evidence(Protocol):
     def rising_hinges(self, slot: int) -> Array | None:
         """A float64 gradient with the slope 1 at every hinge's kink. A neighbour tips only some of those in a sum."""
 
+    def size_of_terms(self, slot: int) -> Array | None:
+        """Of those that the backward pass adds up to a gradient. They may cancel whatever the inputs are."""
+
     def reduction_length(self, slot: int) -> int: ...
 
     def other_draws(self, slot: int) -> list[Array]: ...
@@ -100,21 +103,28 @@ class Allowance:
         return typical_size(magnitudes.reshape(-1)[: self._fair]) or typical_size(magnitudes)
 
     def bound(self, dtype: str) -> Array:
-        # A plain loop's rounding errors add up like a random walk.
-        ulps = slack(dtype) + min(math.sqrt(self._terms - 1), _MOST_LOST_IN_A_SUM / epsilon(dtype))
+        ulps = slack(dtype) + min(self._ulps_of_sum(dtype), _MOST_LOST_IN_A_SUM / epsilon(dtype))
         limit = self._operand_size if self._terms == 1 else math.inf
         ulp = epsilon(dtype) * np.maximum(self._scale, min(self._floor, limit))
         own_error = np.maximum(self._own_error, min(self._typical_own_error, limit * epsilon(dtype)))
         if self._is_special:
             # Constants, zeros and integers do not move with a neighbour, so only this shows that they cancel.
             own_error = np.minimum(own_error, _MOST_OWN_ULPS_IF_SPECIAL * ulp)
-        bound = np.asarray(ulps * ulp + slack(dtype) * (own_error + underflow(dtype)))
+        bound = np.asarray(ulps * (ulp + underflow(dtype)) + slack(dtype) * own_error)
         if self._lost_in_a_loop is not None:
             bound = np.asarray(np.maximum(bound, _LOOP_MARGIN * self._lost_in_a_loop))
         if self._terms > 1:
             # Terms beyond the dtype's range overflow, and then cancel to NaN, whatever their exact sum is.
             bound[self._scale > float(float_info(dtype).max) / 2] = math.inf
         return bound
+
+    def _ulps_of_sum(self, dtype: str) -> float:
+        """A plain loop's rounding errors add up like a random walk, unless its terms are alike."""
+        by_chance = math.sqrt(self._terms - 1)
+        if not self._is_special:
+            return by_chance
+        # Each addition may lose half an ulp of the total so far, which is kept in 32 bits or more.
+        return max(by_chance, (self._terms - 1) / 4 * min(epsilon("float32") / epsilon(dtype), 1.0))
 
     def refinements(self, evidence: Evidence, slot: int) -> Iterator[None]:
         """Yields at once, and again after each piece of evidence, the cheapest first."""
@@ -134,6 +144,9 @@ class Allowance:
             if (neighbour := evidence.neighbour(slot, number)) is not None:
                 self._take_in(neighbour, partial(evidence.neighbour, slot, number, True))
                 yield
+        if (sizes := evidence.size_of_terms(slot)) is not None:
+            self._scale = np.maximum(self._scale, _finite(sizes))
+            yield
         if (rising := evidence.rising_hinges(slot)) is not None:
             self.one_sided.append(rising)
             yield
@@ -184,6 +197,10 @@ class PickedEvidence:
 
     def rising_hinges(self, slot: int) -> Array | None:
         whole = self.whole.rising_hinges(slot)
+        return None if whole is None else take(whole, self.positions)
+
+    def size_of_terms(self, slot: int) -> Array | None:
+        whole = self.whole.size_of_terms(slot)
         return None if whole is None else take(whole, self.positions)
 
     def reduction_length(self, slot: int) -> int:

@@ -8,7 +8,9 @@ import pytest
 
 from apitest.core.settings import Settings
 from apitest.generate.variations import draws
+from apitest.modes import accuracy
 from apitest.modes.loading import source_of
+from apitest.modes.trial import Trial
 from tests.support import check, source
 
 
@@ -106,6 +108,19 @@ def test_a_window_may_skip_its_nan(plant, stand_in, fails):
     plant("paddle.nn.functional.max_pool1d", pool)
     found = failing('paddle.nn.functional.max_pool1d(Tensor([2, 3, 8],"float32"), 2)')
     assert found & OPEN_NAN == (OPEN_NAN if fails else set())
+
+
+@pytest.mark.parametrize(("shift", "fails"), [(0.0, False), (0.5, True)])
+def test_a_broadcast_nan_may_be_dropped_by_hinges_of_both_signs(plant, shift, fails):
+    plant("paddle.nn.functional.margin_ranking_loss", lambda real, x, *rest: real(x, *rest) + shift * x.isnan().item())
+    tensors = 'Tensor([],"float64"), Tensor([28],"float64"), Tensor([28],"float64")'
+    assert ("open nan first" in failing(f"paddle.nn.functional.margin_ranking_loss({tensors})")) == fails
+
+
+def test_negative_values_are_judged_like_plain_ones():
+    case = 'paddle.fft.hfft2(Tensor([401, 377],"float32"), s=list[378,803,], axes=list[-1,-2,], norm="ortho", )'
+    (draw,) = (draw for draw in draws(source(case), "special") if draw.special == "negative")
+    assert accuracy.check(Trial(draw, source(case), Settings(), lambda stage: None, "special")).verdict.status == "pass"
 
 
 def test_a_draw_has_one_number_in_every_mode():

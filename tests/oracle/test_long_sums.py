@@ -81,3 +81,24 @@ def test_a_scatter_that_adds_equal_values_is_a_plain_loop_in_torch_too(plant):
     assert_status(case, "pass", "special")
     plant("paddle.index_put_", lambda real, x, indices, value, accumulate: real(x, indices, value * 1.0003, accumulate))
     assert_status(case, "mismatch", "special")
+
+
+@pytest.mark.parametrize(("factor", "is_right"), [(1, True), (1.01, False)])
+def test_a_kernel_may_scale_each_term_of_an_exact_sum(plant, factor, is_right):
+    plant(
+        "paddle.nn.functional.bilinear", lambda real, x, y, weight: real(x, y + (factor - 1) * (y - y.detach()), weight)
+    )
+    tensors = "".join(f'Tensor({shape},"float32"), ' for shape in ([1, 66529], [1, 1], [1, 66529, 1]))
+    result = check(f"paddle.nn.functional.bilinear({tensors})", "special")
+    assert ("(ties): gradient" not in result.message + result.detail) == is_right
+
+
+def test_alike_terms_may_be_added_in_one_loop_where_the_rule_goes_axis_by_axis():
+    case = 'paddle.nn.functional.adaptive_avg_pool3d(Tensor([1, 1, 2, 131179, 1],"float32"), list[1,1,2,], '
+    result = check(case + 'data_format="NDHWC", )', "special")
+    assert "(spread)" not in result.message + result.detail
+
+
+def test_each_term_of_a_half_precision_gradient_may_underflow():
+    result = check('paddle.atan2(Tensor([411, 1],"float64"), Tensor([1, 377],"float16"), )', "special")
+    assert "(offset)" not in result.message + result.detail

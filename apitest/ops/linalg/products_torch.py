@@ -84,9 +84,6 @@ def outer(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _add_product(input: Tensor, x: Tensor, y: Tensor, beta: float, alpha: float) -> Tensor:
-    if x.dtype == torch.float32:
-        # BLAS may scale each term, and then rounds a sum that would otherwise be exact.
-        x, alpha = alpha * x, 1
     product = matmul(x, y)
     require(broadcast(input.shape, product.shape) == list(product.shape), "input does not broadcast to the product")
     require(input.dtype == product.dtype, "the operands must have the same dtype")

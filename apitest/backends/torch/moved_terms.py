@@ -1,0 +1,44 @@
+"""Moving the two terms of each addition apart, to see how large they are where they cancel."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from apitest.core.dtypes import Array
+
+# Both are far above float64's rounding, and too small to show a curve.
+TERM_STEPS = (2.0**-40, 2.0**-32)
+_ADDITIONS = (torch.ops.aten.add.Tensor, torch.ops.aten.sub.Tensor)
+
+
+class MovedTerms(TorchDispatchMode):
+    """Where the terms cancel, the result moves by `step` times their size."""
+
+    def __init__(self, step: float) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._step = step
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func in _ADDITIONS and all(map(_is_wide, args[:2])):
+            args = (args[0] * (1 + self._step / 2), args[1] * (1 - self._step / 2), *args[2:])
+        return func(*args, **(kwargs or {}))
+
+
+def size_from_moves(exact: Array, near: Array, far: Array) -> Array:
+    """From a result, and what it became with each of `TERM_STEPS`."""
+    by_near, by_far = (np.abs(moved - exact) / step for moved, step in zip((near, far), TERM_STEPS, strict=True))
+    # A jump is as high for either step, and says nothing about a size.
+    return np.where(by_near <= 2 * by_far, np.minimum(by_near, by_far), 0.0)
+
+
+def _is_wide(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.dtype in (torch.float64, torch.complex128)

@@ -1,0 +1,47 @@
+from contextlib import nullcontext
+
+import pytest
+import torch
+
+from apitest.backends.torch.moved_terms import TERM_STEPS, MovedTerms, size_from_moves
+from tests.support import check
+
+COSINE = "paddle.nn.functional.cosine_similarity"
+
+
+def wrong_gradients(case):
+    result = check(case, "special")
+    return [line for line in f"{result.message}\n{result.detail}".splitlines() if "): gradient of" in line]
+
+
+def with_slope(value, x, slope):
+    """The same value, with `slope` added to its derivative for each element of `x`."""
+    return value + slope * (x - x.detach()).sum()
+
+
+@pytest.mark.parametrize(("first", "second"), [([1, 3], [1, 3]), ([1, 3, 2], [1, 1, 2])])
+def test_a_gradient_that_is_always_zero_may_hold_the_rounding_of_its_terms(first, second):
+    assert not wrong_gradients(f'{COSINE}(Tensor({first},"float32"), Tensor({second},"float32"), axis=0, )')
+
+
+def test_it_may_hold_no_more_than_that(plant):
+    plant(COSINE, lambda real, x, y, axis: with_slope(real(x, y, axis=axis), x, 1e-4))
+    assert wrong_gradients(f'{COSINE}(Tensor([1, 3],"float32"), Tensor([1, 3],"float32"), axis=0, )')
+
+
+def sizes(function, *inputs):
+    def gradient(mode):
+        x = torch.tensor(inputs, dtype=torch.float64, requires_grad=True)
+        result = function(x)
+        with mode:
+            return torch.autograd.grad(result, x)[0].numpy()
+
+    return size_from_moves(gradient(nullcontext()), *(gradient(MovedTerms(step)) for step in TERM_STEPS))
+
+
+def test_terms_that_cancel_are_measured():
+    assert sizes(lambda x: (5 * x - x * 5).sum(), 1.0, 300.0) == pytest.approx([5, 5], rel=1e-2)
+
+
+def test_a_jump_in_the_backward_pass_is_not_taken_for_large_terms():
+    assert sizes(lambda x: torch.dist(x, x.detach(), 1), 1.0, 300.0).tolist() == [0, 0]
