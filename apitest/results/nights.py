@@ -46,17 +46,17 @@ def open_folder(path: Path) -> Folder:
     if not (path / store.FILE_NAME).exists() and (path / grid.FILE_NAME).exists():
         cells, nights = grid.load_grid(path)
         return matrix_night(path, cells, nights[-1] if nights else Night(path.absolute().name, 0, 0))
-    is_comparison = not (path / store.FILE_NAME).exists() and (path / "base").is_dir()
-    if not is_comparison and not (path / store.FILE_NAME).exists() and (path / "plan.json").exists():
+    sides = store.sides_of(path)
+    if not sides and not (path / store.FILE_NAME).exists() and (path / "plan.json").exists():
         raise UsageError(f"{path} is a matrix that has not been reported; run `apitest matrix report` on it first")
-    with read_store(path / "head" if is_comparison else path) as head:
+    with read_store(sides[1] if sides else path) as head:
         build, is_complete = head.provenance, not Run(head, Known()).reasons_incomplete
         parts = [_Part(head.folder, build.device)]
-    if is_comparison:
-        with read_store(path / "base") as base:
+    if sides:
+        with read_store(sides[0]) as base:
             # A base on another device says nothing about head's past.
             parts += [_Part(base.folder, build.device, True)] if base.provenance.device == build.device else []
-    *_, parent, name = "", *(path if is_comparison else head.folder).resolve().parts
+    *_, parent, name = "", *(path if sides else head.folder).resolve().parts
     label = {"head": parent, "base": f"{parent}/base"}.get(name, name)
     return Folder(path, label, build.date, parts, is_complete, version_key(build.paddle))
 

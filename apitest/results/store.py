@@ -279,6 +279,12 @@ def _unreadable(folder: Path, error: Exception) -> UsageError:
     return UsageError(f"{folder / FILE_NAME} cannot be read; it may be damaged ({error})")
 
 
+def sides_of(folder: Path) -> tuple[Path, Path] | None:
+    """The run folders of base and head, if `folder` holds a comparison. One of them may not have begun."""
+    sides = folder / "base", folder / "head"
+    return sides if not (folder / FILE_NAME).exists() and any(side.is_dir() for side in sides) else None
+
+
 @contextmanager
 def read_store(folder: Path) -> Iterator[Store]:
     if folder.name == FILE_NAME:

@@ -15,7 +15,7 @@ from apitest.report.text import printable
 from apitest.results.known import DEFAULT_PATH, Acceptance, Entry, Use, load_known
 from apitest.results.known_editing import add_entries, format_entries
 from apitest.results.known_scopes import Fields, Groups, for_api, for_case, for_group
-from apitest.results.store import FILE_NAME, Store, read_store
+from apitest.results.store import Store, read_store, sides_of
 
 # What a page, a manual or a template has in place of a reason.
 _PLACEHOLDER = re.compile(r"WHY|REASON|TEXT|(?i:todo|tbd|fixme|xxx+)|<[^<>]*>|\W*")
@@ -52,7 +52,7 @@ def accept(
 
 def _run_in(folder: Path) -> Path:
     """Of a comparison, head."""
-    return folder / "head" if not (folder / FILE_NAME).exists() and (folder / "head").is_dir() else folder
+    return sides[1] if (sides := sides_of(folder)) else folder
 
 
 def _fields(store: Store, groups: Groups, name: str, scope: str, skip: bool, draw: str | None) -> list[Fields]:

@@ -21,7 +21,7 @@ from apitest.results.grid_summary import summarise_grid
 from apitest.results.known import Known, load_known
 from apitest.results.nights import history_of, in_order, open_folder, with_changes, with_history
 from apitest.results.run import Run
-from apitest.results.store import FILE_NAME, read_store
+from apitest.results.store import FILE_NAME, read_store, sides_of
 from apitest.results.summary import Summary, add_trend, summarise_diff, summarise_run
 from apitest.system.messages import say
 
@@ -40,11 +40,10 @@ class Report:
 
     def show_folder(self, folder: Path) -> Exit:
         _end_quietly_when_the_reader_does()
-        is_run = (folder / FILE_NAME).exists()
-        if not is_run and (folder / grid.FILE_NAME).exists():
+        if not (folder / FILE_NAME).exists() and (folder / grid.FILE_NAME).exists():
             return self._show_matrix(folder)
-        if not is_run and (folder / "base").is_dir():
-            return self.show_diff(folder / "base", folder / "head")
+        if sides := sides_of(folder):
+            return self.show_diff(*sides)
         known = load_known(self.known)
         with read_store(folder) as store:
             run = Run(store, known)
