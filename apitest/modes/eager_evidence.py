@@ -21,7 +21,7 @@ from apitest.ops.operand import Operand
 
 class EagerEvidence(TorchEvidence):
     def __init__(self, trial: Trial, subject: Outcome, reference: Outcome, run: Callable[[Draw], Outcome]) -> None:
-        super().__init__(trial, subject, reference)
+        super().__init__(trial._replace(other_results=None), subject, reference)
         self._run = run
 
     def reduction_length(self, slot: int) -> int:

@@ -18,7 +18,7 @@ from apitest.core.status import Stage
 from apitest.generate.draw import Draw
 from apitest.modes.trial import Trial
 from apitest.ops.operand import Operand
-from apitest.oracle.tolerance import FLOAT64_EPSILON, MOST_NEIGHBOURS
+from apitest.oracle.tolerance import FLOAT64_EPSILON, MOST_NEIGHBOURS, OTHER_DRAW_SAMPLE
 
 _OTHER_DRAWS = 4
 # A scalar loop, and a vectorised one.
@@ -167,12 +167,20 @@ class TorchEvidence:
 
     @cached_property
     def _others(self) -> list[list[Leaf]]:
-        runs = []
+        trial = self._trial
+        known = {} if trial.other_results is None else trial.other_results
+        key = trial.source.text, tuple(operand.needs_grad for operand in trial.draw.operands)
+        if key in known:
+            return known[key]
+        runs: list[list[Leaf]] = []
         for number in range(_OTHER_DRAWS):
             if self.is_short_of_memory:
                 break
             with self._further_run():
-                runs.append(self._run_plain(self._trial.other_draw(number)).values)
+                values = self._run_plain(trial.other_draw(number)).values
+                runs.append([it.flat[:OTHER_DRAW_SAMPLE] if isinstance(it, np.ndarray) else None for it in values])
+        if not self.is_short_of_memory:
+            known[key] = runs
         return runs
 
     def _run_plain(self, draw: Draw) -> Outcome:

@@ -2,12 +2,12 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from apitest.core.errors import IncompleteError
 from apitest.core.modes import mode_of
-from apitest.core.outcome import EnterStage, describe_error
+from apitest.core.outcome import EnterStage, Leaf, describe_error
 from apitest.core.program import Program
 from apitest.core.result import Result, weight_of
 from apitest.core.settings import Settings
@@ -120,6 +120,7 @@ def _verdicts(
     is_refused = False
     # Only the draw that speaks for the variation is reduced.
     reduced_weight = 0.0
+    other_results: dict[Hashable, list[list[Leaf]]] = {}
     for position in itertools.count():
         if position:
             survival.begin_draw(position)
@@ -148,7 +149,7 @@ def _verdicts(
             yield ending
             continue
         used = draw if has_backward else draw.without_gradients()
-        trial = Trial(used, source, settings, enter, variation, passes=passes)
+        trial = Trial(used, source, settings, enter, variation, passes=passes, other_results=other_results)
         try:
             verdict, subject = check(trial)
         except IncompleteError:

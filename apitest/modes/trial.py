@@ -1,7 +1,7 @@
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from apitest.core.outcome import EnterStage, Failure, Outcome
+from apitest.core.outcome import EnterStage, Failure, Leaf, Outcome
 from apitest.core.reason import Reason
 from apitest.core.settings import Settings
 from apitest.core.status import Stage, Status
@@ -32,6 +32,8 @@ class Trial(NamedTuple):
     deleted_pass: str = ""
     # In mode `accuracy`, what knows the draws that need no reference.
     passes: Passes | None = None
+    # What the torch rule gave for its other draws, which all the draws of a variation share.
+    other_results: dict[Hashable, list[list[Leaf]]] | None = None
 
     def other_draw(self, number: int) -> Draw:
         """Other plain values for the same case, with gradients for the same operands."""

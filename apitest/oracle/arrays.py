@@ -277,8 +277,11 @@ def _against_float64(actual: Array, native: Array, terms: Terms) -> tuple[float,
     for _ in allowance.refinements(terms.evidence, terms.slot):
         if terms.is_gradient and allowance.one_sided:
             excess = np.minimum(distance, _distance_from_range(got, [truth, widen(native), *allowance.one_sided]))
-        if (excess <= allowance.bound(terms.precision)).all():
+        is_right = excess <= allowance.bound(terms.precision)
+        if is_right.all():
             return _error_seen(excess, truth, terms), None
+        if (is_right | allowance.is_final(excess)).all():
+            break
 
     bound = allowance.bound(terms.precision)
     single = allowance.bound("float32")

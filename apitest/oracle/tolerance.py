@@ -23,6 +23,8 @@ _LONG_SUM = 64
 # A kernel's loop need not take the terms in the order of the measured one.
 _LOOP_MARGIN = 2
 _SAMPLE_SIZE = 256
+# How many elements of another draw's result count, from the first.
+OTHER_DRAW_SAMPLE = 4 * _SAMPLE_SIZE
 
 
 class Evidence(Protocol):
@@ -93,6 +95,7 @@ class Allowance:
         self._scale = _finite(np.abs(truth))
         self._floor = 0.0 if is_special else self.typical(self._scale)
         self._terms = 1
+        self._may_be_a_sum = True
         self._native = native
         self._lost_in_a_loop: Array | None = None
         self._own_error = _finite(np.abs(widen(native) - truth))
@@ -118,6 +121,10 @@ class Allowance:
             bound[self._scale > float(float_info(dtype).max) / 2] = math.inf
         return bound
 
+    def is_final(self, errors: Array) -> Array:
+        """Where no further evidence can excuse the error. An infinite one takes a finite sum whose terms overflow."""
+        return np.asarray(np.isinf(errors) & ~(np.isfinite(self.truth) & self._may_be_a_sum))
+
     def _ulps_of_sum(self, dtype: str) -> float:
         """A plain loop's rounding errors add up like a random walk, unless its terms are alike."""
         by_chance = math.sqrt(self._terms - 1)
@@ -130,9 +137,10 @@ class Allowance:
         """Yields at once, and again after each piece of evidence, the cheapest first."""
         yield
         self._terms = evidence.reduction_length(slot)
+        self._may_be_a_sum = self._terms > 1
         yield
         if self._is_special or self.truth.size < FEW_ELEMENTS or not self._floor:
-            others = [np.abs(widen(other.flat[: 4 * _SAMPLE_SIZE])) for other in evidence.other_draws(slot)]
+            others = [np.abs(widen(other.flat[:OTHER_DRAW_SAMPLE])) for other in evidence.other_draws(slot)]
             if others:
                 self._floor = max(self._floor, typical_size(np.concatenate(others)))
             may_cancel = not self._is_special or (bool(others) and not self.truth.any())
