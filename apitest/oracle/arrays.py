@@ -57,8 +57,14 @@ class Terms(NamedTuple):
     # About how large the inputs are drawn. Infinite where the sizes come from the arguments, as for `linspace`.
     operand_size: float
     fixed: Tolerance | None
+    # Whether the inputs repeat a few values, or are sorted.
+    has_alike_terms: bool = False
     # The elements before this one are a sample that only shows what is typical of a larger array.
     judged_from: int = 0
+
+    def allowance(self, truth: Array, native: Array) -> Allowance:
+        fair = self.judged_from or None
+        return Allowance(truth, native, self.is_special, self.operand_size, fair, self.has_alike_terms)
 
 
 def compare_arrays(actual: Array, native: Array, terms: Terms) -> tuple[float, Difference | None]:
@@ -272,7 +278,7 @@ def _against_float64(actual: Array, native: Array, terms: Terms) -> tuple[float,
         distance[~np.isfinite(truth)] = 0
     distance = _judged(distance, terms)
 
-    allowance = Allowance(truth, native, terms.is_special, terms.operand_size, terms.judged_from or None)
+    allowance = terms.allowance(truth, native)
     excess = distance
     for _ in allowance.refinements(terms.evidence, terms.slot):
         if terms.is_gradient and allowance.one_sided:

@@ -125,7 +125,8 @@ def terms_for(
     is_special = is_planted and len(draw.calls) == 1 and not is_like_plain
     # What steps make of their own gradients has kinks and poles too.
     has_kinks = is_gradient or (draw.form == "steps" and any(call.api in TAKE_GRADIENTS for call in draw.calls))
-    return Terms(evidence, slot, precision, has_kinks, is_special, 1.0 if is_drawn_near_one else math.inf, fixed)
+    size = 1.0 if is_drawn_near_one else math.inf
+    return Terms(evidence, slot, precision, has_kinks, is_special, size, fixed, is_special or draw.special == NEGATIVE)
 
 
 def full_account(draw: Draw, subject: Outcome, reference: Outcome | None) -> str:

@@ -85,8 +85,15 @@ class Allowance:
     """
 
     def __init__(
-        self, truth: Array, native: Array, is_special: bool, operand_size: float, fair: int | None = None
+        self,
+        truth: Array,
+        native: Array,
+        is_special: bool,
+        operand_size: float,
+        fair: int | None = None,
+        has_alike_terms: bool = False,
     ) -> None:
+        self._has_alike_terms = has_alike_terms
         self._fair = fair
         self.truth = truth
         self._operand_size = operand_size
@@ -128,7 +135,7 @@ class Allowance:
     def _ulps_of_sum(self, dtype: str) -> float:
         """A plain loop's rounding errors add up like a random walk, unless its terms are alike."""
         by_chance = math.sqrt(self._terms - 1)
-        if not self._is_special:
+        if not self._has_alike_terms:
             return by_chance
         # Each addition may lose half an ulp of the total so far, which is kept in 32 bits or more.
         return max(by_chance, (self._terms - 1) / 4 * min(epsilon("float32") / epsilon(dtype), 1.0))

@@ -8,10 +8,8 @@ import pytest
 
 from apitest.core.settings import Settings
 from apitest.generate.variations import draws
-from apitest.modes import accuracy
 from apitest.modes.loading import source_of
-from apitest.modes.trial import Trial
-from tests.support import check, source
+from tests.support import assert_status, check, source
 
 
 def failing(text):
@@ -119,8 +117,7 @@ def test_a_broadcast_nan_may_be_dropped_by_hinges_of_both_signs(plant, shift, fa
 
 def test_negative_values_are_judged_like_plain_ones():
     case = 'paddle.fft.hfft2(Tensor([401, 377],"float32"), s=list[378,803,], axes=list[-1,-2,], norm="ortho", )'
-    (draw,) = (draw for draw in draws(source(case), "special") if draw.special == "negative")
-    assert accuracy.check(Trial(draw, source(case), Settings(), lambda stage: None, "special")).verdict.status == "pass"
+    assert_status(case, "pass", "special with special values (negative and sorted)")
 
 
 def test_a_draw_has_one_number_in_every_mode():

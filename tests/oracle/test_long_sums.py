@@ -5,6 +5,8 @@ import torch
 from apitest.backends.torch.plain_loops import PlainLoops
 from tests.support import assert_status, check
 
+SORTED = "special with special values (negative and sorted)"
+
 
 def alike(length, dtype="float32"):
     return f'x = Tensor([1],"{dtype}"); y = paddle.tile(x, list[{length},], ); paddle.sum(y, )'
@@ -102,3 +104,7 @@ def test_alike_terms_may_be_added_in_one_loop_where_the_rule_goes_axis_by_axis()
 def test_each_term_of_a_half_precision_gradient_may_underflow():
     result = check('paddle.atan2(Tensor([411, 1],"float64"), Tensor([1, 377],"float16"), )', "special")
     assert "(offset)" not in result.message + result.detail
+
+
+def test_sorted_terms_are_alike_too():
+    assert_status('paddle.einsum("bjmib->i", Tensor([1, 132611, 2, 1, 1],"float32"), )', "pass", SORTED)

@@ -18,7 +18,7 @@ from apitest.modes.evidence import TorchEvidence
 from apitest.modes.trial import Trial
 from apitest.ops.operand import Operand, Origin, draw_uniform
 from apitest.oracle.compare import terms_for
-from apitest.oracle.tolerance import Allowance, typical_size
+from apitest.oracle.tolerance import typical_size
 from apitest.paddle2torch.converter import choice_rule_for, convert
 
 # Beyond this many elements, a margin stands in for the many further runs of the rule.
@@ -133,7 +133,7 @@ class Reference:
     def _bound(self, slot: int, native: Array, truth: Array) -> Array:
         subject = replace(self.native, lowered_to=self.trial.settings.amp)
         terms = terms_for(self.draw, subject, slot, native, self._evidence, None)
-        allowance = Allowance(truth, native, terms.is_special, terms.operand_size)
+        allowance = terms.allowance(truth, native)
         is_large = max(truth.size, *(operand.size for operand in self.draw.operands), 0) > _MOST_REFINED
         for step, _ in enumerate(allowance.refinements(self._evidence, slot)):
             if is_large and step:
