@@ -1,9 +1,8 @@
 """The further runs of the torch reference by which the oracle tells rounding from error."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -80,7 +79,8 @@ class TorchEvidence:
         return self._pick(self._rising, slot) if self._is_gradient(slot) and self._trial.draw.special else None
 
     def size_of_terms(self, slot: int) -> Array | None:
-        if not self._is_gradient(slot) or (exact := self.exact(slot)) is None:
+        may_cancel = self._is_gradient(slot) or self.reduction_length(slot) > 1
+        if not may_cancel or (exact := self.exact(slot)) is None:
             return None
         near = self._pick(self._moving_terms(TERM_STEPS[0]), slot)
         if near is None or same_bits(near, exact):
@@ -122,30 +122,26 @@ class TorchEvidence:
 
     @cached_property
     def _loops(self) -> list[list[Leaf]]:
-        return [self._run_under(PlainLoops(lanes)) for lanes in _LANES]
+        return [self._run_loops(lanes, Stage.FORWARD, Stage.BACKWARD) for lanes in _LANES]
 
     @cached_property
     def _forward_loops(self) -> list[list[Leaf]]:
         """What the two passes lose may cancel, while a kernel may have a plain loop in the forward one alone."""
-        return [self._run_under(PlainLoops(1), Stage.FORWARD)]
+        return [self._run_loops(1, Stage.FORWARD)]
+
+    def _run_loops(self, lanes: int, *stages: Stage) -> list[Leaf]:
+        return self._run_watched(lambda stage: PlainLoops(lanes) if stage in stages else nullcontext())
 
     @cached_property
     def _rising(self) -> list[Leaf]:
-        return [] if self._trial.draw.op.no_widening else self._run_under(RisingHinges(), wide=True)
+        return [] if self._trial.draw.op.no_widening else self._run_watched(lambda stage: RisingHinges(), wide=True)
 
     def _moving_terms(self, step: float) -> list[Leaf]:
         if step not in self._moved_terms:
-            self._moved_terms[step] = self._run_under(MovedTerms(step), Stage.BACKWARD, wide=True)
+            self._moved_terms[step] = self._run_watched(lambda stage: MovedTerms(step, stage is Stage.BACKWARD), True)
         return self._moved_terms[step]
 
-    def _run_under(
-        self, mode: AbstractContextManager[Any], only: Stage | None = None, wide: bool = False
-    ) -> list[Leaf]:
-        """With one of torch's modes on, in both passes or `only` in one."""
-
-        def watch(stage: Stage) -> AbstractContextManager[Any]:
-            return mode if only in (None, stage) else nullcontext()
-
+    def _run_watched(self, watch: torch_reference.Watch, wide: bool = False) -> list[Leaf]:
         if self.is_short_of_memory:
             return []
         self._trial.enter(Stage.REFERENCE)

@@ -134,7 +134,7 @@ class _SettledEvidence(TorchEvidence):
 
     @cached_property
     def _without_nan_hinges(self) -> list[Leaf]:
-        return self._run_under(HingesWithoutNan(), wide=True)
+        return self._run_watched(lambda stage: HingesWithoutNan(), wide=True)
 
     def _run_with(self, value: float | None) -> list[Leaf]:
         """In float64, with `value` for what was planted, or as its factor. None makes those operands all zeros."""

@@ -39,7 +39,7 @@ class Evidence(Protocol):
         """A float64 gradient with the slope 1 at every hinge's kink. A neighbour tips only some of those in a sum."""
 
     def size_of_terms(self, slot: int) -> Array | None:
-        """Of those that the backward pass adds up to a gradient. They may cancel whatever the inputs are."""
+        """Of those that cancel inside the computation, which they may do whatever the inputs are."""
 
     def reduction_length(self, slot: int) -> int: ...
 
@@ -161,6 +161,8 @@ class Allowance:
                 yield
         if (sizes := evidence.size_of_terms(slot)) is not None:
             self._scale = np.maximum(self._scale, _finite(sizes))
+            # For a few elements the moves cancel by chance.
+            self._floor = max(self._floor, min(self.typical(sizes), 1.0))
             yield
         if (rising := evidence.rising_hinges(slot)) is not None:
             self.one_sided.append(rising)

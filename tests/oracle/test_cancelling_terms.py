@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from apitest.backends.torch.moved_terms import TERM_STEPS, MovedTerms, size_from_moves
-from tests.support import check
+from tests.support import assert_status, check
 
 COSINE = "paddle.nn.functional.cosine_similarity"
+SPREAD = "special with special values (spread)"
 
 
 def wrong_gradients(case):
@@ -29,6 +30,27 @@ def test_it_may_hold_no_more_than_that(plant):
     assert wrong_gradients(f'{COSINE}(Tensor([1, 3],"float32"), Tensor([1, 3],"float32"), axis=0, )')
 
 
+@pytest.mark.parametrize(("factor", "status"), [(1, "pass"), (1.001, "mismatch")])
+def test_the_mean_of_two_close_values_may_be_rounded(plant, factor, status):
+    plant("paddle.nn.functional.layer_norm", lambda real, *args, **kwargs: real(*args, **kwargs) * factor)
+    case = 'paddle.nn.functional.layer_norm(Tensor([3, 1083, 2],"float32"), 2, weight=Tensor([2],"float32"), )'
+    assert_status(case, status, SPREAD)
+
+
+def test_the_gradient_of_two_normalised_values_is_nearly_all_rounding():
+    weights = 'weight=Tensor([2],"float32"), bias=Tensor([2],"float32"), '
+    assert not wrong_gradients(f'paddle.layer_norm(Tensor([3, 1083, 2],"float32"), 2, {weights})')
+
+
+def test_logit_of_an_integer_does_not_hang_on_how_its_bound_rounds():
+    assert_status('paddle.logit(Tensor([93],"int32"), eps=1e-06, )', "pass", "special")
+
+
+def test_a_maximum_is_subtracted_exactly(plant):
+    plant("paddle.nn.functional.softmax", lambda real, x: (x - x.logsumexp(-1, keepdim=True) + 1e-5).exp())
+    assert_status('paddle.nn.functional.softmax(Tensor([40, 3],"float32"), )', "mismatch", SPREAD)
+
+
 def sizes(function, *inputs):
     def gradient(mode):
         x = torch.tensor(inputs, dtype=torch.float64, requires_grad=True)
@@ -36,7 +58,7 @@ def sizes(function, *inputs):
         with mode:
             return torch.autograd.grad(result, x)[0].numpy()
 
-    return size_from_moves(gradient(nullcontext()), *(gradient(MovedTerms(step)) for step in TERM_STEPS))
+    return size_from_moves(gradient(nullcontext()), *(gradient(MovedTerms(step, True)) for step in TERM_STEPS))
 
 
 def test_terms_that_cancel_are_measured():

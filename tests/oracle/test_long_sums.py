@@ -108,3 +108,10 @@ def test_each_term_of_a_half_precision_gradient_may_underflow():
 
 def test_sorted_terms_are_alike_too():
     assert_status('paddle.einsum("bjmib->i", Tensor([1, 132611, 2, 1, 1],"float32"), )', "pass", SORTED)
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1, "pass"), (1.001, "mismatch")])
+def test_a_tall_matrix_gathers_its_rounding_in_a_few_rows(plant, factor, status):
+    plant("paddle.Tensor.pinv", lambda real, x, rcond: real(x, rcond) * factor)
+    case = 'paddle.Tensor.pinv(Tensor([3, 1293, 2],"float32"), rcond=Tensor([],"float32"), )'
+    assert_status(case, status, "special with special values (scaled down)")

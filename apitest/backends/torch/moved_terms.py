@@ -1,4 +1,4 @@
-"""Moving the two terms of each addition apart, to see how large they are where they cancel."""
+"""Moving values inside a float64 run, to see how large the terms are that cancel there."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,11 +15,15 @@ _ADDITIONS = (torch.ops.aten.add.Tensor, torch.ops.aten.sub.Tensor)
 
 
 class MovedTerms(TorchDispatchMode):
-    """Where the terms cancel, the result moves by `step` times their size."""
+    """Where terms cancel, the result moves by `step` times their size.
 
-    def __init__(self, step: float) -> None:
+    Every kernel rounds a mean, so each is moved. The terms of an addition may be exact, like a maximum that is
+    subtracted, so they are moved only `with_additions`.
+    """
+
+    def __init__(self, step: float, with_additions: bool) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._step = step
+        self._step, self._with_additions = step, with_additions
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -28,9 +32,10 @@ class MovedTerms(TorchDispatchMode):
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        if func in _ADDITIONS and all(map(_is_wide, args[:2])):
+        if self._with_additions and func in _ADDITIONS and all(map(_is_wide, args[:2])):
             args = (args[0] * (1 + self._step / 2), args[1] * (1 - self._step / 2), *args[2:])
-        return func(*args, **(kwargs or {}))
+        result = func(*args, **(kwargs or {}))
+        return result * (1 + self._step) if func is torch.ops.aten.mean.dim and _is_wide(result) else result
 
 
 def size_from_moves(exact: Array, near: Array, far: Array) -> Array:

@@ -13,6 +13,7 @@ _PRODUCTS = frozenset({"mm", "bmm", "mv", "dot", "vdot", "addmm", "baddbmm", "ad
 # Operators that fold many inputs into each output, and those that work along an axis and keep its length.
 _FOLDING = re.compile(r"sum|mean|prod|norm|^var|^std|avg_pool|loss|entropy|trace|dist|_add|_reduce|col2im|_backward$")
 _ALONG_AN_AXIS = re.compile(r"softmax|cum|fft|linalg|cholesky|solve|attention|layer_norm")
+_REFLECTING = re.compile(r"svd|qr|lstsq")
 _COPYING = re.compile(r"^(select|slice|diagonal|max_pool\w*)_backward$")
 
 
@@ -53,6 +54,10 @@ def _terms(name: str, inputs: list[torch.Tensor], outputs: list[torch.Tensor]) -
         weight = inputs[2 if name.endswith("backward") else 1]
         window = weight.numel() // max(min(weight.shape[:2]), 1)
         return max(window, inputs[0].numel() // max(inputs[0].shape[1], 1)) if name.endswith("backward") else window
+    if _REFLECTING.search(name) and inputs[0].ndim > 1 and inputs[0].numel():
+        short, long = sorted(inputs[0].shape[-2:])
+        # A reflection puts the rounding of a whole column on one row, and a tall matrix has few such rows.
+        return long * long // short
     length = 1
     if _ALONG_AN_AXIS.search(name):
         length = max((size for tensor in inputs for size in tensor.shape), default=1)

@@ -80,15 +80,18 @@ def stanh(x: Operand, scale_a: float = 0.67) -> None:
 
 @constraint("logit")
 def logit(x: Operand, eps: float | None = None) -> None:
+    # How 1 - eps rounds in the dtype would decide the result at the upper bound.
+    is_bound_rounded = bool(eps and eps < 0.01 and x.dtype != "float64")
     if not x.is_inexact:
-        x.integers(0, 2).within(0, 1)
+        # In a plain draw, torch's own error allows for that.
+        highest = 0 if is_bound_rounded and x.special else 1
+        x.integers(0, highest + 1).within(0, highest)
     elif not eps:
         x.uniform(0.02, 0.98).within(0, 1)
-    elif eps >= 0.01 or x.dtype == "float64":
-        x.uniform(-0.2, 1.2)
-    else:
-        # How 1 - eps rounds in the dtype would decide the result at the upper bound.
+    elif is_bound_rounded:
         x.uniform(-0.2, 0.98).within(high=0.98)
+    else:
+        x.uniform(-0.2, 1.2)
 
 
 @constraint("ceil", "floor", "trunc", "frac")
