@@ -35,8 +35,8 @@ class EagerEvidence(TorchEvidence):
     def size_of_terms(self, slot: int) -> Array | None:
         return None
 
-    def rising_hinges(self, slot: int) -> Array | None:
-        return None
+    def tipped_hinges(self, slot: int) -> list[Array]:
+        return []
 
     def _run_plain(self, draw: Draw) -> Outcome:
         return self._run(draw)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from apitest.backends.torch import reference as torch_reference
-from apitest.backends.torch.hinges import RisingHinges
+from apitest.backends.torch.conventions import TippedHinges
 from apitest.backends.torch.moved_terms import TERM_STEPS, MovedTerms, size_from_moves
 from apitest.backends.torch.plain_loops import PlainLoops
 from apitest.backends.torch.reduction_meter import ReductionMeter
@@ -75,8 +75,9 @@ class TorchEvidence:
             return None if leaf is None else widen(leaf)
         return None
 
-    def rising_hinges(self, slot: int) -> Array | None:
-        return self._pick(self._rising, slot) if self._is_gradient(slot) and self._trial.draw.special else None
+    def tipped_hinges(self, slot: int) -> list[Array]:
+        runs = self._tipped if self._is_gradient(slot) and self._trial.draw.special else []
+        return [leaf for values in runs if (leaf := self._pick(values, slot)) is not None]
 
     def size_of_terms(self, slot: int) -> Array | None:
         may_cancel = self._is_gradient(slot) or self.reduction_length(slot) > 1
@@ -133,8 +134,14 @@ class TorchEvidence:
         return self._run_watched(lambda stage: PlainLoops(lanes) if stage in stages else nullcontext())
 
     @cached_property
-    def _rising(self) -> list[Leaf]:
-        return [] if self._trial.draw.op.no_widening else self._run_watched(lambda stage: RisingHinges(), wide=True)
+    def _tipped(self) -> list[list[Leaf]]:
+        if self._trial.draw.op.no_widening:
+            return []
+        hinges = TippedHinges(rises=True)
+        rising = self._run_watched(lambda stage: hinges, wide=True)
+        if not hinges.has_met_a_kink:
+            return []
+        return [rising, self._run_watched(lambda stage: TippedHinges(rises=False), wide=True)]
 
     def _moving_terms(self, step: float) -> list[Leaf]:
         if step not in self._moved_terms:

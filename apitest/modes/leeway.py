@@ -12,7 +12,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from apitest.backends.torch import reference as torch_reference
-from apitest.backends.torch.hinges import HingesWithoutNan
+from apitest.backends.torch.conventions import SkippedNans
 from apitest.core.dtypes import Array, dtype_name, epsilon, is_inexact, widen
 from apitest.core.outcome import Leaf, Outcome
 from apitest.generate.draw import Draw
@@ -94,8 +94,8 @@ class _SettledEvidence(TorchEvidence):
             answers |= (has_high == has_low) & _is_close(actual, zero)
             # What a maximum starts from, if it skips all that it meets.
             answers |= ~has_high & ~has_low & np.isinf(got)
-            # A broadcast NaN may reach hinges of both signs, which no one stand-in turns off together.
-            answers |= _is_close(actual, _output_of(self._without_nan_hinges, slot, truth))
+            # No stand-in drops a NaN from a maximum of differences, or from hinges of both signs at once.
+            answers |= _is_close(actual, _output_of(self._skipping_nans, slot, truth))
         else:
             # A quotient of infinities may be taken as 0, and an infinite divisor leaves nothing of its operand.
             answers |= ((got == 0) & ~np.isfinite(truth)) | _is_close(actual, self._output(slot, None, truth))
@@ -133,8 +133,8 @@ class _SettledEvidence(TorchEvidence):
         return _output_of(self._run(value), slot, like)
 
     @cached_property
-    def _without_nan_hinges(self) -> list[Leaf]:
-        return self._run_watched(lambda stage: HingesWithoutNan(), wide=True)
+    def _skipping_nans(self) -> list[Leaf]:
+        return self._run_watched(lambda stage: SkippedNans(), wide=True)
 
     def _run_with(self, value: float | None) -> list[Leaf]:
         """In float64, with `value` for what was planted, or as its factor. None makes those operands all zeros."""

@@ -169,8 +169,8 @@ class _StepEvidence(TorchEvidence):
     def size_of_terms(self, slot: int) -> Array | None:
         return None
 
-    def rising_hinges(self, slot: int) -> Array | None:
-        return None
+    def tipped_hinges(self, slot: int) -> list[Array]:
+        return []
 
     def plain_loops(self, slot: int) -> list[Array]:
         return []

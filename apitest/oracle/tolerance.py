@@ -35,8 +35,8 @@ class Evidence(Protocol):
     def neighbour(self, slot: int, number: int, is_far: bool = False) -> Array | None:
         """The float64 reference with its inputs moved by about two ulps, or much further in the same direction."""
 
-    def rising_hinges(self, slot: int) -> Array | None:
-        """A float64 gradient with the slope 1 at every hinge's kink. A neighbour tips only some of those in a sum."""
+    def tipped_hinges(self, slot: int) -> list[Array]:
+        """Float64 gradients with the slope 1 at every hinge's kink, and with 0. A neighbour tips only some kinks."""
 
     def size_of_terms(self, slot: int) -> Array | None:
         """Of those that cancel inside the computation, which they may do whatever the inputs are."""
@@ -164,8 +164,8 @@ class Allowance:
             # For a few elements the moves cancel by chance.
             self._floor = max(self._floor, min(self.typical(sizes), 1.0))
             yield
-        if (rising := evidence.rising_hinges(slot)) is not None:
-            self.one_sided.append(rising)
+        if tipped := evidence.tipped_hinges(slot):
+            self.one_sided += tipped
             yield
         if self._terms >= _LONG_SUM and (loops := evidence.plain_loops(slot)):
             self._lost_in_a_loop = np.max([self._loss(widen(loop), loops) for loop in loops], axis=0)
@@ -212,9 +212,8 @@ class PickedEvidence:
         whole = self.whole.neighbour(slot, number, is_far)
         return None if whole is None else take(whole, self.positions)
 
-    def rising_hinges(self, slot: int) -> Array | None:
-        whole = self.whole.rising_hinges(slot)
-        return None if whole is None else take(whole, self.positions)
+    def tipped_hinges(self, slot: int) -> list[Array]:
+        return [take(side, self.positions) for side in self.whole.tipped_hinges(slot)]
 
     def size_of_terms(self, slot: int) -> Array | None:
         whole = self.whole.size_of_terms(slot)

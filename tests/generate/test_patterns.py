@@ -115,6 +115,12 @@ def test_a_broadcast_nan_may_be_dropped_by_hinges_of_both_signs(plant, shift, fa
     assert ("open nan first" in failing(f"paddle.nn.functional.margin_ranking_loss({tensors})")) == fails
 
 
+def test_a_maximum_of_differences_may_skip_a_nan_but_nothing_else():
+    found = failing('paddle.cdist(Tensor([3, 2],"float64"), Tensor([40, 2],"float64"), p=math.inf, )')
+    assert "open nan first" not in found
+    assert "open nan in the middle" in failing('paddle.pdist(Tensor([4, 1051],"float32"), p=math.inf, )')
+
+
 def test_negative_values_are_judged_like_plain_ones():
     case = 'paddle.fft.hfft2(Tensor([401, 377],"float32"), s=list[378,803,], axes=list[-1,-2,], norm="ortho", )'
     assert_status(case, "pass", "special with special values (negative and sorted)")

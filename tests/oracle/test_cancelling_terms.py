@@ -42,6 +42,17 @@ def test_the_gradient_of_two_normalised_values_is_nearly_all_rounding():
     assert not wrong_gradients(f'paddle.layer_norm(Tensor([3, 1083, 2],"float32"), 2, {weights})')
 
 
+def test_a_mean_may_be_rounded_in_the_backward_pass_too():
+    case = 'paddle.std(Tensor([2, 3, 89, 2, 2],"float64"), axis=-5, unbiased=False, keepdim=True, )'
+    assert_status(case, "pass", "special with special values (offset)")
+
+
+def test_a_kink_counts_though_float64_rounds_its_sum_off_zero():
+    tensors = 'Tensor([1, 4197, 3, 1],"float32"), ' * 3
+    case = f'paddle.nn.functional.triplet_margin_with_distance_loss({tensors}reduction="none", )'
+    assert_status(case, "pass", "special with special values (ties)")
+
+
 def test_logit_of_an_integer_does_not_hang_on_how_its_bound_rounds():
     assert_status('paddle.logit(Tensor([93],"int32"), eps=1e-06, )', "pass", "special")
 

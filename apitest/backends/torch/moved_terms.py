@@ -17,13 +17,13 @@ _ADDITIONS = (torch.ops.aten.add.Tensor, torch.ops.aten.sub.Tensor)
 class MovedTerms(TorchDispatchMode):
     """Where terms cancel, the result moves by `step` times their size.
 
-    Every kernel rounds a mean, so each is moved. The terms of an addition may be exact, like a maximum that is
-    subtracted, so they are moved only `with_additions`.
+    A backward pass has the terms of each addition moved. In a forward pass those may be exact, like a maximum that is
+    subtracted, so there only the means are moved, which every kernel rounds.
     """
 
-    def __init__(self, step: float, with_additions: bool) -> None:
+    def __init__(self, step: float, is_backward: bool) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._step, self._with_additions = step, with_additions
+        self._step, self._is_backward = step, is_backward
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -32,10 +32,11 @@ class MovedTerms(TorchDispatchMode):
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        if self._with_additions and func in _ADDITIONS and all(map(_is_wide, args[:2])):
+        if self._is_backward and func in _ADDITIONS and all(map(_is_wide, args[:2])):
             args = (args[0] * (1 + self._step / 2), args[1] * (1 - self._step / 2), *args[2:])
         result = func(*args, **(kwargs or {}))
-        return result * (1 + self._step) if func is torch.ops.aten.mean.dim and _is_wide(result) else result
+        is_mean = not self._is_backward and func is torch.ops.aten.mean.dim and _is_wide(result)
+        return result * (1 + self._step) if is_mean else result
 
 
 def size_from_moves(exact: Array, near: Array, far: Array) -> Array:
