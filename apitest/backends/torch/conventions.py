@@ -36,6 +36,9 @@ class TippedHinges(TorchFunctionMode):
 class SkippedNans(TorchDispatchMode):
     """A hinge, a maximum and a minimum pass over a NaN."""
 
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False

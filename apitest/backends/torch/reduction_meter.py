@@ -13,7 +13,7 @@ _PRODUCTS = frozenset({"mm", "bmm", "mv", "dot", "vdot", "addmm", "baddbmm", "ad
 # Operators that fold many inputs into each output, and those that work along an axis and keep its length.
 _FOLDING = re.compile(r"sum|mean|prod|norm|^var|^std|avg_pool|loss|entropy|trace|dist|_add|_reduce|col2im|_backward$")
 _ALONG_AN_AXIS = re.compile(r"softmax|cum|fft|linalg|cholesky|solve|attention|layer_norm")
-_REFLECTING = re.compile(r"svd|qr|lstsq")
+_REFLECTING = re.compile(r"svd|(_|ge|orm)qr|lstsq")
 _COPYING = re.compile(r"^(select|slice|diagonal|max_pool\w*)_backward$")
 
 
