@@ -27,6 +27,8 @@ _RAISED_AT = re.compile(r"\(at (\S+):\d+\)")
 _OWN_FRAME = re.compile(r"^\d+ +(?:[\w:]+ )?(phi::[\w:]+)[<(]", re.MULTILINE)
 # As the innermost frame, it has not yet called the gradient of any one API.
 _AUTOGRAD_ENGINE = "egr::RunBackward"
+# Which of these a damaged heap ends in is chance.
+_HEAP_SIGNALS = dict.fromkeys(("SIGSEGV", "SIGABRT", "SIGBUS"), f"SIG{ANY}")
 _LONGEST_TEXT = 399
 # The fields of a reason that say nothing about its cause. Without them, most reasons of a run are equal.
 _NUMBERS = ("worst", "count", "total", "runs", "exit_status", "seconds", "draw")
@@ -108,7 +110,8 @@ def _own_cause(result: Result) -> Cause:
             kernel = reason.frame
         # Where a hang is caught is chance.
         place = tuple(filter(None, [kernel, *(frames[-1:] if status is Status.CRASH else [])]))
-        return Cause("" if kernel else family, status, result.stage, Reason(reason.kind, signal=reason.signal), place)
+        signal = reason.signal if place else _HEAP_SIGNALS.get(reason.signal, reason.signal)
+        return Cause("" if kernel else family, status, result.stage, Reason(reason.kind, signal=signal), place)
     # The tensor classes in phi/core only notice that some kernel went wrong.
     is_placed = (raised := _RAISED_AT.search(reason.text)) and "/phi/core/" not in raised[1]
     is_shared = is_placed or status in (Status.TOO_BIG, Status.SKIPPED)
@@ -136,6 +139,7 @@ def _generalised(kept: tuple[Any, ...], worst: Element | None) -> Reason:
         observation=_generalised_observation(reason),
         got=_masked(reason.got),
         expected=_masked(reason.expected),
+        signal=_HEAP_SIGNALS.get(reason.signal, reason.signal) if reason.damages_process else reason.signal,
         frame=_masked(reason.frame),
         changed_inputs=tuple(map(_masked, reason.changed_inputs)),
         changed_storages=tuple(map(_masked, reason.changed_storages)),

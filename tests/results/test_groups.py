@@ -38,6 +38,9 @@ def crashed(api, *frames):
     [
         (wrong("add"), wrong("Tensor.__radd__", "output: 1,024 of 2,048 elements are wrong; worst: got -3, expected 4"), True),
         (wrong("add"), wrong("Tensor.add_", f"with transposed inputs: {WRONG}"), True),
+        (crashed("add"), raised("add", "SIGABRT", "crash"), True),
+        (crashed("add"), raised("add", "SIGFPE", "crash"), False),
+        (crashed("add"), raised("subtract", "SIGABRT", "crash"), False),
         (wrong("add"), wrong("subtract"), False),
         (wrong("add"), wrong("sparse.add"), False),
         (wrong("add"), wrong("add", stage=Stage.BACKWARD), False),
