@@ -57,9 +57,11 @@ def test_logit_of_an_integer_does_not_hang_on_how_its_bound_rounds():
     assert_status('paddle.logit(Tensor([93],"int32"), eps=1e-06, )', "pass", "special")
 
 
-def test_a_maximum_is_subtracted_exactly(plant):
-    plant("paddle.nn.functional.softmax", lambda real, x: (x - x.logsumexp(-1, keepdim=True) + 1e-5).exp())
-    assert_status('paddle.nn.functional.softmax(Tensor([40, 3],"float32"), )', "mismatch", SPREAD)
+def test_a_forward_pass_has_its_means_moved_but_not_its_maxima():
+    x = torch.tensor([300.0, 300.0], dtype=torch.float64)
+    with MovedTerms(TERM_STEPS[0], is_backward=False):
+        assert (x - x.mean(0)).all()
+        assert not (x - x.amax(0)).any()
 
 
 def sizes(function, *inputs):

@@ -6,7 +6,8 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from apitest.backends.torch.dispatching import OperatorMode
 
 # What float64's rounding leaves of a sum of ordinary terms that is exactly 0.
 _AT_THE_KINK = 1e-14
@@ -33,21 +34,12 @@ class TippedHinges(TorchFunctionMode):
         return torch.where(args[0] < self._least, 0, args[0])
 
 
-class SkippedNans(TorchDispatchMode):
+class SkippedNans(OperatorMode):
     """A hinge, a maximum and a minimum pass over a NaN."""
 
-    def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
-
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
+    def run(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         is_norm = func is _aten.linalg_vector_norm.default and len(args) > 1
         ignored = _IGNORED_BY_NORM.get(args[1]) if is_norm else _IGNORED.get(func)
         if ignored is not None and args[0].is_floating_point():
             args = (args[0].masked_fill(args[0].isnan(), ignored), *args[1:])
-        return func(*args, **(kwargs or {}))
+        return func(*args, **kwargs)

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from apitest.backends.torch.dispatching import OperatorMode
 from apitest.core.dtypes import Array
 
 # Both are far above float64's rounding, and too small to show a curve.
@@ -14,7 +14,7 @@ TERM_STEPS = (2.0**-40, 2.0**-32)
 _ADDITIONS = (torch.ops.aten.add.Tensor, torch.ops.aten.sub.Tensor)
 
 
-class MovedTerms(TorchDispatchMode):
+class MovedTerms(OperatorMode):
     """Where terms cancel, the result moves by `step` times their size.
 
     A backward pass has the terms of each addition moved. In a forward pass those may be exact, like a maximum that is
@@ -22,19 +22,13 @@ class MovedTerms(TorchDispatchMode):
     """
 
     def __init__(self, step: float, is_backward: bool) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._step, self._is_backward = step, is_backward
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
-
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
+    def run(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if self._is_backward and func in _ADDITIONS and all(map(_is_wide, args[:2])):
             args = (args[0] * (1 + self._step / 2), args[1] * (1 - self._step / 2), *args[2:])
-        result = func(*args, **(kwargs or {}))
+        result = func(*args, **kwargs)
         is_mean = not self._is_backward and func is torch.ops.aten.mean.dim and _is_wide(result)
         return result * (1 + self._step) if is_mean else result
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 from torch._decomp import decomposition_table
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from apitest.backends.torch.dispatching import OperatorMode
 from apitest.backends.torch.reduction_meter import terms_of
 from apitest.core.dtypes import Array
 
@@ -19,11 +19,11 @@ _SCATTERS = re.compile(r"index_put|^index_add|^scatter_add|^scatter_reduce")
 Axes = Sequence[int] | int | None
 
 
-class PlainLoops(TorchDispatchMode):
+class PlainLoops(OperatorMode):
     """`lanes` is the number of running totals, which a vectorised loop adds up at its end."""
 
     def __init__(self, lanes: int) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._lanes = lanes
         self._loops: dict[str, Callable[..., torch.Tensor | None]] = {
             "sum": self._sum,
@@ -35,14 +35,7 @@ class PlainLoops(TorchDispatchMode):
             "logcumsumexp": lambda x, dim: None if x.is_complex() else _scan(np.logaddexp, x, dim),
         }
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False
-
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        kwargs = kwargs or {}
+    def run(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if self._lanes > 1 and _SCATTERS.search(func.overloadpacket.__name__) and args[0].dtype == torch.float32:
             # Torch's own scatter is the scalar loop, so only a better sum shows what that loses.
             wide = func(*(arg.double() if _is_float32(arg) else arg for arg in args), **kwargs)

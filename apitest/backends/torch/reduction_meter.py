@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
+from apitest.backends.torch.dispatching import OperatorMode
 from apitest.core.program import find_all
 
 _PRODUCTS = frozenset({"mm", "bmm", "mv", "dot", "vdot", "addmm", "baddbmm", "addmv"})
@@ -17,20 +17,13 @@ _REFLECTING = re.compile(r"svd|(_|ge|orm)qr|lstsq")
 _COPYING = re.compile(r"^(select|slice|diagonal|max_pool\w*)_backward$")
 
 
-class ReductionMeter(TorchDispatchMode):
+class ReductionMeter(OperatorMode):
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.longest = 1
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        # Otherwise the first operator imports the compiler, which takes seconds in every fresh worker.
-        return False
-
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        result = func(*args, **(kwargs or {}))
+    def run(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        result = func(*args, **kwargs)
         self.longest = max(self.longest, terms_of(func, args, result))
         return result
 
