@@ -51,13 +51,12 @@ def cosine_similarity(x1: Tensor, x2: Tensor, axis: int = 1, eps: float = 1e-08)
     is_same_axis = axis < 0 or x1.ndim == x2.ndim or set(shorter[: axis + 1]) == {1}
     require(is_same_axis, "after broadcasting, the axis is not the same one in both inputs")
     dtype = torch.result_type(x1, x2)
-    x1, x2 = x1.to(dtype), x2.to(dtype)
-    products = x1 * x2
-    axis = to_axis(axis, products.ndim)
-    if products.shape[axis] == 0:
-        return products.sum(axis)
-    first, second = (vector_norm(x.expand_as(products), 2, axis, False) for x in (x1, x2))
-    return products.sum(axis) / (first * second).clamp(min=eps)
+    x1, x2 = torch.broadcast_tensors(x1.to(dtype), x2.to(dtype))
+    axis = to_axis(axis, x1.ndim)
+    if x1.shape[axis] == 0:
+        return (x1 * x2).sum(axis)
+    norms = vector_norm(x1, 2, axis, False) * vector_norm(x2, 2, axis, False)
+    return (x1 * x2).sum(axis) / norms.clamp(min=eps)
 
 
 @rule("nn.functional.pairwise_distance")
