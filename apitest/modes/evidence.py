@@ -17,9 +17,9 @@ from apitest.core.status import Stage
 from apitest.generate.draw import Draw
 from apitest.modes.trial import Trial
 from apitest.ops.operand import Operand
-from apitest.oracle.tolerance import FLOAT64_EPSILON, MOST_NEIGHBOURS, OTHER_DRAW_SAMPLE
+from apitest.oracle.tolerance import FLOAT64_EPSILON, MOST_NEIGHBOURS
 
-_OTHER_DRAWS = 4
+_OTHER_DRAWS, _KEPT_OF_EACH = 4, 1024
 # A scalar loop, and a vectorised one.
 _LANES = (1, 8)
 _SAMPLE, _CANCELLING, _GROSS = 4096, 8, 0.125
@@ -77,7 +77,7 @@ class TorchEvidence:
 
     def tipped_hinges(self, slot: int) -> list[Array]:
         runs = self._tipped if self._is_gradient(slot) and self._trial.draw.special else []
-        return [leaf for values in runs if (leaf := self._pick(values, slot)) is not None]
+        return self._pick_all(runs, slot)
 
     def size_of_terms(self, slot: int) -> Array | None:
         may_cancel = self._is_gradient(slot) or self.reduction_length(slot) > 1
@@ -102,7 +102,7 @@ class TorchEvidence:
         if not self._may_be_a_loops_loss(slot):
             return []
         runs = self._loops + (self._forward_loops if self._is_gradient(slot) else [])
-        return [leaf for values in runs if (leaf := self._pick(values, slot)) is not None]
+        return self._pick_all(runs, slot)
 
     def _is_gradient(self, slot: int) -> bool:
         return slot >= len(self._answer.outputs)
@@ -181,7 +181,7 @@ class TorchEvidence:
                 break
             with self._further_run():
                 values = self._run_plain(trial.other_draw(number)).values
-                runs.append([it.flat[:OTHER_DRAW_SAMPLE] if isinstance(it, np.ndarray) else None for it in values])
+                runs.append([it.flat[:_KEPT_OF_EACH] if isinstance(it, np.ndarray) else None for it in values])
         if not self.is_short_of_memory:
             known[key] = runs
         return runs
@@ -223,6 +223,9 @@ class TorchEvidence:
             return move(values.reshape(-1).view(np.float64)).view(np.complex128).reshape(values.shape)
 
         return nudge
+
+    def _pick_all(self, runs: list[list[Leaf]], slot: int) -> list[Array]:
+        return [leaf for values in runs if (leaf := self._pick(values, slot)) is not None]
 
     def _pick(self, values: list[Leaf], slot: int) -> Array | None:
         native = self._reference.values[slot]

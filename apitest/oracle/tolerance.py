@@ -23,8 +23,6 @@ _LONG_SUM = 64
 # A kernel's loop need not take the terms in the order of the measured one.
 _LOOP_MARGIN = 2
 _SAMPLE_SIZE = 256
-# How many elements of another draw's result count, from the first.
-OTHER_DRAW_SAMPLE = 4 * _SAMPLE_SIZE
 
 
 class Evidence(Protocol):
@@ -43,7 +41,8 @@ class Evidence(Protocol):
 
     def reduction_length(self, slot: int) -> int: ...
 
-    def other_draws(self, slot: int) -> list[Array]: ...
+    def other_draws(self, slot: int) -> list[Array]:
+        """The first elements of the result for other, plain inputs."""
 
     def plain_loops(self, slot: int) -> list[Array]: ...
 
@@ -147,7 +146,7 @@ class Allowance:
         self._may_be_a_sum = self._terms > 1
         yield
         if self._is_special or self.truth.size < FEW_ELEMENTS or not self._floor:
-            others = [np.abs(widen(other.flat[:OTHER_DRAW_SAMPLE])) for other in evidence.other_draws(slot)]
+            others = [np.abs(widen(other)) for other in evidence.other_draws(slot)]
             if others:
                 self._floor = max(self._floor, typical_size(np.concatenate(others)))
             may_cancel = not self._is_special or (bool(others) and not self.truth.any())
